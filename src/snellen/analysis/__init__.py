@@ -1,0 +1,1 @@
+"""Intervals, slices, comparisons and gates, written once on evidence and weights."""

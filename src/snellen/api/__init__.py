@@ -1,0 +1,1 @@
+"""The functions behind ``snellen.__all__``. Import them from ``snellen`` itself."""

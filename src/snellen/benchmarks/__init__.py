@@ -1,0 +1,1 @@
+"""One package per benchmark, with its readers, protocols and diagnosis."""

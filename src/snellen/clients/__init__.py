@@ -1,0 +1,1 @@
+"""Outside services: chat endpoints and downloads."""

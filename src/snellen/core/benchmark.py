@@ -1,0 +1,189 @@
+"""The contract that gives a benchmark every command, and the server."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.core.context import Context
+from snellen.core.errors import InputError
+from snellen.core.evidence import Evidence, Summariser, defined
+from snellen.core.options import Options
+from snellen.core.scorecard import Scorecard
+from snellen.core.source import Source
+from snellen.core.views import Block, Column, Diagnosis, Gallery, Table
+
+OptionsT = TypeVar("OptionsT", bound=Options)
+TruthT = TypeVar("TruthT")
+PredictionsT = TypeVar("PredictionsT")
+
+
+@dataclass(frozen=True, slots=True)
+class DemoFiles:
+    """Synthetic inputs that a benchmark wrote, in its own file formats."""
+
+    truth: Path
+    models: Mapping[str, Sequence[Path]]  # "baseline" and "improved", each to its predictions
+    options: Mapping[str, object] = field(default_factory=dict)
+    images: Path | None = None  # the folder that pictures are named in
+    public: Path | None = None  # what `check` reads, if that is not the truth
+
+
+class Benchmark(ABC, Generic[OptionsT, TruthT, PredictionsT]):
+    """``files --read--> records --match--> evidence --summarise(weights)--> metrics``.
+
+    An instance holds no state and prints nothing. Readers do all validation and raise
+    `InputError`; later steps trust their records. The five abstract methods give scoring,
+    intervals, comparison, gates, reports and hosting. The others refine those.
+    """
+
+    name: ClassVar[str]
+    title: ClassVar[str]  # as people write it: "HICO-DET"
+    usage: ClassVar[str] = ""  # for --help: what TRUTH and PRED are
+    options: ClassVar[type[Options]] = Options
+    scale: ClassVar[float] = 1.0  # a perfect score: 1 or 100
+    sample_noun: ClassVar[str] = "sample"
+
+    # Scoring
+
+    @abstractmethod
+    def read_truth(self, source: Source, options: OptionsT, context: Context) -> TruthT:
+        """Read the labels. The value is reused for many predictions, so nothing may change it."""
+
+    @abstractmethod
+    def read_predictions(
+        self, sources: Sequence[Source], truth: TruthT, options: OptionsT, context: Context
+    ) -> PredictionsT:
+        """Read one model's predictions, and report all their faults at once."""
+
+    @abstractmethod
+    def match(
+        self, truth: TruthT, predictions: PredictionsT, options: OptionsT, context: Context
+    ) -> Evidence:
+        """Work out what each sample contributes."""
+
+    @abstractmethod
+    def summariser(self, evidence: Evidence, wanted: Collection[str] | None = None) -> Summariser:
+        """Do once what no weight affects, and return the function from weights to metrics.
+
+        With `wanted`, it may leave out other metrics to save time.
+        """
+
+    @abstractmethod
+    def headline(self, evidence: Evidence) -> Sequence[str]:
+        """The few metrics that a paper's table shows, the one that ranks models first."""
+
+    def check(
+        self, public: Source, sources: Sequence[Source], options: OptionsT, context: Context
+    ) -> None:
+        """Raise every fault of the predictions. The outcome must not depend on hidden labels."""
+        self.read_predictions(sources, self.read_truth(public, options, context), options, context)
+
+    def review(self, card: Scorecard, options: OptionsT, context: Context) -> None:
+        """Once the metrics are known, add warnings and write the files that options ask for."""
+        return
+
+    def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
+        """Say whether a file that starts with this text is plainly one of this benchmark's."""
+        return None
+
+    # Training loops
+
+    def split_batch(self, batch: object, truth: TruthT, options: OptionsT) -> Mapping[str, object]:
+        """Turn one `Evaluator.update` into a record per sample id.
+
+        Records pickle, and share no memory with the batch. By default the batch is already such
+        a mapping.
+        """
+        if not isinstance(batch, Mapping):
+            fix = "pass a mapping from each sample's id to its prediction"
+            raise InputError("<batch>", "", "is not a mapping", fix, code="bad_batch")
+        return {str(key): record for key, record in batch.items()}
+
+    def join_batches(self, records: Mapping[str, object]) -> Sequence[Source]:
+        """Turn the records from `split_batch` into what `read_predictions` takes."""
+        return [Source.of(dict(records), "predictions")]
+
+    # Analysis
+
+    def lower_is_better(self, metric: str) -> bool:
+        """Whether a fall in this metric is a gain."""
+        return False
+
+    def official_intervals(self, evidence: Evidence) -> Mapping[str, tuple[float, float]]:
+        """Intervals that the protocol itself defines. They take the place of a bootstrap."""
+        return {}
+
+    def groups(self, evidence: Evidence) -> Mapping[str, NDArray[Any]]:
+        """The benchmark's own slices: for each attribute, a text value per sample ("" is none)."""
+        return {}
+
+    def class_sizes(self, evidence: Evidence) -> Mapping[str, int]:
+        """For a mean over classes: how many samples hold a true instance of each class."""
+        return {}
+
+    def confidences(self, evidence: Evidence) -> tuple[NDArray[Any], NDArray[Any]] | None:
+        """Each prediction's stated confidence and how right it was, both from 0 to 1."""
+        return None
+
+    def tie_range(self, evidence: Evidence) -> Mapping[str, tuple[float, float]]:
+        """Each headline metric under the worst and the best order of tied scores."""
+        return {}
+
+    def diagnose(self, evidence: Evidence, options: OptionsT) -> Diagnosis:
+        """Explain the score, from detailed evidence alone."""
+        return Diagnosis({}, [])
+
+    # Display
+
+    def describe(self, card: Scorecard, options: OptionsT) -> list[Block]:
+        """Lay out a score, the main table first."""
+        columns = [Column("Metric"), Column("Value", self.digits)]
+        return [Table(self.title, columns, [[name, card.cell(name)] for name in card.metrics])]
+
+    @property
+    def digits(self) -> int:
+        """Decimals to print. Tables show metrics on the scale that JSON has."""
+        return 4 if self.scale == 1 else 2
+
+    def galleries(self, evidence: Evidence, limit: int) -> Iterable[Gallery]:
+        """Open the failures in detailed evidence, with at most `limit` examples a gallery."""
+        return ()
+
+    def sample_rows(self, evidence: Evidence) -> Iterable[Mapping[str, Any]]:
+        """A JSON row per sample, with `id` and, where there is one, `score`."""
+        if "score" not in evidence.samples:
+            return ({"id": key} for key in evidence.ids)
+        scores = np.asarray(evidence.samples["score"], np.float64)
+        pairs = zip(evidence.ids, scores, strict=True)
+        return ({"id": key, "score": defined(score)} for key, score in pairs)
+
+    def demo(self, folder: Path, seed: int) -> DemoFiles | None:
+        """Write a small synthetic truth and two models' predictions into an empty folder."""
+        return None
+
+    # Hosting
+
+    def support(self, evidence: Evidence) -> Mapping[str, int]:
+        """How many samples lie behind each metric that covers only some. Small ones are hidden."""
+        return {}
+
+    def entry_facts(self, evidence: Evidence) -> Mapping[str, str | float]:
+        """What a submission says of itself, such as `params_in_millions`. Never from labels."""
+        return {}
+
+    def to_upload(self, sources: Sequence[Source], options: OptionsT) -> tuple[str, bytes] | None:
+        """Convert predictions that a server does not take into one file: its name and content.
+
+        None means that they are sent as they are.
+        """
+        return None
+
+
+AnyBenchmark: TypeAlias = Benchmark[Any, Any, Any]

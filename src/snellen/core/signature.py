@@ -1,0 +1,66 @@
+"""What was measured, in a form that tells whether two numbers can be compared."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    """The rules and the truth. Evidence merges, and results compare, only under equal setups."""
+
+    benchmark: str
+    protocol: str
+    options: Mapping[str, str]  # the signed ones
+    truth: str  # from `fingerprint`
+
+    def differences(self, other: Setup) -> list[str]:
+        """Name each way in which `other` differs, as ``protocol (coco against tflite)``."""
+        if self.benchmark != other.benchmark:
+            return [f"benchmark ({self.benchmark} against {other.benchmark})"]
+        ours, theirs = self._fields(), other._fields()
+        return [
+            f"{name} ({ours.get(name, 'the default')} against {theirs.get(name, 'the default')})"
+            for name in ours | theirs
+            if ours.get(name) != theirs.get(name)
+        ]
+
+    def signature(self, samples: int, version: str) -> str:
+        """The line to print beside a score."""
+        fields = self._fields() | {"n": str(samples), "snellen": version}
+        return "|".join([self.benchmark, *(f"{name}:{value}" for name, value in fields.items())])
+
+    def _fields(self) -> dict[str, str]:
+        options = {name.replace("_", "-"): value for name, value in sorted(self.options.items())}
+        return {"protocol": self.protocol, **options, "truth": self.truth}
+
+
+def fingerprint(*parts: NDArray[Any] | bytes | object) -> str:
+    """Hash parsed content, so that the same labels give the same value however they were saved.
+
+    Parts are arrays, bytes or anything that JSON can hold. The width of an array's integers or
+    strings does not count. Stored results hold these values, so the method must not change.
+    """
+    digest = hashlib.sha256()
+    for part in parts:
+        data = _canonical(part)
+        digest.update(len(data).to_bytes(8, "little"))
+        digest.update(data)
+    return digest.hexdigest()[:12]
+
+
+def _canonical(part: object) -> bytes:
+    if isinstance(part, bytes):
+        return part
+    if isinstance(part, np.ndarray):
+        if part.dtype.kind in "biuf":
+            return part.astype("<f8" if part.dtype.kind == "f" else "<i8", copy=False).tobytes()
+        part = part.tolist()
+    return msgspec.json.encode(part, order="sorted")

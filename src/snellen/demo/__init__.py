@@ -1,0 +1,1 @@
+"""A tour on seeded synthetic data."""

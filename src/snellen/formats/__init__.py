@@ -1,0 +1,1 @@
+"""Safe, tolerant reading and atomic writing of files."""

@@ -1,0 +1,1 @@
+"""Tables, plots and pictures as text, Markdown, LaTeX, CSV, SVG and HTML."""

@@ -1,0 +1,1 @@
+"""The evaluation server: routes, accounts, quotas, the job queue and storage."""
