@@ -1,0 +1,91 @@
+"""Writing that leaves either the old file or the whole new one, never a part."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from snellen.core.errors import InputError
+
+
+@contextmanager
+def atomic_writer(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of `path` when the block ends without an error.
+
+    Missing folders are made, and a name that ends in ``.gz`` is gzipped. `durable` waits for
+    the disk; turn it off for many small files that can be made again.
+    """
+    try:
+        with _replacing(path, durable) as stream:
+            if path.suffix == ".gz":
+                import gzip
+
+                with gzip.GzipFile("", "wb", 6, stream, mtime=0) as zipped:
+                    yield cast("BinaryIO", zipped)
+            else:
+                yield stream
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise _unwritable(path, error.strerror or str(error)) from None
+
+
+@contextmanager
+def _replacing(path: Path, durable: bool) -> Iterator[BinaryIO]:
+    if path.exists() and not path.is_file():  # /dev/stdout or a pipe: nothing to replace
+        with path.open("wb") as stream:
+            yield stream
+        return
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.part")
+    try:
+        with partial.open("xb") as stream:
+            if target.exists():
+                partial.chmod(stat.S_IMODE(target.stat().st_mode))
+            yield stream
+            if durable:
+                stream.flush()
+                os.fsync(stream.fileno())
+        partial.replace(target)
+    except BaseException:
+        with suppress(OSError):
+            partial.unlink()
+        raise
+
+
+def write_bytes(path: Path, data: bytes, *, durable: bool = True) -> None:
+    """Write a whole file; see `atomic_writer`."""
+    with atomic_writer(path, durable=durable) as stream:
+        stream.write(data)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write a whole file as UTF-8; see `atomic_writer`."""
+    write_bytes(path, text.encode(errors="replace"))
+
+
+def check_output(path: Path, inputs: Iterable[str | Path] = ()) -> None:
+    """Refuse, before a long run, an output that cannot be written or would replace an input."""
+    try:
+        if path.is_dir():
+            raise _unwritable(path, "it is a folder")
+        if path.is_file() and any(Path(one).exists() and path.samefile(one) for one in inputs):
+            fix = "give the output another name"
+            raise InputError(path, "", "is also an input", fix, code="output_is_input")
+        if path.exists() and not path.is_file():
+            return
+        folder = next(parent for parent in path.resolve().parents if parent.exists())
+    except OSError as error:
+        raise _unwritable(path, error.strerror or str(error)) from None
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise _unwritable(path, f"{folder} is not a folder that you may write to")
+
+
+def _unwritable(path: Path, reason: str) -> InputError:
+    fix = "choose a file in a folder that you may write to, on a disk with room"
+    return InputError(path, "", f"cannot be written ({reason})", fix, code="unwritable")

@@ -1,0 +1,19 @@
+"""Bounds on what a file may ask of the machine. Each lies well above what real data needs."""
+
+MIB = 2**20
+
+MAX_FILE_BYTES = 8192 * MIB
+"""The most that one file, or one member of an archive, may hold once expanded."""
+
+FREE_EXPANSION_BYTES = 256 * MIB
+MAX_EXPANSION_RATIO = 100
+"""Compressed data may expand to the larger of that size and this many times its own."""
+
+MAX_ARCHIVE_ENTRIES = 200_000
+MAX_NESTING = 100
+MAX_PIXELS = 100_000_000
+
+
+def allowed_expansion(compressed: int) -> int:
+    """How many bytes compressed data of this size may expand to."""
+    return min(MAX_FILE_BYTES, max(FREE_EXPANSION_BYTES, MAX_EXPANSION_RATIO * compressed))

@@ -1,0 +1,167 @@
+"""The stored form of a result: a zip of one JSON document and NumPy arrays, with no pickle."""
+
+from __future__ import annotations
+
+import io
+import math
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.core.benchmark import AnyBenchmark
+from snellen.core.errors import InputError, Notice
+from snellen.core.evidence import Columns, Evidence
+from snellen.core.scorecard import Scorecard, Slice
+from snellen.core.signature import Setup
+from snellen.core.source import Source
+from snellen.formats.atomic import atomic_writer
+from snellen.formats.files import read_bytes
+from snellen.formats.json import encode_json
+from snellen.formats.tree import Tree, is_zip, open_tree
+
+FORMAT = "snellen-result"
+FORMAT_VERSION = 1
+_MANIFEST = "result.json"
+
+CardT = TypeVar("CardT", bound=Scorecard)
+
+
+class _Envelope(msgspec.Struct):
+    format: str
+    format_version: int
+
+
+class _Manifest(_Envelope):
+    version: str
+    name: str
+    signature: str  # for people who open the file; it is derived from the rest
+    setup: Setup
+    metrics: dict[str, float | None]
+    classes: dict[str, float | None]
+    intervals: dict[str, tuple[float, float]]
+    slices: tuple[Slice, ...]
+    warnings: tuple[Notice, ...]
+    provenance: dict[str, Any]
+    detailed: bool
+    constants: dict[str, Any]
+    samples: dict[str, str]  # column to member
+    tables: dict[str, dict[str, str]]
+
+
+def write_result(path: Path, card: Scorecard) -> None:
+    """Save a result atomically. The same result always gives the same bytes."""
+    evidence = card.evidence
+    with atomic_writer(path) as stream:
+        buffer = io.BytesIO()  # zip needs to seek, which gzip and pipes cannot
+        with zipfile.ZipFile(buffer, "w") as archive:
+            manifest = _Manifest(
+                FORMAT,
+                FORMAT_VERSION,
+                card.version,
+                card.name,
+                card.signature,
+                evidence.setup,
+                card.metrics,
+                card.classes,
+                dict(card.intervals),
+                card.slices,
+                card.warnings,
+                dict(card.provenance),
+                card.detailed,
+                dict(evidence.constants),
+                _write_columns(archive, "samples", evidence.samples),
+                {
+                    name: _write_columns(archive, f"tables/{name}", table)
+                    for name, table in evidence.tables.items()
+                },
+            )
+            _write_member(archive, _MANIFEST, encode_json(manifest, indent=1))
+        stream.write(buffer.getbuffer())
+
+
+def _write_columns(archive: zipfile.ZipFile, folder: str, columns: Columns) -> dict[str, str]:
+    members = {}
+    for name, column in columns.items():
+        if column.dtype.kind in "biuf":
+            data = io.BytesIO()
+            np.save(data, np.ascontiguousarray(column), allow_pickle=False)
+            members[name] = f"{folder}/{name}.npy"
+            _write_member(archive, members[name], data.getvalue(), column.dtype.kind != "f")
+        else:
+            members[name] = f"{folder}/{name}.json"
+            _write_member(archive, members[name], encode_json(column.tolist()))
+    return members
+
+
+def _write_member(archive: zipfile.ZipFile, name: str, data: bytes, deflate: bool = True) -> None:
+    method = zipfile.ZIP_DEFLATED if deflate else zipfile.ZIP_STORED  # floats barely shrink
+    entry = zipfile.ZipInfo(name)
+    entry.external_attr = 0o644 << 16
+    archive.writestr(entry, data, method, compresslevel=1)
+
+
+def read_result(source: Source, find: Callable[[str], AnyBenchmark], kind: type[CardT]) -> CardT:
+    """Open a saved result. `find` gives the benchmark that it names."""
+    if not source.is_folder:
+        source = Source(source.name, data=read_bytes(source))
+    if not is_zip(source):
+        raise _not_a_result(source)
+    with open_tree(source) as tree:
+        if _MANIFEST not in tree:
+            raise _not_a_result(source)
+        try:
+            manifest = _read_manifest(tree)
+            tables = {name: _read_columns(tree, table) for name, table in manifest.tables.items()}
+            samples = _read_columns(tree, manifest.samples)
+            evidence = Evidence(manifest.setup, samples, tables, manifest.constants)
+        except (msgspec.MsgspecError, ValueError, TypeError, RecursionError) as error:
+            problem, fix = f"is a damaged result ({error})", "score again with -o"
+            raise InputError(source, "", problem, fix, code="bad_result") from None
+    return kind(
+        find(manifest.setup.benchmark),
+        evidence,
+        manifest.name,
+        manifest.metrics,
+        manifest.classes,
+        manifest.intervals,
+        manifest.slices,
+        manifest.warnings,
+        manifest.provenance,
+        manifest.detailed,
+        manifest.version,
+    )
+
+
+def _read_manifest(tree: Tree) -> _Manifest:
+    data = read_bytes(tree.file(_MANIFEST))
+    envelope = msgspec.json.decode(data, type=_Envelope)
+    if envelope.format != FORMAT:
+        raise _not_a_result(tree.source)
+    if envelope.format_version > FORMAT_VERSION:
+        problem = f"has format version {envelope.format_version}, from a later release"
+        raise InputError(tree.source, "", problem, "upgrade snellen", code="newer_format")
+    return msgspec.json.decode(data, type=_Manifest)
+
+
+def _read_columns(tree: Tree, members: dict[str, str]) -> Columns:
+    return {name: _read_column(tree.file(member)) for name, member in members.items()}
+
+
+def _read_column(member: Source) -> NDArray[Any]:
+    data = member.data or b""
+    if member.name.endswith(".json"):
+        return np.array(msgspec.json.decode(data), dtype=object)
+    stream = io.BytesIO(data)
+    np.lib.format.read_magic(stream)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    return np.frombuffer(data, dtype, math.prod(shape), stream.tell()).reshape(shape).copy()
+
+
+def _not_a_result(source: Source) -> InputError:
+    fix = "make one with `snellen score BENCHMARK TRUTH PRED -o RESULT`"
+    return InputError(source, "", "is not a saved result", fix, code="not_a_result")

@@ -1,0 +1,207 @@
+"""A folder or a zip archive, read alike and never extracted."""
+
+from __future__ import annotations
+
+import os
+import unicodedata
+import zipfile
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from snellen.core.errors import InputError, shown, some
+from snellen.core.source import Source
+from snellen.formats.files import ZIP_MAGICS, open_raw, stored_size, too_large
+from snellen.formats.limits import MAX_ARCHIVE_ENTRIES, MIB, allowed_expansion
+
+_LITTER = {"__MACOSX", "Thumbs.db", "desktop.ini", "__pycache__"}
+_UTF8_NAMES = 0x800
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OverflowError, RuntimeError)
+
+
+class Tree(ABC):
+    """Files by relative name, with forward slashes. Hidden files and system litter are absent."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    @property
+    @abstractmethod
+    def names(self) -> Sequence[str]:
+        """Every file, sorted. This walks a whole folder, so prefer `list` or `in` on a big one."""
+
+    @abstractmethod
+    def __contains__(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def _file(self, name: str) -> Source: ...
+
+    def list(self, depth: int) -> Sequence[str]:
+        """The files that lie under at most `depth` folders, sorted."""
+        return [name for name in self.names if name.count("/") <= depth]
+
+    def file(self, name: str) -> Source:
+        """One file, as a source that outlives the tree. A name cannot lead outside."""
+        if name not in self:
+            fix = "add the file, or correct its name"
+            raise InputError(self.source, "", f"holds no {shown(name)}", fix, code="missing_file")
+        return self._file(name)
+
+    def only(self, candidates: Sequence[str], what: str) -> Source:
+        """The one candidate. None, or several, is refused with their names."""
+        if len(candidates) == 1:
+            return self.file(candidates[0])
+        if candidates:
+            problem = f"holds several files that could be {what}: {some(candidates, 8)}"
+            raise InputError(self.source, "", problem, "name the one to use", code="ambiguous")
+        found = some(self.list(2), 8) or "nothing"
+        problem = f"holds no file that could be {what} (found: {found})"
+        raise InputError(self.source, "", problem, "check the path", code="missing_file")
+
+
+class _Folder(Tree):
+    def __init__(self, source: Source, root: Path) -> None:
+        super().__init__(source)
+        self._root = root
+
+    @cached_property
+    def names(self) -> Sequence[str]:
+        return self.list(32)
+
+    def list(self, depth: int) -> Sequence[str]:
+        found = []
+        seen = set()
+        for folder, folders, files in os.walk(self._root, followlinks=not self.source.upload):
+            inside = Path(folder).relative_to(self._root)
+            real = Path(folder).resolve()
+            if real not in seen:  # links can form loops
+                found += [(inside / name).as_posix() for name in files if not _is_litter(name)]
+            go_on = real not in seen and len(inside.parts) < depth
+            folders[:] = sorted(name for name in folders if go_on and not _is_litter(name))
+            seen.add(real)
+        return sorted(found)
+
+    def __contains__(self, name: str) -> bool:
+        return is_confined(name) and os.path.isfile(self._root / name)  # noqa: PTH113
+
+    def _file(self, name: str) -> Source:
+        label = str(Path(self.source.name) / name)
+        return Source(label, path=self._root / name, upload=self.source.upload)
+
+
+class _Zip(Tree):
+    def __init__(self, source: Source, archive: zipfile.ZipFile, size: int) -> None:
+        super().__init__(source)
+        self._archive = archive
+        self._members: dict[str, zipfile.ZipInfo] = {}
+        entries = archive.infolist()
+        if len(entries) > MAX_ARCHIVE_ENTRIES:
+            raise too_large(source, f"has over {MAX_ARCHIVE_ENTRIES:,} entries")
+        if sum(entry.file_size for entry in entries) > (limit := allowed_expansion(size)):
+            raise too_large(source, f"expands past the limit of {limit // MIB:,} MiB")
+        for entry in entries:
+            self._add(entry)
+
+    def _add(self, entry: zipfile.ZipInfo) -> None:
+        spelt = _member_name(entry)
+        if not spelt or spelt.endswith("/"):
+            return
+        name = PurePosixPath(spelt).as_posix()
+        if not is_confined(name):
+            raise self._refuse(name, "points outside the archive")
+        if any(map(_is_litter, name.split("/"))):
+            return
+        if name in self._members:
+            raise self._refuse(name, "occurs twice")
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise self._refuse(name, "is compressed by a method other than deflate")
+        if entry.flag_bits & 1:
+            raise self._refuse(name, "is encrypted")
+        self._members[name] = entry
+
+    def _refuse(self, name: str, problem: str) -> InputError:
+        fix = "make the archive again with a plain `zip -r`"
+        return InputError(self.source, shown(name), problem, fix, code="bad_archive")
+
+    @cached_property
+    def names(self) -> Sequence[str]:
+        return sorted(self._members)
+
+    def __contains__(self, name: str) -> bool:
+        return _composed(name) in self._members
+
+    def _file(self, name: str) -> Source:
+        entry = self._members[_composed(name)]
+        try:
+            with self._archive.open(entry) as member:
+                data = member.read(entry.file_size + 1)  # bounded, whatever the data expands to
+        except (*_DAMAGE, OSError) as error:
+            raise self._refuse(name, f"is damaged ({error})") from None
+        return Source(f"{self.source}/{name}", data=data, upload=self.source.upload)
+
+
+def is_zip(source: Source) -> bool:
+    """Whether the source is a file that starts as a zip archive does."""
+    if source.is_loaded or source.is_folder:
+        return False
+    with open_raw(source) as stream:
+        return stream.read(4).startswith(ZIP_MAGICS)
+
+
+def is_tree(source: Source) -> bool:
+    """Whether `open_tree` can open the source."""
+    return source.is_folder or is_zip(source)
+
+
+@contextmanager
+def open_tree(source: Source) -> Iterator[Tree]:
+    """Open a folder or a zip archive. Threads may read from it at the same time."""
+    if source.path is not None and source.is_folder:
+        yield _Folder(source, source.path)
+        return
+    with open_raw(source) as stream:
+        size = stored_size(stream)
+        try:
+            archive = zipfile.ZipFile(stream)
+        except (*_DAMAGE, OSError) as error:
+            problem = f"is neither a folder nor a whole zip archive ({error})"
+            fix = "check the path; if the file was cut short, copy it again"
+            raise InputError(source, "", problem, fix, code="bad_archive") from None
+        with archive:
+            yield _Zip(source, archive, size)
+
+
+def only_member(source: Source) -> Source:
+    """The single file in a zip archive."""
+    with open_tree(source) as tree:
+        if "[Content_Types].xml" in tree:
+            fix = "save it as CSV"
+            raise InputError(source, "", "is an Office document", fix, code="wrong_format")
+        return tree.only(tree.names, "the data")
+
+
+def is_confined(name: str) -> bool:
+    """Whether a relative name stays inside the folder that it is joined to, on any system."""
+    parts = name.replace("\\", "/").split("/")
+    return bool(parts[0]) and ".." not in parts and parts[0][1:2] != ":" and "\0" not in name
+
+
+def _is_litter(part: str) -> bool:
+    return part.startswith(".") or part in _LITTER
+
+
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)  # macOS stores accents decomposed
+
+
+def _member_name(entry: zipfile.ZipInfo) -> str:
+    name = entry.filename
+    if not entry.flag_bits & _UTF8_NAMES:
+        try:
+            name = name.encode("cp437").decode()  # macOS writes UTF-8 without saying so
+        except UnicodeError:
+            name = entry.filename
+    return _composed(name.replace("\\", "/"))

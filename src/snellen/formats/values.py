@@ -1,0 +1,103 @@
+"""Ids and numbers as people save them: 12, 12.0, "12" and "12.0" are one value."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_WHOLE = re.compile(r"(-?\d+)\.0*", re.ASCII)
+_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.ASCII | re.I)
+_EXACT_FLOATS = 2**53
+
+
+def as_id(value: object) -> str | None:
+    """Spell an id as text, or give None if the value cannot be one.
+
+    Outer spaces and a fraction of zeros go. Leading zeros stay: "007" is not 7.
+    """
+    value = _scalar(value)
+    if isinstance(value, str):
+        text = value.strip()
+        whole = _WHOLE.fullmatch(text)
+        return whole[1] if whole else text or None
+    number = as_int(value)
+    return None if number is None else str(number)
+
+
+def as_int(value: object) -> int | None:
+    """Read a whole number that fits in 64 bits, or give None."""
+    value = _scalar(value)
+    if isinstance(value, str) and re.fullmatch(r"\s*[-+]?\d{1,19}\s*", value, re.ASCII):
+        value = int(value)
+    if isinstance(value, int) and not isinstance(value, bool):
+        return value if -(2**63) <= value < 2**63 else None
+    number = as_float(value)
+    if number is None or not number.is_integer() or abs(number) > _EXACT_FLOATS:
+        return None
+    return int(number)
+
+
+def as_float(value: object) -> float | None:
+    """Read a number, NaN and infinity included, or give None. True and False are not numbers."""
+    value = _scalar(value)
+    if isinstance(value, str):
+        return float(value.strip()) if _NUMBER.fullmatch(value.strip()) else None
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    try:
+        return float(value)
+    except OverflowError:
+        return None
+
+
+def as_finite(value: object) -> float | None:
+    """Read a number that is neither NaN nor infinite, or give None."""
+    number = as_float(value)
+    return number if number is not None and math.isfinite(number) else None
+
+
+def as_bool(value: object) -> bool | None:
+    """Read true, false, 1 or 0, also as text, or give None."""
+    value = _scalar(value)
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, str) and value.strip().lower() in ("true", "false"):
+        return value.strip().lower() == "true"
+    number = as_int(value)
+    return bool(number) if number in (0, 1) else None
+
+
+def as_array(value: Any) -> NDArray[Any]:
+    """Convert anything array-like, also a torch tensor on any device, without importing torch.
+
+    The result may share memory with `value`. Ragged input raises `ValueError`.
+    """
+    if hasattr(value, "detach") and hasattr(value, "cpu"):
+        value = value.detach().cpu()
+        if str(value.dtype).endswith("bfloat16"):  # NumPy has no such type
+            value = value.float()
+        value = value.numpy()
+    return np.asarray(value)
+
+
+def as_floats(value: object) -> NDArray[np.float64] | None:
+    """Read nested numbers, also as text, into a new array; or give None if there are others."""
+    try:
+        array = as_array(value)
+    except (ValueError, TypeError, OverflowError):
+        return None
+    if array.dtype.kind in "iuf":
+        return array.astype(np.float64)
+    numbers = [as_float(item) for item in array.ravel().tolist()]
+    return None if None in numbers else np.array(numbers, np.float64).reshape(array.shape)
+
+
+def _scalar(value: Any) -> Any:
+    if isinstance(value, str | int | float) or not hasattr(value, "shape"):
+        return value
+    array = as_array(value)
+    return array.item() if array.size == 1 else None
