@@ -1,0 +1,47 @@
+"""Snellen scores, diagnoses, compares and hosts vision benchmarks."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from snellen.core.version import __version__
+
+if TYPE_CHECKING:
+    from snellen.api.evaluator import Evaluator
+    from snellen.api.result import Result, load
+    from snellen.api.scoring import check, diagnose, score
+    from snellen.core.errors import InputError, SnellenError, SnellenWarning, UnfinishedError
+
+__all__ = [
+    "Evaluator",
+    "InputError",
+    "Result",
+    "SnellenError",
+    "SnellenWarning",
+    "UnfinishedError",
+    "__version__",
+    "check",
+    "diagnose",
+    "load",
+    "score",
+]
+
+# Loaded on first use, so that the command line starts without NumPy.
+_HOMES = {
+    "api.evaluator": ("Evaluator",),
+    "api.result": ("Result", "load"),
+    "api.scoring": ("check", "diagnose", "score"),
+    "core.errors": ("InputError", "SnellenError", "SnellenWarning", "UnfinishedError"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

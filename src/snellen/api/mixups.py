@@ -1,0 +1,69 @@
+"""When reading fails, see whether the arguments were swapped or belong to another benchmark."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from snellen.api.registry import benchmark_names, find_benchmark
+from snellen.core.benchmark import AnyBenchmark
+from snellen.core.errors import Fault, InputError
+from snellen.core.source import Source
+from snellen.formats.files import head_text
+
+_MEMBERS_TRIED = 12
+_ARGUMENT = {"truth": "TRUTH", "predictions": "PRED"}
+
+
+@contextmanager
+def explaining_mixups(
+    rules: AnyBenchmark, truth: Source, predictions: Sequence[Source]
+) -> Iterator[None]:
+    """Put the mix-up, if there is one, before the faults that it caused."""
+    try:
+        yield
+    except InputError as error:
+        given = [(truth, "truth"), *((source, "predictions") for source in predictions)]
+        for source, role in given:
+            blamed = any(fault.source.startswith(source.name) for fault in error.faults)
+            if blamed and (fault := _mixup(rules, source, role)):
+                raise InputError.of([fault, *error.faults]) from None
+        raise
+
+
+def _mixup(rules: AnyBenchmark, source: Source, role: str) -> Fault | None:
+    heads = _heads(source)
+    roles = _roles(rules, heads)
+    if role in roles or not heads:
+        return None
+    if roles:
+        problem = f"was given as {_ARGUMENT[role]}, but looks like {rules.title} {roles[0]}"
+        fix = f"give the truth first and the predictions after it: {rules.name} TRUTH PRED"
+        return Fault("swapped_arguments", source.name, "", problem, fix)
+    for other in map(find_benchmark, benchmark_names()):
+        if roles := _roles(other, heads):
+            problem = f"looks like {other.title} {roles[0]}, not {rules.title} {role}"
+            fix = f"name the benchmark {other.name}, or give a {rules.title} file"
+            return Fault("wrong_benchmark", source.name, "", problem, fix)
+    return None
+
+
+def _roles(rules: AnyBenchmark, heads: Sequence[str]) -> list[str]:
+    return sorted({role for role in map(rules.recognise, heads) if role})
+
+
+def _heads(source: Source) -> list[str]:
+    """The start of a file, or of a few files in a folder or archive."""
+    from snellen.formats.tree import is_tree, open_tree
+
+    try:
+        if source.is_loaded:
+            return []
+        if not is_tree(source):
+            return [head_text(source)]
+        with open_tree(source) as tree:
+            data = (".json", ".jsonl", ".pkl", ".csv", ".npy")
+            names = [name for name in tree.list(3) if name.removesuffix(".gz").endswith(data)]
+            return [head_text(tree.file(name)) for name in names[:_MEMBERS_TRIED]]
+    except InputError:
+        return []

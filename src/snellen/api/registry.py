@@ -1,0 +1,51 @@
+"""Benchmarks by name: those that ship here, and those that other packages register."""
+
+from __future__ import annotations
+
+import difflib
+from functools import cache
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+from snellen.core.errors import InputError, shown
+
+if TYPE_CHECKING:
+    from snellen.core.benchmark import AnyBenchmark
+
+GROUP = "snellen.benchmarks"
+
+# These are entry points too. Knowing them here spares each run a scan of all installed packages.
+BUILT_IN = {
+    "coco": "snellen.benchmarks.coco:Coco",
+    "hicodet": "snellen.benchmarks.hoi:HicoDet",
+    "vcoco": "snellen.benchmarks.hoi:VCoco",
+    "grit": "snellen.benchmarks.grit:Grit",
+    "benchlmm": "snellen.benchmarks.benchlmm:BenchLmm",
+    "cirr": "snellen.benchmarks.cirr:Cirr",
+}
+
+
+def benchmark_names() -> list[str]:
+    """The names of the installed benchmarks."""
+    return list(_targets())
+
+
+@cache
+def find_benchmark(name: str) -> AnyBenchmark:
+    """Load a benchmark. Letter case and hyphens do not count: ``HICO-DET`` is ``hicodet``."""
+    folded = name.lower().replace("-", "")
+    target = BUILT_IN.get(folded) or _targets().get(name) or _targets().get(folded)
+    if target is None:
+        close = difflib.get_close_matches(folded, _targets(), n=1)
+        fix = f"did you mean {close[0]}?" if close else f"use one of {', '.join(_targets())}"
+        problem = f"there is no benchmark named {shown(name)}"
+        raise InputError("", "", problem, fix, code="unknown_benchmark")
+    benchmark: AnyBenchmark = resolve_name(target)()
+    return benchmark
+
+
+def _targets() -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    added = {entry.name: entry.value for entry in entry_points(group=GROUP)}
+    return BUILT_IN | {name: added[name] for name in sorted(added) if name not in BUILT_IN}

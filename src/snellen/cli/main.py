@@ -1,0 +1,108 @@
+"""The `snellen` command: finds the subcommand, and turns every failure into an exit status."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from snellen.cli.output import print_faults
+from snellen.core.errors import Fault, SnellenError, UnfinishedError
+from snellen.core.version import __version__
+
+# Each is `command` in the module of its name. Summaries stand here so that --help loads none.
+_COMMANDS = {
+    "score": "Give a benchmark's official numbers.",
+    "check": "List every fault of a predictions file.",
+    "diagnose": "Say why the score is not higher.",
+    "compare": "Say whether other models are really better than the first.",
+    "gate": "Pass or fail a new model against a base, for CI.",
+    "report": "Write one offline HTML report.",
+    "run": "Run a model and write its predictions.",
+    "serve": "Host hidden test sets and leaderboards.",
+    "worker": "Score a server's submissions, on this machine or another.",
+    "admin": "Set up and look after a server.",
+    "submit": "Send predictions to a server and wait for the score.",
+    "demo": "Try everything on synthetic data.",
+    "tflite": "Replacements for run_eval and preprocess_coco_minival.",
+    "grit": "Download, build, distort, pack and show GRIT data.",
+    "benchlmm": "Measure a judge against labelled answers.",
+    "cirr": "Turn embeddings into CIRR's upload files.",
+}
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
+
+class _Snellen(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"snellen.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+
+@click.group(cls=_Snellen, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="snellen %(version)s")
+def snellen() -> None:
+    """Score, diagnose, compare and host vision benchmarks. Start with `snellen demo`.
+
+    Exit status: 0 done, 1 gate failed, 2 bad input or usage, 3 gate unsure, 4 could not finish.
+    """
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line and return its exit status. Commands set theirs with `ctx.exit`."""
+    as_json = "--json" in arguments
+    try:
+        with snellen.make_context("snellen", list(arguments)) as ctx:
+            snellen.invoke(ctx)
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.ClickException as error:
+        error.show()
+        if as_json:
+            print_faults(
+                [Fault("usage", "", "", error.format_message(), "see --help")], True, False
+            )
+        return 2
+    except SnellenError as error:
+        print_faults(error.faults, as_json)
+        return error.exit_status
+    except MemoryError:
+        fault = Fault("out_of_memory", "", "", "memory ran out", "free some, or use less data")
+        print_faults([fault], as_json)
+        return UnfinishedError.exit_status
+    except (KeyboardInterrupt, click.Abort):
+        click.echo("interrupted", err=True)
+        return _INTERRUPTED
+    return 0
+
+
+def main() -> NoReturn:
+    """The console script."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a narrow locale must not lose a score
+    try:
+        status = run(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = _BROKEN_PIPE
+    except Exception:  # Python would exit 1, which scripts read as a failed gate
+        sys.excepthook(*sys.exc_info())
+        click.echo("This is a bug in snellen. Please report it with the lines above.", err=True)
+        status = UnfinishedError.exit_status
+    sys.exit(status)
