@@ -7,7 +7,7 @@ import io
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 from snellen.core.errors import InputError
 from snellen.core.source import Source
@@ -58,7 +58,7 @@ def too_large(source: object, problem: str) -> InputError:
     return InputError(source, "", problem, fix, code="too_large")
 
 
-def stored_size(stream: BinaryIO) -> int:
+def stored_size(stream: IO[bytes]) -> int:
     """The size of a file that has not been read from yet; 0 for a pipe."""
     if not stream.seekable():
         return 0
@@ -137,7 +137,7 @@ def iter_utf8(source: Source, piece: int = _PIECE) -> Iterator[bytes]:
 
         blocks = iter_bytes(only_member(source), piece)
         first = next(blocks, b"")
-    encoding = _wide_encoding(first)
+    encoding = wide_encoding(first)
     if encoding is None:
         yield first.removeprefix(codecs.BOM_UTF8)
         yield from blocks
@@ -153,7 +153,8 @@ def iter_utf8(source: Source, piece: int = _PIECE) -> Iterator[bytes]:
         raise InputError(source, "", problem, "save it as UTF-8", code="bad_encoding") from None
 
 
-def _wide_encoding(start: bytes) -> str | None:
+def wide_encoding(start: bytes) -> str | None:
+    """Name the encoding if these first bytes are UTF-16 or UTF-32 text."""
     for mark, encoding in _MARKS:
         if start.startswith(mark):
             return encoding

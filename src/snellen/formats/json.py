@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -97,6 +98,13 @@ def parse_json(source: object, data: bytes) -> tuple[list[Any], list[int] | None
     except MemoryError:
         raise too_large(source, "does not fit in memory") from None
     return values, lines if len(values) > 1 else None
+
+
+def repeated_keys(data: bytes) -> list[str]:
+    """The keys that occur twice at the top of one valid JSON object. Parsers keep the last."""
+    with paused_gc():
+        pairs = json.loads(data, object_pairs_hook=list)
+    return [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]
 
 
 def _documents(source: object, text: str) -> tuple[list[Any], list[int]]:

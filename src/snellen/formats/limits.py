@@ -10,6 +10,7 @@ MAX_EXPANSION_RATIO = 100
 """Compressed data may expand to the larger of that size and this many times its own."""
 
 MAX_ARCHIVE_ENTRIES = 200_000
+MAX_ARRAY_HEADER_BYTES = 10_000
 MAX_NESTING = 100
 MAX_PIXELS = 100_000_000
 

@@ -8,9 +8,10 @@ import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from snellen.core.errors import InputError, shown, some
 from snellen.core.source import Source
@@ -35,6 +36,14 @@ class Tree(ABC):
 
     @abstractmethod
     def __contains__(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def size(self, name: str) -> int:
+        """How many bytes `stream` gives for a file that is there."""
+
+    @abstractmethod
+    def stream(self, name: str) -> AbstractContextManager[IO[bytes]]:
+        """Open a file that is there, as it is stored, without holding all of it in memory."""
 
     @abstractmethod
     def _file(self, name: str) -> Source: ...
@@ -87,6 +96,13 @@ class _Folder(Tree):
     def __contains__(self, name: str) -> bool:
         return is_confined(name) and os.path.isfile(self._root / name)  # noqa: PTH113
 
+    def size(self, name: str) -> int:
+        with self.stream(name) as stream:
+            return stored_size(stream)
+
+    def stream(self, name: str) -> AbstractContextManager[IO[bytes]]:
+        return open_raw(self.file(name))
+
     def _file(self, name: str) -> Source:
         label = str(Path(self.source.name) / name)
         return Source(label, path=self._root / name, upload=self.source.upload)
@@ -133,13 +149,20 @@ class _Zip(Tree):
     def __contains__(self, name: str) -> bool:
         return _composed(name) in self._members
 
-    def _file(self, name: str) -> Source:
-        entry = self._members[_composed(name)]
+    def size(self, name: str) -> int:
+        return self._members[_composed(name)].file_size
+
+    @contextmanager
+    def stream(self, name: str) -> Iterator[IO[bytes]]:
         try:
-            with self._archive.open(entry) as member:
-                data = member.read(entry.file_size + 1)  # bounded, whatever the data expands to
+            with self._archive.open(self._members[_composed(name)]) as member:
+                yield member
         except (*_DAMAGE, OSError) as error:
             raise self._refuse(name, f"is damaged ({error})") from None
+
+    def _file(self, name: str) -> Source:
+        with self.stream(name) as member:
+            data = member.read(self.size(name) + 1)  # bounded, whatever the data expands to
         return Source(f"{self.source}/{name}", data=data, upload=self.source.upload)
 
 

@@ -1,0 +1,122 @@
+"""The upload format: one JSON object of `version`, `metric` and a list for each pair."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import msgspec
+
+from snellen.benchmarks.cirr.lists import read_lists
+from snellen.benchmarks.cirr.records import KS, Rankings, Split
+from snellen.core.context import Context
+from snellen.core.errors import Faults, InputError, counted, shown, some
+from snellen.core.source import Source
+from snellen.formats.files import iter_bytes, wide_encoding
+from snellen.formats.json import encode_json, parse_json, repeated_keys
+from snellen.metrics.retrieval import Images
+
+HEADER = ("version", "metric")
+_SHAPE = 'write one object: {"version": "rc2", "metric": "recall", "<pairid>": [names], ...}'
+_BOM = "\ufeff".encode()
+
+
+def read_submission(source: Source, split: Split, max_bytes: int, context: Context) -> Rankings:
+    """Read one file, or the object that it would hold, and raise all of its faults."""
+    document = _loaded(source) if source.is_loaded else _parse(source, max_bytes)
+    with Faults() as faults:
+        _check_version(source, document, split, faults)
+        metric = _metric(source, document, faults)
+        lists = {key: value for key, value in document.items() if key not in HEADER}
+        return read_lists(source, lists, metric, split, context)
+
+
+def encode_submission(split: Split, metric: str, ranked: Images) -> bytes:
+    """Write one upload file, without spaces."""
+    lists = dict(zip(split.pairs, split.names(ranked).tolist(), strict=True))
+    return encode_json({"version": split.version, "metric": metric, **lists})
+
+
+def _loaded(source: Source) -> Mapping[str, object]:
+    if not isinstance(source.value, Mapping):
+        raise _not_object(source, source.value)
+    document = {str(key): value for key, value in source.value.items()}
+    if len(document) != len(source.value):
+        problem = "has a pair id both as a number and as text"
+        raise InputError(source, "", problem, "keep one of them", code="duplicate_key")
+    return document
+
+
+def _parse(source: Source, max_bytes: int) -> Mapping[str, object]:
+    data = _read(source, max_bytes).removeprefix(_BOM)
+    if encoding := wide_encoding(data):
+        problem = f"is {encoding.upper()} text, but CIRR's upload rules allow only UTF-8"
+        raise InputError(source, "", problem, "save it as UTF-8", code="not_json")
+    try:
+        documents, lines = parse_json(source, data)
+    except InputError as error:
+        (fault,) = error.faults
+        raise InputError(source, fault.record, fault.problem, fault.fix, code="not_json") from None
+    if lines:
+        problem = f"holds {len(lines):,} documents (JSON Lines), but CIRR's upload rules allow one"
+        raise InputError(source, f"line {lines[1]}", problem, _SHAPE, code="not_json")
+    document = documents[0]
+    if not isinstance(document, dict):
+        raise _not_object(source, document)
+    _check_strict(source, data, len(document))
+    return document
+
+
+def _check_strict(source: Source, data: bytes, keys: int) -> None:
+    """Refuse what our parser forgives, or would hide: NaN, and a key that occurs twice."""
+    try:
+        msgspec.json.decode(data, type=msgspec.Raw)
+    except msgspec.DecodeError as error:
+        problem, fix = f"is not strict JSON ({error})", "remove any NaN, Infinity or stray mark"
+        raise InputError(source, "", problem, fix, code="not_json") from None
+    if data.count(b":") > keys and (twice := repeated_keys(data)):
+        problem = f"has {counted(len(twice), 'key')} more than once: {some(map(shown, twice))}"
+        fix = "keep one list for each pair; merge shards as dictionaries, not as text"
+        raise InputError(source, "", problem, fix, code="duplicate_key")
+
+
+def _read(source: Source, max_bytes: int) -> bytes:
+    data = bytearray()
+    for block in iter_bytes(source):
+        data += block
+        if len(data) > max_bytes:
+            problem = f"is larger than the limit of {max_bytes:,} bytes"
+            fix = 'write it compactly, as json.dump(..., separators=(",", ":")) does'
+            fix += "" if source.upload else ", or raise --max-bytes if it is not for upload"
+            raise InputError(source, "", problem, fix, code="too_large")
+    return bytes(data)
+
+
+def _not_object(source: Source, value: object) -> InputError:
+    found = "a list" if isinstance(value, list) else shown(value)
+    return InputError(source, "", f"holds {found}, not an object", _SHAPE, code="not_object")
+
+
+def _check_version(
+    source: Source, document: Mapping[str, object], split: Split, faults: Faults
+) -> None:
+    entry = f'"version": "{split.version}"'
+    if "version" not in document:
+        faults.add(source, "", "has no version", f"add {entry}", code="missing_version")
+    elif not isinstance(version := document["version"], str) or version != split.version:
+        problem = f"has the version {shown(version)}, but the annotations are {split.version}"
+        faults.add(
+            source, "", problem, f"rank against them, and write {entry}", code="wrong_version"
+        )
+
+
+def _metric(source: Source, document: Mapping[str, object], faults: Faults) -> str | None:
+    entry = '"metric": "recall" or "metric": "recall_subset"'
+    metric = document.get("metric")
+    if isinstance(metric, str) and metric in KS:
+        return metric
+    if "metric" in document:
+        problem = f"has the metric {shown(metric)}"
+        faults.add(source, "", problem, f"write exactly {entry}", code="unknown_metric")
+    else:
+        faults.add(source, "", "has no metric", f"add {entry}", code="missing_metric")
+    return None

@@ -1,0 +1,129 @@
+"""Ranking a gallery by cosine similarity, and what a ranking earns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.metrics.grouping import place_in_run
+
+Images: TypeAlias = NDArray[np.int32]
+"""Positions in a gallery."""
+
+Floats: TypeAlias = NDArray[np.float64]
+
+_GRID = 2.0**26  # products of two such values, and their sums below 2, fit float64's 53 bits
+_SCORE_UNITS = 2.0**30
+_IMAGE_BITS = 32
+_NOTHING = np.iinfo(np.int64).min
+_TILE = 1 << 19  # similarities held at once; this many stay in the processor's cache
+
+
+def rank_of(ranked: Images, target: Images) -> NDArray[np.int32]:
+    """Give each row's rank of its target, counting from 1, or 0 where it is not listed."""
+    found = ranked == target[:, None]
+    return np.where(found.any(axis=1), found.argmax(axis=1) + 1, 0).astype(np.int32)
+
+
+def gains_of(ranked: Images, row: NDArray[np.int32], image: Images, weight: Floats) -> Floats:
+    """Look up what each listed image is worth, from (row, image, weight) triples. Others get 0."""
+    label, place = np.nonzero(ranked[row] == image[:, None])
+    gains = np.zeros(ranked.shape)
+    gains[row[label], place] = weight[label]
+    return gains
+
+
+def credit_at(gains: Floats, ks: Sequence[int]) -> Floats:
+    """For each row and K, the largest gain among the first K, or 0 if none is positive.
+
+    With gains of 0 and 1, a column's mean is Recall@K. A K past the list's end takes all of it.
+    """
+    best = np.maximum.accumulate(np.maximum(gains, 0.0), axis=1)
+    return best[:, np.minimum(ks, gains.shape[1]) - 1]
+
+
+def unit_rows(vectors: NDArray[Any]) -> Floats:
+    """Scale finite, non-zero rows to length 1, and round them to multiples of 2**-26.
+
+    That is as fine as float32, and makes every dot product exact in float64. So equal vectors
+    tie exactly, whatever the order in which a linear algebra library adds.
+    """
+    rows = np.array(vectors, np.float64, order="C")
+    if vectors.dtype.itemsize > 4:  # their squares could overflow or vanish
+        rows = np.ldexp(rows, -np.frexp(np.abs(rows).max(axis=1))[1][:, None])
+    rows *= (_GRID / np.sqrt(np.einsum("ij,ij->i", rows, rows)))[:, None]
+    np.rint(rows, out=rows)
+    rows /= _GRID
+    return rows
+
+
+class CosineRanker:
+    """Each query's nearest images, from a gallery that comes a block at a time, in any order.
+
+    Equal similarities put the lower position first. Memory does not grow with the gallery.
+    """
+
+    def __init__(self, queries: NDArray[Any], depth: int, banned: Images, subsets: Images) -> None:
+        """Prepare to keep `depth` images a query, never its `banned` one, and to sort `subsets`."""
+        self._queries = unit_rows(queries)
+        self._queries *= _SCORE_UNITS
+        self._banned, self._subsets = banned, subsets
+        # A key packs a similarity and a position, so that the greater key is the better image.
+        self._best = np.full((len(queries), depth + 1), _NOTHING)  # ascending; one may be banned
+        self._subset_keys = np.full(subsets.shape, _NOTHING)
+
+    def add(self, images: Images, vectors: NDArray[Any]) -> None:
+        """Take in gallery images that have not come before."""
+        if not len(images):
+            return
+        order = np.argsort(images)
+        images, gallery = images[order], unit_rows(vectors[order])
+        step = max(1, _TILE // len(images))
+        for start in range(0, len(self._queries), step):
+            rows = slice(start, start + step)
+            scores = self._queries[rows] @ gallery.T
+            self._keep_best(rows, scores, images)
+            self._keep_subsets(rows, scores, images)
+
+    def nearest(self) -> Images:
+        """The best images of each query, best first: (queries, depth)."""
+        ranked = _images(self._best[:, ::-1])
+        dropped = ranked == self._banned[:, None]
+        dropped[:, -1] |= ~dropped.any(axis=1)
+        return ranked[~dropped].reshape(len(ranked), -1)
+
+    def sorted_subsets(self) -> Images:
+        """Each query's subset in the order that it has in the whole ranking."""
+        return _images(np.sort(self._subset_keys)[:, ::-1])
+
+    def _keep_best(self, rows: slice, scores: Floats, images: Images) -> None:
+        best = self._best[rows]
+        kept = best.shape[1]
+        bar = (best[:, :1] >> _IMAGE_BITS).astype(np.float64)
+        if best[0, 0] == _NOTHING and len(images) > kept:
+            bar = np.floor(np.partition(scores, -kept)[:, -kept, None])
+        row, column = np.divmod(np.flatnonzero(scores >= bar), len(images))
+        place = kept + place_in_run(row)
+        merged = np.full((len(best), place.max(initial=kept) + 1), _NOTHING)
+        merged[:, :kept] = best
+        merged[row, place] = _keys(scores[row, column], images[column])
+        merged.sort()
+        best[:] = merged[:, -kept:]
+
+    def _keep_subsets(self, rows: slice, scores: Floats, images: Images) -> None:
+        subsets = self._subsets[rows]
+        column = np.searchsorted(images, subsets).clip(max=len(images) - 1)
+        keys = _keys(np.take_along_axis(scores, column, axis=1), subsets)
+        np.copyto(self._subset_keys[rows], keys, where=images[column] == subsets)
+
+
+def _keys(scores: Floats, images: Images) -> NDArray[np.int64]:
+    falling = (1 << _IMAGE_BITS) - 1 - images.astype(np.int64)
+    return np.floor(scores).astype(np.int64) << _IMAGE_BITS | falling
+
+
+def _images(keys: NDArray[np.int64]) -> Images:
+    return (~keys & (1 << _IMAGE_BITS) - 1).astype(np.int32)
