@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from snellen.cli.main import run
+from tests.cluster import start_cluster
 
 settings.register_profile(
     "seeded",
@@ -62,3 +64,33 @@ def cli(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return call
+
+
+def unavailable(reason):
+    """Skip a test that needs a missing program, unless the run must cover everything."""
+    (pytest.fail if os.environ.get("SNELLEN_TEST_EVERYTHING") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium under Playwright."""
+    from playwright.sync_api import sync_playwright
+
+    names = (os.environ.get("SNELLEN_CHROMIUM"), "chromium", "chromium-browser", "google-chrome")
+    path = next(filter(None, map(shutil.which, filter(None, names))), None)
+    if path is None:
+        unavailable("needs Chromium on PATH, or its path in SNELLEN_CHROMIUM")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(
+            executable_path=path, args=["--disable-gpu", "--disable-quic", *quiet]
+        )
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def cluster(tmp_path_factory):
+    """A real Dask scheduler on loopback, with two worker processes."""
+    with start_cluster(tmp_path_factory.mktemp("cluster")) as running:
+        yield running

@@ -1,0 +1,153 @@
+"""Masks in COCO's run-length strings: checked, measured and intersected without drawing them.
+
+Runs go down the columns and alternate, background first. A string holds each run as a signed
+number, five bits a character, low bits first; from the fourth on, as the change from two runs
+before. All functions take many strings at once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.metrics.grouping import Index, is_first, place_in_run
+
+Counts: TypeAlias = NDArray[np.int64]
+Strings: TypeAlias = Sequence[str] | NDArray[Any]
+
+_BATCH_CHARACTERS = 1 << 17  # small enough for the processor's cache
+_MAX_CHARACTERS = 7  # of one number: 35 bits
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Runs:
+    """The runs of several masks, one after another. Every mask has at least one."""
+
+    lengths: Counts
+    bounds: Index  # (masks + 1,): mask i has lengths[bounds[i]:bounds[i + 1]]
+    well_formed: NDArray[np.bool_]  # (masks,); if not, its runs mean nothing
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Measures:
+    """What one pass over each mask tells."""
+
+    valid: NDArray[np.bool_]  # well formed, with runs that sum to the number of pixels
+    area: Counts
+    start: Counts  # no pixel before this one is set, counting down the columns
+    stop: Counts  # nor any from this one on
+
+
+def decode(strings: Strings) -> Runs:
+    """Read run lengths. Any text is safe to pass."""
+    texts = [text or "~" for text in strings]  # an empty string is as bad as a foreign character
+    ends = np.cumsum(np.fromiter(map(len, texts), np.intp, len(texts)))
+    codes = np.frombuffer("".join(texts).encode("ascii", "replace"), np.uint8) - np.uint8(48)
+    well_formed = codes[ends - 1] < 32
+    if codes.max(initial=0) > 63:
+        well_formed[np.searchsorted(ends, np.flatnonzero(codes > 63), "right")] = False
+    closing = codes < 32
+    closing[ends - 1] = True
+    numbers = ((codes[closing] << 3).view(np.int8) >> 3).astype(np.int64)  # five bits, signed
+
+    opening = np.flatnonzero(~closing)
+    owner = opening - np.arange(len(opening))
+    place = place_in_run(owner)
+    well_formed[np.searchsorted(ends, opening[place >= _MAX_CHARACTERS - 1], "right")] = False
+    first = np.flatnonzero(is_first(owner))
+    shift = 5 * np.minimum(place, _MAX_CHARACTERS)
+    low = np.add.reduceat((codes[opening] & 31).astype(np.int64) << shift, first)
+    longer = owner[first]
+    numbers[longer] = (numbers[longer] << (np.maximum.reduceat(shift, first) + 5)) + low
+
+    bounds = np.concatenate([[0], ends - np.searchsorted(opening, ends)])
+    _undo_differences(numbers, bounds)
+    if numbers.min(initial=0) < 0:
+        well_formed[np.searchsorted(bounds, np.flatnonzero(numbers < 0), "right") - 1] = False
+    return Runs(numbers, bounds, well_formed)
+
+
+def _undo_differences(numbers: Counts, bounds: Index) -> None:
+    """Sum every other number in place, starting afresh at each mask's first three."""
+    fresh = bounds[:-1, None] + np.arange(3)
+    fresh = fresh[fresh < bounds[1:, None]]
+    for parity in (0, 1):
+        chain, starts = numbers[parity::2], fresh[fresh & 1 == parity] >> 1
+        chain[starts[1:]] -= np.add.reduceat(chain, starts)[:-1]
+        np.cumsum(chain, out=chain)
+
+
+def measure(strings: Strings, pixels: Counts) -> Measures:
+    """Check each string against its mask's height times width, and find its area and extent."""
+    valid = np.zeros(len(strings), np.bool_)
+    area, start, stop = np.zeros((3, len(strings)), np.int64)
+    for rows in _batches(strings):
+        runs = decode(strings[rows])
+        background, area[rows] = _alternating_sums(runs.lengths, runs.bounds)
+        valid[rows] = runs.well_formed & (background + area[rows] == pixels[rows])
+        start[rows] = runs.lengths[runs.bounds[:-1]]
+        stop[rows] = pixels[rows] - runs.lengths[runs.bounds[1:] - 1] * (np.diff(runs.bounds) & 1)
+    return Measures(valid, area, start, stop)
+
+
+def _alternating_sums(values: NDArray[Any], bounds: Index) -> tuple[NDArray[Any], NDArray[Any]]:
+    """For each mask, the sums of its values at even places and at odd places."""
+    sums = np.zeros((2, len(bounds) - 1), values.dtype)
+    for parity in (0, 1):
+        halved = (bounds + 1 - parity) >> 1
+        some = np.flatnonzero(np.diff(halved))
+        sums[parity, some] = np.add.reduceat(values[parity::2], halved[some])
+    odd_start = bounds[:-1] & 1 == 1
+    return np.where(odd_start, sums[1], sums[0]), np.where(odd_start, sums[0], sums[1])
+
+
+def intersections(a: Strings, b: Strings) -> Counts:
+    """Count the pixels that a[i] and b[i] share. Both must be valid, and of one size."""
+    shared = np.zeros(len(a), np.int64)
+    for rows in _batches(a):
+        ours, theirs = decode(a[rows]), decode(b[rows])
+        # Laid end to end, the masks of each side form one long strip. `covered` is how many of
+        # b's pixels come before a point of it, so a run of a holds the difference at its ends.
+        place = np.arange(len(theirs.lengths)) - np.repeat(
+            theirs.bounds[:-1], np.diff(theirs.bounds)
+        )
+        filled = np.cumsum(theirs.lengths * (place & 1))
+        covered = np.interp(np.cumsum(ours.lengths), np.cumsum(theirs.lengths), filled)
+        shared[rows] = _alternating_sums(np.diff(covered, prepend=0), ours.bounds)[1]
+    return shared
+
+
+def boxes(strings: Strings, heights: Counts) -> NDArray[np.float64]:
+    """The tight box of each valid mask, as x, y, width, height; zeros for an empty one."""
+    found = np.zeros((len(strings), 4))
+    for rows in _batches(strings):
+        runs = decode(strings[rows])
+        owner = np.repeat(np.arange(len(runs.bounds) - 1), np.diff(runs.bounds))
+        ends = np.cumsum(runs.lengths)
+        ends -= (ends - runs.lengths)[runs.bounds[:-1]][owner]
+        filled = np.flatnonzero((place_in_run(owner) & 1 == 1) & (runs.lengths > 0))
+        owner, height = owner[filled], heights[rows][owner[filled]]
+        left, top = np.divmod(ends[filled] - runs.lengths[filled], height)
+        right, bottom = np.divmod(ends[filled] - 1, height)
+        wraps = left < right  # the run passes from the foot of a column to the head of the next
+        first = np.flatnonzero(is_first(owner))
+        low = np.minimum.reduceat(np.stack([left, np.where(wraps, 0, top)], 1), first)
+        high = np.maximum.reduceat(np.stack([right, np.where(wraps, height - 1, bottom)], 1), first)
+        found[rows][owner[first]] = np.hstack([low, high - low + 1])
+    return found
+
+
+def to_array(string: str, height: int, width: int) -> NDArray[np.bool_]:
+    """Draw one valid mask, as (height, width)."""
+    lengths = decode([string]).lengths
+    return np.repeat(np.arange(len(lengths)) & 1 == 1, lengths).reshape(width, height).T
+
+
+def _batches(strings: Strings) -> Iterator[slice]:
+    filled = np.cumsum(np.fromiter(map(len, strings), np.intp, len(strings))) // _BATCH_CHARACTERS
+    starts = np.flatnonzero(is_first(filled)).tolist()
+    return map(slice, starts, [*starts[1:], len(strings)])

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from pycocotools import mask as codec
+
+from snellen.metrics import rle
+
+
+def text(mask):
+    return codec.encode(np.asfortranarray(mask, np.uint8))["counts"].decode()
+
+
+@st.composite
+def stacks(draw):
+    shape = (draw(st.integers(1, 6)), 2, draw(st.integers(1, 7)), draw(st.integers(1, 7)))
+    scale = draw(st.sampled_from([1, 9]))  # runs of one character, and of several
+    return draw(arrays(np.bool_, shape)).repeat(scale, 2).repeat(scale, 3)
+
+
+def test_runs_from_the_fourth_on_are_differences():
+    # 1, 2, 3, then 2 + 1 and 3 - 1 ("O" is 31, which is -1 in five bits).
+    assert rle.decode(["1231O"]).lengths.tolist() == [1, 2, 3, 3, 2]
+
+
+def test_a_long_run_takes_several_characters():
+    # "T" is 36: the low bits 4, and more to come. 4 + 3 * 32 = 100.
+    assert rle.decode(["T3"]).lengths.tolist() == [100]
+
+
+@pytest.mark.parametrize("damaged", ["", "12", "127", "1T", "1~3", "1é3", "7O", "PPPPPPPP6"])
+def test_damage_is_found_and_spares_the_neighbours(damaged):
+    found = rle.measure(["123", damaged, "042"], np.array([6, 6, 6]))
+    assert found.valid.tolist() == [True, False, True]
+    assert found.area[[0, 2]].tolist() == [2, 4]
+
+
+@given(st.lists(st.text(max_size=30), max_size=5))
+def test_any_text_can_be_measured(strings):
+    assert len(rle.measure(strings, np.full(len(strings), 12)).valid) == len(strings)
+
+
+@given(stacks())
+def test_strings_give_what_the_pixels_give(stack):
+    count, _, height, width = stack.shape
+    a, b = ([text(mask) for mask in stack[:, side]] for side in (0, 1))
+    found = rle.measure(a, np.full(count, height * width))
+    assert found.valid.all()
+    assert found.area.tolist() == stack[:, 0].sum((1, 2)).tolist()
+    assert rle.intersections(a, b).tolist() == stack.all(1).sum((1, 2)).tolist()
+    assert (rle.to_array(a[0], height, width) == stack[0, 0]).all()
+    for mask, start, stop in zip(stack[:, 0], found.start, found.stop, strict=True):
+        assert mask.T.ravel()[start:stop].sum() == mask.sum()
+    expected = codec.toBbox([{"size": [height, width], "counts": one} for one in a])
+    assert rle.boxes(a, np.full(count, height)).tolist() == expected.tolist()
