@@ -1,0 +1,5 @@
+"""BenchLMM: visual question answering across artistic, sensor and application styles."""
+
+from snellen.benchmarks.benchlmm.benchmark import BenchLmm
+
+__all__ = ["BenchLmm"]

@@ -1,0 +1,54 @@
+"""Answers as a training loop gives them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from snellen.benchmarks.benchlmm.answers import as_rows, read_answers
+from snellen.benchmarks.benchlmm.questions import Questions
+from snellen.core.context import Context
+from snellen.core.errors import InputError
+from snellen.core.source import Source
+from snellen.formats.values import as_array
+
+_NAME = "<batch>"
+
+
+def split_batch(batch: object, questions: Questions) -> dict[str, str]:
+    """Read rows, a mapping from ids to outputs, or columns, into outputs by `Question.key`.
+
+    A question may come twice, as a sampler pads; its outputs must then agree.
+    """
+    rows = _from_columns(batch) if _is_columns(batch) else as_rows(batch)
+    outputs: dict[str, str] = {}
+    for row in rows if isinstance(rows, list | tuple) else [rows]:
+        answers = read_answers([Source(_NAME, value=[row])], questions, Context())
+        for key, output in answers.outputs.items():
+            if outputs.setdefault(key, output) != output:
+                fix = "give one answer to each question"
+                raise InputError(_NAME, key, "has two different answers", fix, code="duplicate_id")
+    return outputs
+
+
+def _is_columns(batch: object) -> bool:
+    ids = batch.get("question_id") if isinstance(batch, Mapping) else None
+    return isinstance(ids, list | tuple) or len(getattr(ids, "shape", ())) > 0
+
+
+def _from_columns(batch: object) -> list[dict[str, object]]:
+    assert isinstance(batch, Mapping)
+    size = len(batch["question_id"])
+    names = [name for name in ("question_id", "model_output", "style") if name in batch]
+    columns = [_listed(batch[name], size) for name in names]
+    if any(len(column) != size for column in columns):
+        fix = "give one question_id and one model_output for each answer"
+        raise InputError(_NAME, "", "has columns of different lengths", fix, code="bad_batch")
+    return [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
+
+
+def _listed(column: object, size: int) -> list[object]:
+    if hasattr(column, "shape"):
+        column = as_array(column).tolist()
+    if isinstance(column, Iterable) and not isinstance(column, str):
+        return list(column)
+    return [column] * size

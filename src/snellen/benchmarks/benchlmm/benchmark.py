@@ -1,0 +1,125 @@
+"""BenchLMM's side of the `Benchmark` contract."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.benchmarks.benchlmm import diagnosis, matching, samples, summary, tables
+from snellen.benchmarks.benchlmm.answers import Answers, read_answers
+from snellen.benchmarks.benchlmm.batches import split_batch
+from snellen.benchmarks.benchlmm.options import BenchLmmOptions
+from snellen.benchmarks.benchlmm.questions import Questions, read_questions
+from snellen.benchmarks.benchlmm.styles import FAMILY_OF
+from snellen.core.benchmark import Benchmark, DemoFiles
+from snellen.core.context import Context
+from snellen.core.errors import counted, some
+from snellen.core.evidence import Evidence, Summariser, Summary
+from snellen.core.scorecard import Scorecard
+from snellen.core.source import Source
+from snellen.core.views import Block, Diagnosis, Gallery
+
+
+class BenchLmm(Benchmark[BenchLmmOptions, Questions, Answers]):
+    """Cross-style visual question answering (Cai et al., arXiv 2312.02896)."""
+
+    name = "benchlmm"
+    title = "BenchLMM"
+    usage = (
+        "TRUTH is a question file, Benchmark_<style>.jsonl, or a folder of them. PRED is answer "
+        "files whose names end in _<style>.jsonl, or a folder or zip of them."
+    )
+    options = BenchLmmOptions
+    scale = 100.0
+    sample_noun = "question"
+
+    def read_truth(self, source: Source, options: BenchLmmOptions, context: Context) -> Questions:
+        return read_questions(source)
+
+    def read_predictions(
+        self,
+        sources: Sequence[Source],
+        truth: Questions,
+        options: BenchLmmOptions,
+        context: Context,
+    ) -> Answers:
+        return read_answers(sources, truth, context)
+
+    def check(
+        self, public: Source, sources: Sequence[Source], options: BenchLmmOptions, context: Context
+    ) -> None:
+        questions = read_questions(public, need_answers=False)
+        answers = read_answers(sources, questions, context)
+        asked = (one.key for one in questions if one.style in answers.files)
+        if missing := [key for key in asked if not answers.outputs.get(key, "").strip()]:
+            what = counted(len(missing), "missing or empty answer")
+            context.warn("missing_answers", f"Will count as 0: {what} ({some(missing)}).")
+        tables.warn_of_styles(questions.by_style, answers.files, context)
+
+    def match(
+        self, truth: Questions, predictions: Answers, options: BenchLmmOptions, context: Context
+    ) -> Evidence:
+        return matching.match(truth, predictions, options, context)
+
+    def summariser(self, evidence: Evidence, wanted: Collection[str] | None = None) -> Summariser:
+        average = summary.averager(evidence, evidence.samples["score"])
+        return lambda weights: Summary(average(weights))
+
+    def headline(self, evidence: Evidence) -> Sequence[str]:
+        return summary.headline(evidence)
+
+    def review(self, card: Scorecard, options: BenchLmmOptions, context: Context) -> None:
+        tables.warn_of_answers(card.evidence, context)
+        scored = summary.scored_styles(card.evidence)
+        tables.warn_of_styles(card.evidence.constants["styles"], scored, context)
+
+    def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
+        if '"question_id"' not in head:
+            return None
+        if '"model_output"' in head:
+            return "predictions"
+        return "truth" if '"text"' in head and '"answer"' in head else None
+
+    def split_batch(
+        self, batch: object, truth: Questions, options: BenchLmmOptions
+    ) -> Mapping[str, object]:
+        return split_batch(batch, truth)
+
+    def groups(self, evidence: Evidence) -> Mapping[str, NDArray[np.object_]]:
+        styles = evidence.samples["stratum"]
+        families = np.array([FAMILY_OF.get(style, "") for style in styles.tolist()], object)
+        return {"style": styles, "family": families, "type": evidence.samples["type"]}
+
+    def diagnose(self, evidence: Evidence, options: BenchLmmOptions) -> Diagnosis:
+        return diagnosis.diagnose(evidence)
+
+    def describe(self, card: Scorecard, options: BenchLmmOptions) -> list[Block]:
+        return tables.describe(card)
+
+    def galleries(self, evidence: Evidence, limit: int) -> Iterable[Gallery]:
+        return samples.galleries(evidence, limit)
+
+    def sample_rows(self, evidence: Evidence) -> Iterable[Mapping[str, object]]:
+        return samples.sample_rows(evidence)
+
+    def demo(self, folder: Path, seed: int) -> DemoFiles:
+        from snellen.benchmarks.benchlmm.demo import write_demo
+
+        return write_demo(folder, seed)
+
+    def support(self, evidence: Evidence) -> Mapping[str, int]:
+        names = [*summary.scored_styles(evidence), *summary.whole_families(evidence)]
+        return {name: int(summary.members(evidence, name).sum()) for name in names}
+
+    def to_upload(
+        self, sources: Sequence[Source], options: BenchLmmOptions
+    ) -> tuple[str, bytes] | None:
+        from snellen.benchmarks.benchlmm.upload import zip_answers
+
+        if len(sources) == 1 and not sources[0].is_folder:
+            return None
+        return "answers.zip", zip_answers(sources)

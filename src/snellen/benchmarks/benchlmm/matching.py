@@ -1,0 +1,87 @@
+"""From questions and answers to evidence."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.benchmarks.benchlmm import judging, rules
+from snellen.benchmarks.benchlmm.answers import Answers
+from snellen.benchmarks.benchlmm.baseline import blind_hits
+from snellen.benchmarks.benchlmm.options import BenchLmmOptions
+from snellen.benchmarks.benchlmm.questions import Question, Questions
+from snellen.benchmarks.benchlmm.styles import image_folder
+from snellen.benchmarks.benchlmm.verdict import Case
+from snellen.core.context import Context
+from snellen.core.errors import counted, some
+from snellen.core.evidence import Evidence
+from snellen.core.signature import Setup
+
+
+def match(
+    questions: Questions, answers: Answers, options: BenchLmmOptions, context: Context
+) -> Evidence:
+    """Judge each question of the styles that were answered, bar those without a ground truth."""
+    asked = {at: one for at, one in enumerate(questions) if one.style in answers.files}
+    kept = {at: one for at, one in asked.items() if one.answer}
+    rows = list(kept.values())
+    _warn_of_truth(list(asked.values()), context)
+    cases = [Case(one.text, one.answer, answers.outputs.get(one.key, "")) for one in rows]
+    verdicts = judging.judge(cases, options, context)
+    images: dict[tuple[str, str], int] = {}
+    samples = {
+        "id": _texts(one.key for one in rows),
+        "position": np.array(list(kept), np.int64),
+        "score": np.array([verdict.score for verdict in verdicts], np.float64),
+        "stratum": _texts(one.style for one in rows),
+        "cluster": np.array(
+            [images.setdefault((q.style, q.image or q.id), at) for at, q in kept.items()], np.int64
+        ),
+        "type": _texts(rules.read_key(one.text, one.answer).kind for one in rows),
+        "blind": np.array(blind_hits(rows), np.bool_),
+        "decided_by": _texts(verdict.decided_by for verdict in verdicts),
+        "reason": _texts(verdict.reason for verdict in verdicts),
+        "choice": _texts(verdict.choice for verdict in verdicts),
+        "question": _texts(one.text for one in rows),
+        "answer": _texts(one.answer for one in rows),
+        "output": _texts(case.output for case in cases),
+        "image": _texts(one.image and f"{image_folder(one.style)}/{one.image}" for one in rows),
+    }
+    setup = Setup("benchlmm", options.protocol, judging.signed(options), questions.fingerprint())
+    evidence = Evidence(setup, samples, constants={"styles": list(questions.by_style)})
+    if options.original_files:
+        from snellen.benchmarks.benchlmm.original_files import write_original_files
+
+        write_original_files(options.original_files, rows, cases, verdicts, answers.files)
+    return evidence
+
+
+def _texts(values: Iterable[str]) -> NDArray[np.object_]:
+    return np.array(list(values), object)
+
+
+def _warn_of_truth(questions: Sequence[Question], context: Context) -> None:
+    if empty := [one.key for one in questions if not one.answer]:
+        message = f"Left out {counted(len(empty), 'question')} with no ground truth: {some(empty)}."
+        context.warn("empty_truth", message)
+    keys = {one.key: rules.read_key(one.text, one.answer) for one in questions if one.answer}
+    if broken := [name for name, key in keys.items() if key.is_broken]:
+        context.warn(
+            "broken_truth",
+            f"The ground truth of {counted(len(broken), 'question')} cannot be an answer to it: "
+            f"{some(broken)}. They are scored as published.",
+        )
+    first: dict[tuple[str, str, str], Question] = {}
+    if clashes := [
+        f"{twin.key} and {one.id}"
+        for one in questions
+        if one.image and one.answer
+        if (twin := first.setdefault((one.style, one.image, one.text), one)).answer != one.answer
+    ]:
+        context.warn(
+            "conflicting_truth",
+            f"One question about one image has two ground truths: {some(clashes)}. "
+            "They are scored as published.",
+        )

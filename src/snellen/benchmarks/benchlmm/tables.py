@@ -1,0 +1,69 @@
+"""A score as tables, and the warnings that go with it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+
+from snellen.benchmarks.benchlmm import summary
+from snellen.benchmarks.benchlmm.styles import FAMILIES, FAMILY_OF
+from snellen.core.context import Context
+from snellen.core.errors import counted, some
+from snellen.core.evidence import Evidence
+from snellen.core.scorecard import Scorecard
+from snellen.core.views import Block, Cell, Column, Table
+
+_COLUMNS = ("Score", "At most", "No image", "Answered", "Missing", "Undecided")
+_NOTE = (
+    "Missing and undecided answers count 0. At most: the score if every undecided answer were "
+    "right. No image: the best fixed answers, chosen knowing the ground truth."
+)
+
+
+def describe(card: Scorecard) -> list[Block]:
+    """A table of styles and, if any style is a published one, a table of families."""
+    styles = summary.scored_styles(card.evidence)
+    families = list(dict.fromkeys(FAMILY_OF[style] for style in styles if style in FAMILY_OF))
+    blocks: list[Block] = [_table(card, "BenchLMM by style", "Style", styles, _NOTE)]
+    if families:
+        note = "A family is the mean of its five styles, and is undefined if one is missing."
+        blocks.append(_table(card, "BenchLMM by family", "Family", families, note))
+    return blocks
+
+
+def _table(card: Scorecard, title: str, noun: str, names: Sequence[str], note: str) -> Table:
+    evidence = card.evidence
+    ceilings, blind = summary.ceilings(evidence), summary.blind_scores(evidence)
+    rows: list[list[Cell]] = []
+    for name in names:
+        deciders = Counter(evidence.samples["decided_by"][summary.members(evidence, name)].tolist())
+        missing = deciders["missing"]
+        counts = deciders.total() - missing, missing, deciders["undecided"]
+        rows.append([name, card.cell(name), ceilings[name], blind[name], *counts])
+    return Table(title, [Column(noun), *map(Column, _COLUMNS)], rows, note)
+
+
+def warn_of_answers(evidence: Evidence, context: Context) -> None:
+    """Say what counted 0 without being judged wrong."""
+    ids, deciders = evidence.samples["id"], evidence.samples["decided_by"]
+    if missing := ids[deciders == "missing"].tolist():
+        context.warn(
+            "missing_answers",
+            f"Counted as 0: {counted(len(missing), 'missing or empty answer')} ({some(missing)}).",
+        )
+    if undecided := int((deciders == "undecided").sum()):
+        context.warn(
+            "undecided_answers",
+            f"Counted as 0: {counted(undecided, 'answer')} that the rules could not decide. "
+            "--protocol rules+llm asks a language model about them.",
+        )
+
+
+def warn_of_styles(asked: Iterable[str], scored: Collection[str], context: Context) -> None:
+    """Say which styles and families have no score."""
+    if unanswered := [style for style in asked if style not in scored]:
+        context.warn("missing_styles", f"Not scored, for want of answers: {some(unanswered, 15)}.")
+    for family, styles in FAMILIES.items():
+        absent = [style for style in styles if style not in scored]
+        if 0 < len(absent) < len(styles):
+            context.warn("incomplete_family", f"{family} has no score without {some(absent)}.")
