@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from snellen.api.registry import benchmark_names, find_benchmark
+from snellen.api.registry import installed_benchmarks
 from snellen.core.benchmark import AnyBenchmark
 from snellen.core.errors import Fault, InputError
 from snellen.core.source import Source
@@ -40,7 +40,7 @@ def _mixup(rules: AnyBenchmark, source: Source, role: str) -> Fault | None:
         problem = f"was given as {_ARGUMENT[role]}, but looks like {rules.title} {roles[0]}"
         fix = f"give the truth first and the predictions after it: {rules.name} TRUTH PRED"
         return Fault("swapped_arguments", source.name, "", problem, fix)
-    for other in map(find_benchmark, benchmark_names()):
+    for other in installed_benchmarks():
         if roles := _roles(other, heads):
             problem = f"looks like {other.title} {roles[0]}, not {rules.title} {role}"
             fix = f"name the benchmark {other.name}, or give a {rules.title} file"

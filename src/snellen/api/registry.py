@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import difflib
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
@@ -28,6 +30,13 @@ BUILT_IN = {
 def benchmark_names() -> list[str]:
     """The names of the installed benchmarks."""
     return list(_targets())
+
+
+def installed_benchmarks() -> Iterator[AnyBenchmark]:
+    """Yield every benchmark that loads. A broken one fails only when it is asked for by name."""
+    for name in benchmark_names():
+        with suppress(ImportError, AttributeError):
+            yield find_benchmark(name)
 
 
 @cache

@@ -1,0 +1,251 @@
+"""COCO annotation files: instances and person keypoints."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.core.errors import Faults, InputError, Notice, counted, shown, some
+from snellen.core.source import Source
+from snellen.formats import coco_entries as entries
+from snellen.formats.coco_instances import Blame, Instances, distinct_ids, look_up
+from snellen.formats.coco_shapes import (
+    check_numbers,
+    keypoint_boxes,
+    keypoint_matrix,
+    with_checked_masks,
+)
+from snellen.formats.files import read_utf8
+from snellen.formats.json import parse_json, paused_gc
+from snellen.formats.values import as_id, as_int
+
+_MAX_SIDE = 2**31
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Dataset:
+    """A checked annotation file. Images, categories and objects keep the file's order."""
+
+    source: str
+    image_ids: Sequence[str]  # distinct; 139 and "139" are both "139"
+    file_names: Sequence[str]  # "" where there is none
+    sizes: NDArray[np.int64]  # (images, 2): height, width; zeros where they are not given
+    categories: Mapping[int, str]  # id to name
+    objects: Instances  # always with `area` and `crowd`
+    object_ids: NDArray[Any]  # (objects,), integers, or objects if some are text or None
+    ignored: NDArray[np.bool_]  # (objects,), the `ignore` field, which COCO's own rules pass over
+    unlabelled: NDArray[np.bool_]  # (objects,), keypoints were read and none is labelled
+    notices: tuple[Notice, ...]
+
+
+class _Image(msgspec.Struct, gc=False):
+    id: int | str
+    file_name: str = ""
+    width: float = 0
+    height: float = 0
+
+
+class _Category(msgspec.Struct, gc=False):
+    id: int | str
+    name: str = ""
+
+
+class _Annotation(msgspec.Struct, gc=False):
+    image_id: int | str
+    category_id: int
+    bbox: entries.Box = entries.NO_BOX
+    area: float = np.nan
+    iscrowd: bool = False
+    ignore: bool = False
+    id: int | str | None = None
+
+
+class _Shaped(_Annotation, gc=False):
+    segmentation: entries.Segmentation | None = None
+    keypoints: list[float] | None = None
+    num_keypoints: int = -1
+
+
+AnnotationT = TypeVar("AnnotationT", bound=_Annotation)
+
+
+class _File(msgspec.Struct, Generic[AnnotationT]):
+    images: list[_Image]
+    annotations: list[AnnotationT]
+    categories: list[_Category] | None = None
+
+
+def read_dataset(source: Source, *, masks: bool = False, keypoints: bool = False) -> Dataset:
+    """Read a file, a loaded dict or a pycocotools `COCO`.
+
+    Masks and keypoints are read, and then required, only on request. Annotations of an image
+    or a category that the file does not list are left out, with a notice.
+    """
+    kind = _Shaped if masks or keypoints else _Annotation
+    with paused_gc():
+        try:
+            return _dataset(source, _parse(source, kind), masks, keypoints)
+        except struct.error:
+            problem, fix = "holds an id or a size too large for 64 bits", "use smaller numbers"
+            raise InputError(source, "", problem, fix, code="bad_value") from None
+
+
+def _parse(source: Source, kind: type[_Annotation]) -> _File[Any]:
+    layout = _File[kind]  # type: ignore[valid-type]
+    if source.is_loaded:
+        document = getattr(source.value, "dataset", source.value)
+    else:
+        data = read_utf8(source)
+        try:
+            return msgspec.json.decode(data, type=layout, strict=False)
+        except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
+            documents, lines = parse_json(source, data)
+        document = documents if lines else documents[0]
+    try:
+        return msgspec.convert(document, layout, strict=False)
+    except (msgspec.ValidationError, UnicodeError):
+        return _mended(source, document, kind)
+
+
+def _mended(source: Source, document: Any, kind: type[_Annotation]) -> _File[Any]:
+    fix = "give a COCO annotation file, such as instances_val2017.json"
+    if isinstance(document, list) and len(document) == 1 and isinstance(document[0], Mapping):
+        document = document[0]
+    if not isinstance(document, Mapping):
+        problem = f"is a {type(document).__name__}, not an object with images and annotations"
+        raise InputError(source, "", problem, fix, code="not_coco")
+    parts: dict[str, Any] = {}
+    with Faults() as faults:
+        for key, record in (("images", _Image), ("annotations", kind), ("categories", _Category)):
+            rows = document.get(key)
+            if isinstance(rows, list | tuple):
+                label = f"{key}[{{}}]".format
+                parts[key] = entries.typed(rows, record, source, label, faults)
+            elif rows is not None or key != "categories":
+                problem = f"has no list of {key} (its keys are {some(document, 8) or 'none'})"
+                raise InputError(source, "", problem, fix, code="not_coco")
+    return _File(**parts)
+
+
+def _dataset(source: Source, file: _File[Any], masks: bool, keypoints: bool) -> Dataset:
+    annotations = file.annotations
+    with Faults() as faults:
+        images = _distinct_images(source, file.images, faults)
+        categories = _categories(source, file, faults)
+    sides = entries.float_column([x for one in images.values() for x in (one.height, one.width)])
+    sizes = _sizes(source, list(images), sides.reshape(-1, 2))
+    texts, place = distinct_ids(entries.id_column([one.image_id for one in annotations]))
+    image = look_up(texts, {key: index for index, key in enumerate(images)})[place]
+    category = entries.int_column([one.category_id for one in annotations])
+    listed = {"image": image >= 0, "category": np.isin(category, list(categories))}
+    rows = np.flatnonzero(listed["image"] & listed["category"])
+    notices = [_unlisted(source, what, ok) for what, ok in listed.items() if not ok.all()]
+    if len(rows) < len(annotations):
+        annotations = [annotations[row] for row in rows.tolist()]
+
+    objects = Instances(
+        image[rows],
+        category[rows],
+        entries.box_column([one.bbox for one in annotations]),
+        area=entries.float_column([one.area for one in annotations]),
+        crowd=np.array([one.iscrowd for one in annotations], np.bool_),
+    )
+    unlabelled = np.zeros(len(objects), np.bool_)
+    with Faults() as faults:
+        blame = Blame(str(source), lambda row: f"annotations[{rows[row]}]", faults)
+        check_numbers(objects, blame)
+        if masks:
+            objects = _with_masks(objects, annotations, sizes, blame)
+        if keypoints:
+            objects, unlabelled = _with_keypoints(objects, annotations, blame)
+        if not faults:
+            fix = "give every annotation a bbox: [x, y, width, height]"
+            blame.add(np.isnan(objects.box[:, 0]), "has no bbox", fix, "missing_bbox")
+    return Dataset(
+        str(source),
+        list(images),
+        [one.file_name for one in images.values()],
+        sizes,
+        categories,
+        objects,
+        entries.id_column([one.id for one in annotations]),
+        np.array([one.ignore for one in annotations], np.bool_),
+        unlabelled,
+        tuple(notices),
+    )
+
+
+def _distinct_images(source: Source, images: list[_Image], faults: Faults) -> dict[str, _Image]:
+    distinct: dict[str, _Image] = {}
+    for place, image in enumerate(images):
+        key = str(image.id) if isinstance(image.id, int) else as_id(image.id) or ""
+        if not key or distinct.setdefault(key, image) != image:
+            problem = f"has the id {key} of another image" if key else "has an empty id"
+            fix = "give each image an id of its own"
+            faults.add(source, f"images[{place}]", problem, fix, code="duplicate_image")
+    return distinct
+
+
+def _sizes(source: Source, ids: list[str], sides: NDArray[np.float64]) -> NDArray[np.int64]:
+    bad = ~((sides >= 0) & (sides < _MAX_SIDE) & (sides == np.floor(sides))).all(axis=1)
+    with Faults() as faults:
+        Blame(str(source), lambda row: f"image {ids[row]}", faults).add(
+            bad,
+            lambda row: f"has height and width {shown(sides[row])}",
+            "give them as whole numbers of pixels",
+            "bad_image_size",
+        )
+    return np.where(sides.all(axis=1, keepdims=True), sides, 0).astype(np.int64)
+
+
+def _categories(source: Source, file: _File[Any], faults: Faults) -> dict[int, str]:
+    if file.categories is None:
+        return {key: str(key) for key in sorted({one.category_id for one in file.annotations})}
+    names: dict[int, str] = {}
+    for place, category in enumerate(file.categories):
+        key = as_int(category.id)
+        if key is None:
+            problem, fix = f"id is {shown(category.id)}", "make it a whole number"
+            faults.add(source, f"categories[{place}]", problem, fix, code="bad_category")
+        elif names.setdefault(key, category.name or str(key)) != (category.name or str(key)):
+            problem, fix = f"has the id {key} of {names[key]}", "give each category its own id"
+            faults.add(source, f"categories[{place}]", problem, fix, code="duplicate_category")
+    return names
+
+
+def _unlisted(source: Source, what: str, listed: NDArray[np.bool_]) -> Notice:
+    rows = np.flatnonzero(~listed)
+    message = (
+        f"{source}: {counted(len(rows), 'annotation')} left out, because the file does not list "
+        f"their {what}: {some((f'annotations[{row}]' for row in rows[:4]), 3)}"
+    )
+    return Notice(f"unlisted_{what}", message)
+
+
+def _with_masks(
+    objects: Instances, annotations: list[_Shaped], sizes: NDArray[np.int64], blame: Blame
+) -> Instances:
+    columns = entries.mask_columns([one.segmentation for one in annotations])
+    checked = with_checked_masks(replace(objects, **columns), sizes[objects.image], blame)
+    assert checked.area is not None and checked.mask_extent is not None
+    area = np.where(np.isnan(checked.area), checked.mask_extent[:, 0], checked.area)
+    return replace(checked, area=area)
+
+
+def _with_keypoints(
+    objects: Instances, annotations: list[_Shaped], blame: Blame
+) -> tuple[Instances, NDArray[np.bool_]]:
+    lists = [one.keypoints for one in annotations]
+    if first := next(filter(None, lists), None):  # objects of a class without keypoints have none
+        lists = [one or [0.0] * len(first) for one in lists]
+    points = keypoint_matrix(entries.object_column(lists), None, blame)
+    stated = entries.int_column([one.num_keypoints for one in annotations])
+    unlabelled = np.where(stated < 0, ~(points[..., 2] > 0).any(axis=1), stated == 0)
+    box = np.where(np.isnan(objects.box), keypoint_boxes(points), objects.box)
+    return replace(objects, box=box, keypoints=points), unlabelled

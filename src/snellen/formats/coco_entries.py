@@ -1,0 +1,189 @@
+"""The records of COCO files: typed for speed, and mended or explained where types fail."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.core.errors import Faults, shown
+from snellen.formats.values import as_bool, as_finite, as_floats, as_id, as_int
+
+Box: TypeAlias = tuple[float, float, float, float]
+StructT = TypeVar("StructT", bound=msgspec.Struct)
+
+NO_BOX: Box = (np.nan,) * 4
+_PACKED_BOX = np.dtype([("header", "u1"), ("numbers", [("tag", "u1"), ("value", ">f8")], 4)])
+
+
+class Rle(msgspec.Struct, gc=False):
+    """A mask as run lengths: a string, or a list in crowd annotations."""
+
+    size: tuple[int, int]
+    counts: str | list[int]
+
+
+Segmentation: TypeAlias = Rle | list[list[float]]
+
+
+@dataclass(frozen=True, slots=True)
+class _Field:
+    read: Callable[[Any], object]  # gives None for what cannot be read
+    wanted: str
+    code: str
+
+
+def _box(value: object) -> Box | None:
+    numbers = as_floats(value)
+    if numbers is None or numbers.size != 4 or not np.isfinite(numbers).all():
+        return None
+    x, y, width, height = numbers.ravel().tolist()
+    return x, y, width, height
+
+
+def _keypoints(value: object) -> list[float] | None:
+    numbers = as_floats(value)
+    if numbers is None or numbers.size % 3 or not np.isfinite(numbers).all():
+        return None
+    return list(numbers.ravel().tolist())
+
+
+def _segmentation(value: Any) -> Segmentation | None:
+    if isinstance(value, Mapping):
+        counts, size = value.get("counts"), as_floats(value.get("size"))
+        counts = counts.decode(errors="replace") if isinstance(counts, bytes) else counts
+        plain = {"counts": _listed(counts), "size": _listed(size)}
+        try:
+            return msgspec.convert(plain, Rle, strict=False)
+        except msgspec.ValidationError:
+            return None
+    if not isinstance(value, list | tuple):
+        return None
+    flat = all(as_finite(item) is not None for item in value)  # one polygon, not in a list
+    polygons = [as_floats(polygon) for polygon in ([value] if flat else value)]
+    if any(polygon is None or not np.isfinite(polygon).all() for polygon in polygons):
+        return None
+    return [polygon.ravel().tolist() for polygon in polygons if polygon is not None]
+
+
+def _listed(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _text(value: object) -> str | None:
+    return value if isinstance(value, str) else as_id(value)
+
+
+_ID = _Field(as_id, "a whole number or text", "bad_id")
+_SIDE = _Field(as_finite, "a number of pixels", "bad_image_size")
+_FLAG = _Field(as_bool, "0 or 1", "bad_value")
+_FIELDS = {
+    "id": _ID,
+    "image_id": _ID,
+    "category_id": _Field(as_int, "a whole number", "bad_category"),
+    "bbox": _Field(_box, "four finite numbers, [x, y, width, height]", "bad_box"),
+    "score": _Field(as_finite, "a finite number", "bad_score"),
+    "area": _Field(as_finite, "a finite number", "bad_value"),
+    "iscrowd": _FLAG,
+    "ignore": _FLAG,
+    "num_keypoints": _Field(as_int, "a whole number", "bad_keypoints"),
+    "keypoints": _Field(_keypoints, "finite numbers, x, y, v for each point", "bad_keypoints"),
+    "segmentation": _Field(_segmentation, "polygons, or RLE with size and counts", "bad_mask"),
+    "file_name": _Field(_text, "text", "bad_value"),
+    "name": _Field(_text, "text", "bad_value"),
+    "width": _SIDE,
+    "height": _SIDE,
+}
+
+
+def typed(
+    rows: Sequence[Any],
+    kind: type[StructT],
+    source: object,
+    label: Callable[[int], str],
+    faults: Faults,
+) -> list[StructT]:
+    """Convert parsed or loaded records. Those with faults are reported and left out."""
+    specs = msgspec.structs.fields(kind)
+    entries = []
+    for place, row in enumerate(rows):
+        if not isinstance(row, dict | Mapping):
+            fix = "write each record as an object with named fields"
+            problem = f"is {shown(row)}, not an object"
+            faults.add(source, label(place), problem, fix, code="bad_record")
+            continue
+        values, complaints = _read_fields(row, specs)
+        for problem, fix, code in complaints:
+            owner = as_id(row.get("image_id"))
+            where = label(place) + (f" (image {owner[:60]})" if owner else "")
+            faults.add(source, where, problem, fix, code=code)
+        if not complaints:
+            entries.append(kind(**values))
+    return entries
+
+
+def _read_fields(
+    row: Mapping[str, Any], specs: Iterable[msgspec.structs.FieldInfo]
+) -> tuple[dict[str, Any], list[tuple[str, str, str]]]:
+    values, complaints = {}, []
+    for spec in specs:
+        name, field, given = spec.name, _FIELDS[spec.name], row.get(spec.name)
+        if given is None or (isinstance(given, list | str) and not given and not spec.required):
+            if spec.required:
+                fix = f"give every record a {name}: {field.wanted}"
+                complaints.append((f"has no {name}", fix, f"missing_{name}"))
+        elif (value := field.read(given)) is None:
+            count = f" ({len(given)} values)" if isinstance(given, list | tuple) else ""
+            problem = f"{name} is {shown(given)}{count}".replace("nan", "NaN")
+            complaints.append((problem, f"make it {field.wanted}", field.code))
+        else:
+            values[name] = value
+    return values, complaints
+
+
+def id_column(ids: list[int | str]) -> NDArray[Any]:
+    """Ids as integers if all of them are, and otherwise as objects."""
+    try:
+        return np.frombuffer(struct.pack(f"{len(ids)}q", *ids), np.int64)
+    except struct.error:
+        return np.array(ids, np.object_)
+
+
+def int_column(numbers: list[int]) -> NDArray[np.int64]:
+    """Whole numbers as a column; `struct.error` if one is too large. Faster than `np.array`."""
+    return np.frombuffer(struct.pack(f"{len(numbers)}q", *numbers), np.int64)
+
+
+def float_column(numbers: list[float]) -> NDArray[np.float64]:
+    """Numbers as a column. Faster than `np.array`."""
+    return np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers), np.float64)
+
+
+def box_column(boxes: list[Box]) -> NDArray[np.float64]:
+    """Tuples of four floats as a matrix.
+
+    MessagePack writes each such tuple in the same 37 bytes, which NumPy can then read in place.
+    That is ten times faster than converting number by number.
+    """
+    packed = msgspec.msgpack.encode(boxes)
+    header = len(packed) - len(boxes) * _PACKED_BOX.itemsize
+    return np.frombuffer(packed, _PACKED_BOX, offset=header)["numbers"]["value"].astype(np.float64)
+
+
+def object_column(values: Sequence[object]) -> NDArray[np.object_]:
+    """Any values as a column, lists included, which `np.array` would unpack."""
+    return np.fromiter(values, np.object_, len(values))
+
+
+def mask_columns(shapes: Sequence[Segmentation | None]) -> dict[str, NDArray[Any]]:
+    """The `mask` and `mask_size` of `Instances`, unchecked. Only RLE has a size; else it is 0."""
+    masks = [shape.counts if isinstance(shape, Rle) else shape for shape in shapes]
+    sides = [
+        side for shape in shapes for side in (shape.size if isinstance(shape, Rle) else (0, 0))
+    ]
+    return {"mask": object_column(masks), "mask_size": int_column(sides).reshape(-1, 2)}

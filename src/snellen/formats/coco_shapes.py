@@ -1,0 +1,144 @@
+"""Checks on boxes, masks and keypoints, and what follows from one where another is absent."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.core.errors import shown
+from snellen.core.workers import Workers
+from snellen.formats.coco_instances import Blame, Floats, Instances
+from snellen.formats.limits import MAX_PIXELS
+from snellen.metrics import rle
+
+MAX_COORDINATE = 1e15
+_MASKS_A_TASK = 20_000
+_MAX_OUTLINE = 20_000_000  # pixels; the codec walks a polygon's whole outline in memory
+
+
+def check_numbers(instances: Instances, blame: Blame) -> None:
+    """Refuse infinite scores and boxes, and NaN other than that of a box that is absent."""
+    score, box = instances.score, instances.box
+    if score is not None:
+        fix = "drop these detections, or find where the model gives NaN"
+        blame.add(~np.isfinite(score), lambda row: f"score is {score[row]}", fix, "bad_score")
+    if not -MAX_COORDINATE < box.min(initial=0) <= box.max(initial=0) < MAX_COORDINATE:
+        bad = ~(np.abs(box) < MAX_COORDINATE).all(axis=1) & ~np.isnan(box).all(axis=1)
+        fix = "make it four finite numbers of pixels, [x, y, width, height]"
+        blame.add(bad, lambda row: f"bbox is {shown(box[row])}", fix, "bad_box")
+
+
+def keypoint_matrix(lists: NDArray[np.object_], count: int | None, blame: Blame) -> Floats:
+    """Stack flat lists into (n, keypoints, 3). Without `count`, the first list sets it."""
+    lengths = np.array([len(one or ()) for one in lists], np.intp)
+    count = count or int(lengths.max(initial=0, where=np.cumsum(lengths > 0) == 1)) // 3
+    fix = "give x, y, v for every keypoint, or choose another --iou-type"
+    blame.add(lengths == 0, "has no keypoints", fix, "missing_keypoints")
+    fix = f"give {3 * count} numbers: x, y, v for each of {count} keypoints"
+    bad = (lengths > 0) & (lengths != 3 * count)
+    blame.add(bad, lambda row: f"keypoints has {lengths[row]} numbers", fix, "bad_keypoints")
+    whole = (lengths > 0) & ~bad
+    matrix = np.zeros((len(lists), count, 3))
+    numbers = np.fromiter(chain.from_iterable(lists[whole]), np.float64)
+    matrix[whole] = numbers.reshape(np.count_nonzero(whole), count, 3)
+    fix = "make them finite numbers"
+    blame.add(~np.isfinite(matrix).all(axis=(1, 2)), "keypoints has NaN", fix, "bad_keypoints")
+    return matrix
+
+
+def keypoint_boxes(keypoints: Floats) -> Floats:
+    """The box around all points, labelled or not."""
+    if not keypoints.size:
+        return np.zeros((len(keypoints), 4))
+    low, high = keypoints[..., :2].min(axis=1), keypoints[..., :2].max(axis=1)
+    return np.hstack([low, high - low])
+
+
+def with_checked_masks(
+    instances: Instances, image_size: NDArray[np.int64], blame: Blame
+) -> Instances:
+    """Turn every mask into a valid string, and give a row without a box its mask's box and area.
+
+    `image_size` is the height and width of each row's image, or zeros where they are not known.
+    """
+    assert instances.mask is not None and instances.mask_size is not None
+    masks, size = instances.mask.copy(), instances.mask_size
+    other = np.array([type(mask) is not str for mask in masks.tolist()], np.bool_)
+    absent = np.zeros(len(masks), np.bool_)
+    absent[other] = [not mask for mask in masks[other]]
+    fix = "give every record a mask, or choose another --iou-type"
+    blame.add(absent, "has no segmentation", fix, "missing_segmentation")
+    size = np.where(size.any(axis=1, keepdims=True), size, image_size)
+    skipped = absent | _bad_sizes(size, image_size, ~absent, blame)
+    converted = np.flatnonzero(other & ~skipped)
+    masks[converted] = list(map(_as_string, masks[converted], *size[converted].T.tolist()))
+    masks[skipped], size[skipped] = "0", 0
+
+    valid, extent = _measure(masks, size)
+    fix = "write it again with pycocotools.mask.encode, and store counts.decode('ascii')"
+    problem = "has a damaged RLE: its runs do not add up to its height times its width"
+    blame.add(~valid & ~(other & (masks == "")), problem, fix, "bad_mask")
+    fix = "give x, y for each corner, in pixels of the image"
+    blame.add(other & (masks == ""), "has a polygon that is not a list of points", fix, "bad_mask")
+
+    unboxed = np.flatnonzero(np.isnan(instances.box[:, 0]) & valid & ~skipped)
+    box = instances.box.copy()
+    box[unboxed] = rle.boxes(masks[unboxed], size[unboxed, 0])
+    area = np.full(len(masks), np.nan) if instances.area is None else instances.area.copy()
+    area[unboxed] = np.where(np.isnan(area[unboxed]), extent[unboxed, 0], area[unboxed])
+    return replace(instances, box=box, area=area, mask=masks, mask_size=size, mask_extent=extent)
+
+
+def _bad_sizes(
+    size: NDArray[np.int64], image_size: NDArray[np.int64], rows: NDArray[np.bool_], blame: Blame
+) -> NDArray[np.bool_]:
+    height, width = size.T
+    unusable = rows & ((height <= 0) | (width <= 0) | (height * 1.0 * width > MAX_PIXELS))
+    fix = f"give its image a width and a height, of at most {MAX_PIXELS:,} pixels in all"
+    blame.add(unusable, lambda row: f"its mask has size {size[row].tolist()}", fix, "bad_mask")
+    unlike = rows & ~unusable & (image_size[:, 0] > 0) & (size != image_size).any(axis=1)
+    blame.add(
+        unlike,
+        lambda row: f"its mask has size {size[row].tolist()}, its image {image_size[row].tolist()}",
+        "resize masks to the original image; size is [height, width]",
+        "wrong_mask_size",
+    )
+    return np.asarray(unusable | unlike)
+
+
+def _as_string(shape: list[Any], height: int, width: int) -> str:
+    """Encode polygons or a list of runs. Bad polygons give "", and bad runs a bad string."""
+    from pycocotools import mask as codec
+
+    if isinstance(shape[0], int):
+        if min(shape) < 0 or sum(shape) != height * width:
+            return "~"
+        encoded = codec.frPyObjects({"size": [height, width], "counts": shape}, height, width)
+        return str(encoded["counts"].decode())
+    polygons = [polygon for polygon in shape if len(polygon) >= 6]  # fewer corners enclose nothing
+    if any(len(polygon) % 2 for polygon in shape) or not all(map(_is_drawable, polygons)):
+        return ""
+    if not polygons:
+        return _as_string([height * width], height, width)
+    parts = codec.frPyObjects(polygons, height, width)
+    return str((parts[0] if len(parts) == 1 else codec.merge(parts))["counts"].decode())
+
+
+def _is_drawable(polygon: list[float]) -> bool:
+    reach = max(max(polygon), -min(polygon))
+    return reach * len(polygon) < _MAX_OUTLINE and abs(sum(polygon)) < np.inf
+
+
+def _measure(
+    masks: NDArray[np.object_], size: NDArray[np.int64]
+) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
+    pixels = size[:, 0] * size[:, 1]
+    tasks = [slice(at, at + _MASKS_A_TASK) for at in range(0, len(masks) or 1, _MASKS_A_TASK)]
+    workers = Workers(None if len(tasks) > 1 else 1)
+    parts = list(workers.map(lambda rows: rle.measure(masks[rows], pixels[rows]), tasks))
+    extents = [np.stack([part.area, part.start, part.stop], axis=1) for part in parts]
+    return np.concatenate([part.valid for part in parts]), np.concatenate(extents)
