@@ -1,1 +1,1 @@
-"""The evaluation server: routes, accounts, quotas, the job queue and storage."""
+"""Hosting: hidden test sets and leaderboards for any benchmark. Nothing here is public API."""

@@ -1,0 +1,220 @@
+"""Accounts, and the secrets that stand for them. Only hashes of passwords and secrets are kept."""
+
+from __future__ import annotations
+
+import hashlib
+import secrets
+import threading
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from functools import cache
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerificationError
+from sqlalchemy import delete, func, or_, select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from snellen.server.details import Fields, is_email
+from snellen.server.refusal import RefusedError, not_found
+from snellen.server.site import Site
+from snellen.server.tables import Account, Credential, Secret, is_id
+
+MIN_PASSWORD = 10
+SESSION_LIFE = timedelta(days=30)
+_LIFE: Mapping[Secret, timedelta] = {"session": SESSION_LIFE, "invitation": timedelta(days=14)}
+_MAX_TOKENS = 20
+_hasher = PasswordHasher()
+_hashing = threading.BoundedSemaphore(2)  # each takes 64 MiB
+
+
+def invite(site: Site, email: str, name: str = "") -> str:
+    """Give the secret of a link that sets an account's password, making the account if need be."""
+    fields = Fields({"email": email, "name": name})
+    email, name = fields.email().lower(), fields.text("name", 100, required=False)
+    fields.raise_any()
+    with site.database.write() as session:
+        account = _find(session, email)
+        if account is None:
+            account = Account(email=email, name=name, standing="invited", created_at=site.now())
+            session.add(account)
+            session.flush()
+        elif account.standing == "disabled":
+            raise RefusedError(409, "disabled", f"{email} is disabled. Approve it first.")
+        _revoke_all(session, account, "invitation")
+        return _issue(site, session, account, "invitation")
+
+
+def join(site: Site, invitation: str, values: Mapping[str, str]) -> str:
+    """Use up an invitation, and give the secret of a new session. Other sessions end."""
+    site.require_writable()
+    invited(site, invitation)
+    fields = Fields(values)
+    name, password_hash = fields.text("name", 100), _new_hash(fields, values)
+    with site.database.write() as session:
+        used = delete(Credential).filter_by(digest=_digest(invitation), kind="invitation")
+        account_id = session.scalar(used.returning(Credential.account_id))
+        if account_id is None:
+            raise _no_invitation()
+        account = session.get_one(Account, account_id)
+        account.name, account.password_hash, account.standing = name, password_hash, "active"
+        _revoke_all(session, account, "session")
+        return _issue(site, session, account, "session")
+
+
+def invited(site: Site, invitation: str) -> Account:
+    """The account that an invitation is for."""
+    account = holder(site, "invitation", invitation)
+    if account is None:
+        raise _no_invitation()
+    return account
+
+
+def apply(site: Site, values: Mapping[str, str]) -> None:
+    """Ask for an account. The answer is the same whether or not the address has one."""
+    site.require_writable()
+    fields = Fields(values)
+    email, name = fields.email().lower(), fields.text("name", 100)
+    account = Account(email=email, name=name, standing="pending", created_at=site.now())
+    account.password_hash = _new_hash(fields, values)
+    try:
+        with site.database.write() as session:
+            session.add(account)
+    except IntegrityError:
+        return
+
+
+def set_enabled(site: Site, email: str, enabled: bool) -> None:
+    """Approve an account, or disable it and end its sessions, tokens and invitations."""
+    with site.database.write() as session:
+        account = _find(session, email)
+        if account is None:
+            raise not_found("account")
+        if enabled:
+            account.standing = "active" if account.password_hash else "invited"
+        else:
+            account.standing = "disabled"
+            session.execute(delete(Credential).filter_by(account_id=account.id))
+
+
+def log_in(site: Site, email: str, password: str) -> str:
+    """Give the secret of a new session. An unknown address takes as long as a wrong password."""
+    with site.database.read() as session:
+        account = _find(session, email)
+    stored = account.password_hash if account else ""
+    if not _matches(stored or _decoy(), password) or account is None:
+        raise RefusedError(401, "bad_login", "The e-mail address or the password is wrong.")
+    if account.standing != "active":
+        why = "awaits approval" if account.standing == "pending" else "is disabled"
+        raise RefusedError(403, f"account_{account.standing}", f"This account {why}.")
+    with site.database.write() as session:
+        session.execute(delete(Credential).where(Credential.expires_at < site.now()))
+        return _issue(site, session, account, "session")
+
+
+def log_out(site: Site, secret: str) -> None:
+    """End a session."""
+    with site.database.write() as session:
+        session.execute(delete(Credential).filter_by(digest=_digest(secret), kind="session"))
+
+
+def holder(site: Site, kind: Secret, secret: str) -> Account | None:
+    """The account that a secret stands for. Looking it up leaves no trace."""
+    query = (
+        select(Account)
+        .join(Credential)
+        .where(Credential.digest == _digest(secret), Credential.kind == kind)
+        .where(or_(Credential.expires_at.is_(None), Credential.expires_at > site.now()))
+        .where(Account.standing != "disabled")
+    )
+    with site.database.read() as session:
+        return session.scalar(query)
+
+
+def new_token(site: Site, account: Account, label: str) -> str:
+    """Make an API token. This is the only time that it can be read."""
+    site.require_writable()
+    fields = Fields({"label": label})
+    label = fields.text("label", 60)
+    fields.raise_any()
+    with site.database.write() as session:
+        held = select(func.count()).where(
+            Credential.account_id == account.id, Credential.kind == "token"
+        )
+        if (session.scalar(held) or 0) >= _MAX_TOKENS:
+            message = f"You have {_MAX_TOKENS} tokens. Revoke one first."
+            raise RefusedError(409, "too_many_tokens", message)
+        return _issue(site, session, account, "token", label)
+
+
+def tokens(site: Site, account: Account) -> Sequence[Credential]:
+    """An account's API tokens, oldest first."""
+    query = select(Credential).filter_by(account_id=account.id, kind="token")
+    with site.database.read() as session:
+        return session.scalars(query.order_by(Credential.created_at)).all()
+
+
+def revoke_token(site: Site, account: Account, token_id: str) -> None:
+    """Delete one of an account's tokens."""
+    if is_id(token_id):
+        with site.database.write() as session:
+            session.execute(delete(Credential).filter_by(id=token_id, account_id=account.id))
+
+
+def everyone(site: Site) -> Sequence[Account]:
+    """Every account, oldest first."""
+    with site.database.read() as session:
+        return session.scalars(select(Account).order_by(Account.created_at)).all()
+
+
+def _find(session: Session, email: str) -> Account | None:
+    email = email.strip().lower()
+    return session.scalar(select(Account).filter_by(email=email)) if is_email(email) else None
+
+
+def _issue(site: Site, session: Session, account: Account, kind: Secret, label: str = "") -> str:
+    secret = ("snl_" if kind == "token" else "") + secrets.token_urlsafe(32)
+    now = site.now()
+    credential = Credential(digest=_digest(secret), kind=kind, account_id=account.id, label=label)
+    credential.created_at = now
+    credential.expires_at = now + _LIFE[kind] if kind in _LIFE else None
+    session.add(credential)
+    return secret
+
+
+def _revoke_all(session: Session, account: Account, kind: Secret) -> None:
+    session.execute(delete(Credential).filter_by(account_id=account.id, kind=kind))
+
+
+def _digest(secret: str) -> str:
+    """Secrets are long and random, so a fast hash keeps them as well as a slow one would."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _new_hash(fields: Fields, values: Mapping[str, str]) -> str:
+    password = values.get("password", "")
+    if len(password) < MIN_PASSWORD:
+        fields.complain(
+            "short_password", f"Choose a password of {MIN_PASSWORD} characters or more."
+        )
+    fields.raise_any()
+    with _hashing:
+        return _hasher.hash(password)
+
+
+def _matches(stored: str, password: str) -> bool:
+    try:
+        with _hashing:
+            return _hasher.verify(stored, password)
+    except VerificationError:
+        return False
+
+
+@cache
+def _decoy() -> str:
+    return _hasher.hash(secrets.token_hex())
+
+
+def _no_invitation() -> RefusedError:
+    message = "This link has been used, or has run out. Ask the organisers for another."
+    return RefusedError(404, "bad_invitation", message)

@@ -1,0 +1,119 @@
+"""A configured board, joined to its benchmark and its files."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from snellen.api.registry import find_benchmark
+from snellen.core.benchmark import AnyBenchmark
+from snellen.core.errors import Faults, InputError
+from snellen.core.signature import fingerprint
+from snellen.core.source import Source
+from snellen.formats.files import open_raw
+from snellen.formats.tree import open_tree
+from snellen.server.config import BoardConfig
+
+_IMAGES = (".jpg", ".jpeg", ".png")
+
+
+@dataclass(frozen=True, eq=False)
+class Board:
+    """One benchmark, split, track and policy."""
+
+    config: BoardConfig
+    rules: AnyBenchmark
+    truth: Path
+    public: Path | None
+    options: Mapping[str, object]  # as configured, with paths made absolute
+
+    @property
+    def id(self) -> str:
+        """Its name in addresses."""
+        return self.config.id
+
+    @property
+    def title(self) -> str:
+        """Its name on pages."""
+        parts = (self.rules.title, self.config.split, self.config.track)
+        return self.config.title or " ".join(filter(None, parts))
+
+    @property
+    def precision(self) -> int:
+        """The decimals that leave the server."""
+        return self.rules.digits if self.config.precision is None else self.config.precision
+
+    @cached_property
+    def bundle(self) -> str:
+        """A version of the labels and the options. Equal bundles give equal scores."""
+        options = self.rules.options.parse(self.options)
+        rules = [self.rules.name, options.protocol, options.signed()]
+        return fingerprint(rules, _digest(self.truth))
+
+
+def load_boards(configs: Sequence[BoardConfig], path: Path) -> dict[str, Board]:
+    """Find each board's benchmark and check its options. `path` is the config file's."""
+    boards = {}
+    with Faults() as faults:
+        for config in configs:
+            try:
+                boards[config.id] = _load(config, path.resolve().parent)
+            except InputError as error:
+                for fault in error.faults:
+                    problem = f"{fault.source} {fault.problem}".strip()
+                    faults.add(path, f"board {config.id}", problem, fault.fix, code=fault.code)
+    return boards
+
+
+def require_files(boards: Mapping[str, Board]) -> None:
+    """Refuse to start without the labels, which would otherwise fail every submission."""
+    with Faults() as faults:
+        for board in boards.values():
+            for key, path in (("truth", board.truth), ("public", board.public)):
+                if path and not path.exists():
+                    problem = f"no such file or folder, for `{key}` of board {board.id}"
+                    fix = "put it there, or correct the config; a host brings its own labels"
+                    faults.add(path, "", problem, fix, code="missing_file")
+
+
+def _load(config: BoardConfig, folder: Path) -> Board:
+    rules = find_benchmark(config.benchmark)
+    paths = {spec.name for spec in rules.options.specs() if spec.type in (Source, Path)}
+    options = {
+        key: str(_under(folder, str(value))) if key.replace("-", "_") in paths else value
+        for key, value in config.options.items()
+    }
+    rules.options.parse(options)
+    public = _under(folder, config.public) if config.public else None
+    return Board(config, rules, _under(folder, config.truth), public, options)
+
+
+def _under(folder: Path, path: str) -> Path:
+    return folder / Path(path).expanduser()
+
+
+def _digest(path: Path) -> bytes:
+    """Hash a file or a folder. Images count by name and size, as there may be gigabytes."""
+    source = Source.of(path, "truth")
+    if not source.is_folder:
+        return _file_digest(source)
+    with open_tree(source) as tree:
+        parts = [
+            (name, (path / name).stat().st_size)
+            if name.lower().endswith(_IMAGES)
+            else (name, _file_digest(tree.file(name)).hex())
+            for name in tree.names
+            if name in tree
+        ]
+    return fingerprint(parts).encode()
+
+
+def _file_digest(source: Source) -> bytes:
+    digest = hashlib.sha256()
+    with open_raw(source) as stream:
+        while block := stream.read(2**20):
+            digest.update(block)
+    return digest.digest()

@@ -1,0 +1,171 @@
+"""The queue: a table in the same database as the submissions, from which workers lease jobs.
+
+A lease that is not renewed runs out, and another worker takes the job. Only the holder of the
+latest lease can store an outcome, and doing so deletes the job: so each is scored exactly once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import msgspec
+from sqlalchemy import and_, delete, func, or_, select
+from sqlalchemy.orm import Session
+from sqlalchemy.orm.attributes import flag_modified
+
+from snellen.server import quotas
+from snellen.server.scoring import Verdict
+from snellen.server.site import Site
+from snellen.server.storage import StoredFile
+from snellen.server.submissions import as_text, lock_entry, make_public
+from snellen.server.tables import Heartbeat, Job, StoredResult, Submission, new_id
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    """One worker's right, for a while, to score one submission."""
+
+    token: str
+    submission_id: str
+    board: str
+    files: list[StoredFile]
+    attempt: int
+
+
+@dataclass(frozen=True, slots=True)
+class QueueView:
+    """How the queue is doing."""
+
+    jobs: int
+    oldest_seconds: int | None
+    workers: int
+    last_heartbeat: datetime | None
+
+
+def claim(site: Site) -> Lease | None:
+    """Lease the oldest free job. New submissions go before rescoring."""
+    now = site.now()
+    free = select(Job).where(Job.free_at <= now, Job.board.in_(site.queued_boards)).limit(1)
+    with site.database.read() as session:
+        if session.scalar(free) is None:  # an idle worker should not hold up writers
+            return None
+    with site.database.write() as session:
+        oldest = free.order_by(Job.rescoring, Job.queued_at).with_for_update(skip_locked=True)
+        job = session.scalar(oldest)
+        if job is None:
+            return None
+        token = new_id()
+        job.lease, job.free_at, job.attempts = token, site.now() + _term(site), job.attempts + 1
+        entry = session.get_one(Submission, job.submission_id)
+        if not job.rescoring:
+            entry.state = "running"
+        files = msgspec.json.decode(entry.files, type=list[StoredFile])
+        return Lease(token, entry.id, entry.board, files, job.attempts)
+
+
+def renew(site: Site, lease: Lease) -> bool:
+    """Extend a lease. False means that the job was cancelled, or has gone to another worker."""
+    with site.database.write() as session:
+        job = session.get(Job, lease.submission_id, with_for_update=True)
+        if job is None or job.lease != lease.token:
+            return False
+        job.free_at = site.now() + _term(site)
+        return True
+
+
+def release(site: Site, lease: Lease, *, blameless: bool = False) -> None:
+    """Put a job back: at once if its worker is only stopping, and otherwise after a pause."""
+    with site.database.write() as session:
+        entry, job = lock_entry(session, lease.submission_id) or (None, None)
+        if entry is None or job is None or job.lease != lease.token:
+            return
+        pause = timedelta() if blameless else _term(site) * job.attempts / 10
+        job.lease, job.free_at, job.attempts = None, site.now() + pause, job.attempts - blameless
+        if not job.rescoring:
+            entry.state = "queued"
+
+
+def finish(site: Site, lease: Lease, verdict: Verdict) -> bool:
+    """Store an outcome, unless the lease has passed to another. Failed rescoring changes nothing."""
+    bundle = site.boards[lease.board].bundle
+    with site.database.write() as session:
+        entry, job = lock_entry(session, lease.submission_id) or (None, None)
+        if entry is None or job is None or job.lease != lease.token:
+            return False
+        session.delete(job)
+        if verdict.aggregates:
+            _add_result(site, session, entry, bundle, verdict)
+        elif not job.rescoring:
+            entry.state = "refused" if verdict.state == "refused" else "failed"
+            entry.errors = as_text(verdict.errors)
+        return True
+
+
+def _add_result(
+    site: Site, session: Session, entry: Submission, bundle: str, verdict: Verdict
+) -> None:
+    number, aggregates = len(entry.results) + 1, as_text(verdict.aggregates)
+    entry.results.append(
+        StoredResult(number=number, bundle=bundle, aggregates=aggregates, scored_at=site.now())
+    )
+    entry.state, entry.errors, entry.warnings = "scored", "[]", as_text(verdict.warnings)
+    flag_modified(entry, "state")  # so that the revision rises after rescoring too
+    if number == 1:
+        quotas.charge(site, session, entry, "submission")
+        if entry.wants_public:
+            make_public(site, session, entry)
+
+
+def rescore(site: Site, boards: Collection[str], *, failed: bool = False) -> int:
+    """Queue the scored entries of some boards again, and count them. It costs no quota.
+
+    With `failed`, failed submissions are tried again too. They come back as private entries,
+    since the slot that they held has been given back.
+    """
+    site.require_writable()
+    states = ("scored", "failed") if failed else ("scored",)
+    wanted = select(Submission.id).where(
+        Submission.board.in_(boards), Submission.state.in_(states), Submission.removed_at.is_(None)
+    )
+    with site.database.read() as session:
+        ids = session.scalars(wanted.order_by(Submission.submitted_at)).all()
+    for entry_id in ids:
+        with site.database.write() as session:
+            entry, job = lock_entry(session, entry_id) or (None, None)
+            if entry and not job:
+                entry.wants_public &= entry.state == "scored"
+                when = {"queued_at": site.now(), "free_at": site.now()}
+                session.add(Job(submission_id=entry.id, board=entry.board, rescoring=True, **when))
+    return len(ids)
+
+
+def position(session: Session, entry: Submission) -> int:
+    """A waiting submission's place in the queue, from 1."""
+    at = entry.submitted_at
+    ahead = or_(Job.queued_at < at, and_(Job.queued_at == at, Job.submission_id < entry.id))
+    waiting = select(func.count()).where(ahead, ~Job.rescoring, Job.lease.is_(None))
+    return 1 + (session.scalar(waiting) or 0)
+
+
+def beat(site: Site, worker: str) -> None:
+    """Record that a worker is alive, and forget those that died long ago."""
+    with site.database.write() as session:
+        session.execute(delete(Heartbeat).where(Heartbeat.seen_at < site.now() - timedelta(7)))
+        session.merge(Heartbeat(worker=worker, seen_at=site.now()))
+
+
+def queue_view(site: Site) -> QueueView:
+    """Count the jobs and the living workers."""
+    now = site.now()
+    with site.database.read() as session:
+        jobs, oldest = session.execute(select(func.count(), func.min(Job.queued_at))).one()
+        beats = session.scalars(select(Heartbeat.seen_at)).all()
+    age = None if oldest is None else round((now - oldest).total_seconds())
+    alive = sum(now - seen <= _term(site) for seen in beats)
+    return QueueView(jobs, age, alive, max(beats).replace(microsecond=0) if beats else None)
+
+
+def _term(site: Site) -> timedelta:
+    return timedelta(seconds=site.config.limits.lease_seconds)

@@ -1,0 +1,191 @@
+"""Scoring an upload, and keeping only what may ever leave the server.
+
+Faults and warnings are spelt out only when they come from a board's public files. Once the
+labels have been read, a message could quote them: then the sender gets the cause's code alone,
+and the words go to the operator's log.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from snellen.api.pipeline import evaluate, validate
+from snellen.api.registry import find_benchmark
+from snellen.core.context import Context
+from snellen.core.errors import Fault, InputError, Notice
+from snellen.core.scorecard import Scorecard
+from snellen.core.source import Source
+
+_LABELS, _PUBLIC = "<the labels>", "<the public files>"
+_WITHHELD = (
+    "The details could reveal hidden labels, so they are not shown. "
+    "`snellen check` gives them, on data that you hold."
+)
+_MAX_MESSAGE = 2000
+
+
+class UploadedFile(Struct, frozen=True):
+    """A file to score: on the disk with its checksum, or in memory."""
+
+    name: str
+    path: str | None = None
+    sha256: str | None = None
+    data: bytes | None = None
+
+
+class Task(Struct, frozen=True):
+    """All that a child process needs."""
+
+    benchmark: str
+    truth: str
+    public: str | None
+    options: dict[str, object]
+    files: list[UploadedFile]
+    retained: bool  # if not: no intervals, no file written and no content in the log
+
+
+class Aggregates(Struct, frozen=True):
+    """The numbers of a result, without its evidence. This is stored: add fields with defaults."""
+
+    signature: str
+    samples: int
+    headline: list[str]
+    metrics: dict[str, int | float | None]
+    intervals: dict[str, tuple[float, float]]
+    support: dict[str, int]
+    facts: dict[str, str | float]
+
+
+class Verdict(Struct, frozen=True):
+    """How scoring ended. `crashed` is worth another try; `failed` is not."""
+
+    state: Literal["scored", "refused", "failed", "crashed"]
+    aggregates: Aggregates | None = None
+    errors: Sequence[Notice] = ()
+    warnings: Sequence[Notice] = ()
+    log: str = ""  # for the operator alone
+
+
+def our_fault(code: str, cause: str, log: str = "", *, retry: bool = False) -> Verdict:
+    """A failure that is not the sender's."""
+    notice = Notice(code, f"{cause} This costs no quota. If it happens again, tell the organisers.")
+    return Verdict("crashed" if retry else "failed", errors=[notice], log=log)
+
+
+def score(task: Task) -> Verdict:
+    """Check an upload against the public files, then score it against the labels."""
+    try:
+        return _score(task)
+    except MemoryError:
+        return our_fault("memory_limit", "Scoring needed more memory than this server allows.")
+    except Exception as error:
+        where = "".join(traceback.format_tb(error.__traceback__))
+        log = f"{where}{type(error).__name__}" + (f": {error}" if task.retained else "")
+        return our_fault("internal_error", "The server could not score this.", log, retry=True)
+
+
+def _score(task: Task) -> Verdict:
+    if damaged := [one.name for one in task.files if not _is_intact(one)]:
+        cause = "The server could not read back the stored upload."
+        return our_fault("upload_damaged", cause, f"missing or changed: {damaged}", retry=True)
+    rules = find_benchmark(task.benchmark)
+    options = rules.options.parse(task.options)
+    sources = [
+        Source(one.name, Path(one.path) if one.path else None, one.data, upload=True)
+        for one in task.files
+    ]
+    checking = Context()
+    try:
+        if task.public:
+            validate(rules, Source(_PUBLIC, Path(task.public)), sources, options, checking)
+    except InputError as error:
+        return _refusal(task, error, spelt_out=True)
+    try:
+        card = evaluate(rules, Source(_LABELS, Path(task.truth)), sources, options, Context())
+    except InputError as error:
+        return _refusal(task, error, spelt_out=False)
+    warnings = [Notice(one.code, _tidy(one.message, task)) for one in checking.warnings]
+    unseen = [one for one in card.warnings if one not in checking.warnings]
+    log = "\n".join(f"{one.code}: {one.message}" if task.retained else one.code for one in unseen)
+    return Verdict("scored", _aggregates(card, task.retained), warnings=warnings, log=log)
+
+
+def _is_intact(file: UploadedFile) -> bool:
+    if file.path is None:
+        return True
+    try:
+        with Path(file.path).open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest() == file.sha256
+    except OSError:
+        return False
+
+
+def _refusal(task: Task, error: InputError, *, spelt_out: bool) -> Verdict:
+    if ours := [fault for fault in error.faults if _blames_the_board(fault, task)]:
+        log = "\n".join(str(fault) if task.retained else fault.code for fault in ours)
+        return our_fault("board_broken", "The server's own files for this board are at fault.", log)
+    if spelt_out:
+        errors = [Notice(fault.code, _tidy(str(fault), task)) for fault in error.faults]
+        return Verdict("refused", errors=errors)
+    codes = dict.fromkeys(fault.code for fault in error.faults)
+    errors = [Notice(code, f"Refused: {code.replace('_', ' ')}. {_WITHHELD}") for code in codes]
+    return Verdict("refused", errors=errors, log=str(error) if task.retained else "")
+
+
+def _blames_the_board(fault: Fault, task: Task) -> bool:
+    if any(fault.source == one.name for one in task.files):
+        return False
+    return fault.source.startswith((_LABELS, _PUBLIC, "--", *_paths(task)))
+
+
+def _paths(task: Task) -> list[str]:
+    values = [task.truth, task.public, *task.options.values()]
+    return [value for value in values if isinstance(value, str) and Path(value).is_absolute()]
+
+
+def _tidy(message: str, task: Task) -> str:
+    """Take the server's paths out of a message, and make it fit to store."""
+    for path in _paths(task):
+        message = message.replace(path, _PUBLIC)
+    for file in task.files:
+        message = message.replace(file.path or file.name, file.name)
+    return message[:_MAX_MESSAGE].encode(errors="backslashreplace").decode()
+
+
+def _aggregates(card: Scorecard, with_bounds: bool) -> Aggregates:
+    rules, evidence = card.rules, card.evidence
+    intervals = card.intervals if with_bounds else {}
+    if with_bounds and not intervals:
+        from snellen.analysis.intervals import with_intervals
+
+        intervals = with_intervals(card).intervals
+    return Aggregates(
+        card.signature,
+        len(evidence),
+        list(rules.headline(evidence)),
+        {name: _finite(value) for name, value in card.metrics.items()},
+        {
+            name: (float(low), float(high))
+            for name, (low, high) in intervals.items()
+            if math.isfinite(high - low)
+        },
+        {name: int(size) for name, size in rules.support(evidence).items()},
+        {
+            name: fact if isinstance(fact, str) else float(fact)
+            for name, fact in rules.entry_facts(evidence).items()
+            if isinstance(fact, str) or math.isfinite(fact)
+        },
+    )
+
+
+def _finite(value: float | None) -> float | None:
+    if value is None or not math.isfinite(value):
+        return None
+    return value if isinstance(value, int) and abs(value) < 2**53 else float(value)

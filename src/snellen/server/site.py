@@ -1,0 +1,80 @@
+"""One server's config, boards, database and storage, opened together."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sqlalchemy import URL
+
+from snellen.core.errors import InputError
+from snellen.server.boards import Board, load_boards
+from snellen.server.config import Config, read_config
+from snellen.server.database import Database
+from snellen.server.refusal import RefusedError, not_found
+from snellen.server.storage import Storage
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """What routes, workers and the organiser's commands all work on."""
+
+    config: Config
+    boards: Mapping[str, Board]
+    database: Database
+    storage: Storage
+    now: Callable[[], datetime] = lambda: datetime.now(UTC)
+
+    @property
+    def queued_boards(self) -> list[str]:
+        """The boards whose uploads are kept and go through the queue."""
+        return [board.id for board in self.boards.values() if board.config.retention]
+
+    @property
+    def url(self) -> str:
+        """The address that people use."""
+        server = self.config.server
+        return server.public_url.rstrip("/") or f"http://{server.host}:{server.port}"
+
+    def board(self, board_id: str, *, retention: bool | None = None) -> Board:
+        """Find a board, of either kind or of the one that a route is for."""
+        board = self.boards.get(board_id)
+        if board is None:
+            raise not_found("board")
+        if retention not in (None, board.config.retention):
+            kind = "queues its uploads" if board.config.retention else "keeps no entries"
+            raise RefusedError(404, "wrong_kind_of_board", f"{board.title} {kind}.")
+        return board
+
+    def require_writable(self) -> None:
+        """Refuse a change on a backup that would keep it to itself."""
+        if self.config.server.read_only:
+            main = self.config.server.other_url or "the main server"
+            message = f"This backup is read-only. Send entries and changes to {main}."
+            raise RefusedError(503, "read_only", message)
+
+
+@contextmanager
+def open_site(path: Path, *, upgrade: bool = True) -> Iterator[Site]:
+    """Open the server that a config file describes, making its database if need be."""
+    config = read_config(path)
+    boards = load_boards(config.boards, path)
+    root = path.resolve().parent / Path(config.server.storage).expanduser()
+    try:
+        storage = Storage(root)
+    except OSError as error:
+        problem = f"cannot be made ({error.strerror})"
+        fix = "set `storage` to a folder that you may write to"
+        raise InputError(root, "", problem, fix, code="unwritable") from None
+    url = os.environ.get("SNELLEN_DATABASE") or config.server.database
+    database = Database(url or URL.create("sqlite", database=str(root / "snellen.sqlite")))
+    try:
+        if upgrade:
+            database.upgrade()
+        yield Site(config, boards, database, storage)
+    finally:
+        database.close()
