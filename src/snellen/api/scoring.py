@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
+from snellen.analysis.resampling import RESAMPLES, Bootstrap
 from snellen.api.pipeline import evaluate, prediction_sources, validate
 from snellen.api.registry import find_benchmark
 from snellen.api.result import Result
-from snellen.core.context import Context
+from snellen.core.benchmark import AnyBenchmark
+from snellen.core.context import Context, Progress, no_progress
 from snellen.core.errors import Notice, SnellenWarning
+from snellen.core.options import Options
 from snellen.core.source import Source
 from snellen.core.workers import Workers
 
@@ -21,6 +25,11 @@ def score(
     predictions: object,
     *,
     name: str | None = None,
+    ci: bool = False,
+    slice_by: str | Sequence[str] = (),
+    attributes: object = None,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
     jobs: int | None = None,
     scheduler: str | None = None,
     **options: object,
@@ -32,14 +41,15 @@ def score(
     among them. `name` labels the model in comparisons. `jobs` processes, or the Dask cluster
     at `scheduler`, share the work.
 
+    `ci` adds 95% intervals, from `resamples` resamples drawn with `seed`. `slice_by` names
+    attributes to slice by, or is ``"all"``. `attributes` adds your own: a CSV file with an `id`
+    column, or ``{attribute: {id: value}}``.
+
     Raises `InputError` for bad input. Each warning is in the result and is also issued as a
     `SnellenWarning`.
     """
-    rules = find_benchmark(benchmark)
-    context = Context(detailed=True, workers=Workers(jobs, scheduler))
-    sources = prediction_sources(predictions)
-    parsed = rules.options.parse(options)
-    result = evaluate(rules, Source.of(truth, "truth"), sources, parsed, context, name)
+    request = Request(name, ci, slice_by, attributes, resamples, seed, Workers(jobs, scheduler))
+    result, _ = _run(benchmark, truth, predictions, options, request)
     issue(result.warnings)
     return result
 
@@ -64,18 +74,70 @@ def diagnose(
     predictions: object,
     *,
     name: str | None = None,
+    ci: bool = False,
+    slice_by: str | Sequence[str] = (),
+    attributes: object = None,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
     jobs: int | None = None,
     scheduler: str | None = None,
     **options: object,
 ) -> Result:
-    """As `score`, with the diagnosis's metrics added to the result's."""
-    rules = find_benchmark(benchmark)
-    context = Context(detailed=True, workers=Workers(jobs, scheduler))
-    sources = prediction_sources(predictions)
-    parsed = rules.options.parse(options)
-    result = evaluate(rules, Source.of(truth, "truth"), sources, parsed, context, name)
+    """As `score`, with the diagnosis's metrics added, and `ece` if there are confidences."""
+    from snellen.analysis.calibration import full_diagnosis
+
+    request = Request(name, ci, slice_by, attributes, resamples, seed, Workers(jobs, scheduler))
+    result, parsed = _run(benchmark, truth, predictions, options, request)
     issue(result.warnings)
-    return replace(result, metrics=result.metrics | rules.diagnose(result.evidence, parsed).metrics)
+    return replace(result, metrics=result.metrics | full_diagnosis(result, parsed).metrics)
+
+
+def _run(
+    benchmark: str, truth: object, predictions: object, given: dict[str, object], request: Request
+) -> tuple[Result, Options]:
+    rules = find_benchmark(benchmark)
+    options = rules.options.parse(given)
+    sources = prediction_sources(predictions)
+    return request.run(rules, Source.of(truth, "truth"), sources, options, detailed=True), options
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """What `score` and `diagnose` take for every benchmark, in Python and on the command line."""
+
+    name: str | None
+    ci: bool
+    slice_by: str | Sequence[str]
+    attributes: object
+    resamples: int
+    seed: int
+    workers: Workers
+    progress: Progress = no_progress
+
+    def run(
+        self,
+        rules: AnyBenchmark,
+        truth: Source,
+        sources: Sequence[Source],
+        options: Options,
+        *,
+        detailed: bool,
+    ) -> Result:
+        """Score, and add the intervals and slices that were asked for."""
+        bootstrap = Bootstrap(self.resamples, self.seed, self.workers.jobs != 1, self.progress)
+        context = Context(detailed, self.workers, self.progress)
+        scored = partial(evaluate, rules, truth, sources, options, context, self.name)
+        if not (self.ci or self.slice_by or self.attributes is not None):
+            return scored()  # without the cost of the imports below
+        from snellen.analysis.attributes import read_attributes
+        from snellen.analysis.intervals import add_intervals
+        from snellen.analysis.slices import add_slices
+
+        table = None if self.attributes is None else read_attributes(self.attributes)
+        result = scored()
+        if self.slice_by or table:
+            result = add_slices(result, self.slice_by, table, bootstrap)
+        return add_intervals(result, bootstrap) if self.ci else result
 
 
 def issue(notices: Iterable[Notice]) -> None:

@@ -10,47 +10,26 @@ from typing import Any
 
 import click
 
-from snellen.cli.options import OUTPUT, jobs_option, json_option, scheduler_option
-from snellen.cli.output import print_blocks, print_json, print_warnings, progress
-from snellen.cli.per_benchmark import Inputs, per_benchmark
+from snellen.cli.options import OUTPUT
+from snellen.cli.per_benchmark import per_benchmark
+from snellen.cli.scoring import Scoring, scoring_options
 
 
 @per_benchmark("diagnose")
-@click.option("--per-class", is_flag=True, help="Also print the long tables, such as per class.")
 @click.option("--csv", type=OUTPUT, metavar="ROWS.csv", help="Write each prediction's outcome.")
-@click.option("-o", "--output", type=OUTPUT, metavar="RESULT", help="Save the result.")
-@click.option("--name", help="The model's name in comparisons and reports.")
-@jobs_option
-@scheduler_option
-@json_option
-def command(
-    inputs: Inputs,
-    per_class: bool,
-    csv: Path | None,
-    output: Path | None,
-    name: str | None,
-    jobs: int | None,
-    scheduler: str | None,
-    as_json: bool,
-) -> None:
+@scoring_options
+def command(scoring: Scoring, csv: Path | None) -> None:
     """Say why the score is not higher."""
-    from snellen.api.pipeline import evaluate
-    from snellen.core.context import Context
-    from snellen.core.workers import Workers
+    from snellen.analysis.calibration import full_diagnosis
 
-    inputs.check_outputs(csv, output)
-    context = Context(True, Workers(jobs, scheduler), progress)
-    result = evaluate(inputs.rules, inputs.truth, inputs.predictions, inputs.options, context, name)
-    diagnosis = inputs.rules.diagnose(result.evidence, inputs.options)
-    if output:
-        result.save(output)
+    result = scoring.run(csv, detailed=True)
+    options = scoring.inputs.options
+    diagnosis = full_diagnosis(result, options)
     if csv:
         _write_rows(csv, diagnosis.rows() if diagnosis.rows else result.samples())
-    if as_json:
-        print_json(replace(result, metrics=result.metrics | diagnosis.metrics).to_dict())
-    else:
-        print_blocks([*diagnosis.blocks, result.signature], everything=per_class)
-    print_warnings(result.warnings)
+    scores = result.rules.describe(result, options)[:1] if scoring.ci else []
+    shown = replace(result, metrics=result.metrics | diagnosis.metrics)
+    scoring.show(shown, lambda: [*scores, *diagnosis.blocks])
 
 
 def _write_rows(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:

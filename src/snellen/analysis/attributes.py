@@ -1,0 +1,175 @@
+"""What samples can be sliced by: a benchmark's own groups, and a user's table of attributes.
+
+A user's attributes become columns of the evidence, so a saved result no longer needs the table.
+"""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+from urllib.parse import quote, unquote
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.analysis.intervals import CardT, with_warnings
+from snellen.core.errors import Faults, InputError, Notice, counted, shown, some
+from snellen.core.scorecard import Scorecard
+from snellen.core.source import Source
+from snellen.formats.csv import column_key, read_sheet
+from snellen.formats.values import as_id
+
+Labels: TypeAlias = NDArray[np.object_]  # text for each sample; "" is none
+
+PREFIX = "attribute."
+_ID_COLUMNS = ("id", "sample_id", "image_id", "example_id", "question_id", "pair_id", "pairid")
+_IMAGE_SUFFIX = re.compile(r"\.(jpe?g|png|bmp|webp)$", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Attributes:
+    """A user's table: for each attribute, a value for each of `ids`."""
+
+    source: str
+    ids: Sequence[str]
+    columns: Mapping[str, Sequence[str]]
+
+
+def read_attributes(given: object) -> Attributes:
+    """Read a CSV file with an id column, or a mapping ``{attribute: {id: value}}``."""
+    source = Source.of(given, "attributes")
+    if source.is_loaded:
+        return _from_mapping(source)
+    needs = "a column of sample ids named id, and a column for each attribute"
+    sheet = read_sheet(source, lambda keys: len(keys) > 1 and bool({*keys} & {*_ID_COLUMNS}), needs)
+    key = next(name for name in _ID_COLUMNS if name in sheet.columns)
+    columns = {name: cells for name, cells in sheet.columns.items() if name != key}
+    return Attributes(source.name, [as_id(cell) or "" for cell in sheet.columns[key]], columns)
+
+
+def _from_mapping(source: Source) -> Attributes:
+    given = source.value
+    if not isinstance(given, Mapping) or not all(hasattr(one, "items") for one in given.values()):
+        fix = "pass a CSV file's path, or {attribute: {sample id: value}}"
+        raise InputError(source, "", "is not a table of attributes", fix, code="bad_type")
+    tables = {
+        column_key(str(name)): {as_id(key) or "": _text(value) for key, value in values.items()}
+        for name, values in given.items()
+    }
+    ids = list(dict.fromkeys(key for table in tables.values() for key in table))
+    columns = {name: [table.get(key, "") for key in ids] for name, table in tables.items()}
+    return Attributes(source.name, ids, columns)
+
+
+def _text(value: object) -> str:
+    return "" if value is None or value != value else str(value).strip()
+
+
+def with_attributes(card: CardT, table: Attributes) -> CardT:
+    """Return the card with the table's columns in its evidence."""
+    places = _places(card.evidence.ids, table)
+    columns = {}
+    with Faults() as faults:
+        for name, cells in table.columns.items():
+            column = np.full(len(card.evidence), "", object)
+            for key, place, cell in zip(table.ids, places, cells, strict=True):
+                value = as_id(cell)  # 2 and 2.0 are one slice
+                if place is None or value is None:
+                    continue
+                if column[place] not in ("", value):
+                    problem = f"has two values of {name}: {shown(column[place])} and {shown(value)}"
+                    fix = "keep one row for each sample"
+                    faults.add(table.source, f"id {key}", problem, fix, code="duplicate_id")
+                column[place] = value
+            columns[PREFIX + quote(name, safe="")] = column
+    evidence = replace(card.evidence, samples={**card.evidence.samples, **columns})
+    return with_warnings(replace(card, evidence=evidence), _unmatched(card, table, places))
+
+
+def _places(ids: Sequence[str], table: Attributes) -> list[int | None]:
+    """Find each row's sample: by its id, or by a short form that only one sample has."""
+    exact = {key: place for place, key in enumerate(ids)}
+    short = [_short(key.rpartition("/")[2]) for key in ids]
+    counts = Counter(short)
+    loose = {key: place for place, key in enumerate(short) if counts[key] == 1}
+    places = [exact.get(key, loose.get(_short(key))) for key in table.ids]
+    unplaced = [key for key, place in zip(table.ids, places, strict=True) if place is None]
+    fix = f"write ids as `snellen score --samples` does: {some(ids, 3)}"
+    if ambiguous := [key for key in unplaced if counts[_short(key)] > 1]:
+        problem = f"has ids that fit several samples ({some(ambiguous)})"
+        raise InputError(table.source, "", problem, fix, code="ambiguous_id")
+    if len(unplaced) == len(places):
+        problem = f"names none of the scored samples (it has {some(table.ids, 3) or 'no rows'})"
+        raise InputError(table.source, "", problem, fix, code="unknown_id")
+    return places
+
+
+def _short(key: str) -> str:
+    """Give ``139`` for ``000000000139.jpg``."""
+    stem = _IMAGE_SUFFIX.sub("", key)
+    return (stem.lstrip("0") or "0") if stem.isdecimal() else stem
+
+
+def _unmatched(card: Scorecard, table: Attributes, places: list[int | None]) -> Iterable[Notice]:
+    if unknown := [key for key, place in zip(table.ids, places, strict=True) if place is None]:
+        message = f"{table.source}: no scored sample fits {counted(len(unknown), 'row')}"
+        yield Notice("unknown_attribute_ids", f"{message} ({some(unknown)}).")
+    listed = set(places)
+    if missing := [key for place, key in enumerate(card.evidence.ids) if place not in listed]:
+        message = f"{table.source} has no row for {counted(len(missing), 'sample')}"
+        yield Notice("missing_attributes", f"{message} ({some(missing)}); no slice holds them.")
+
+
+def user_attributes(card: Scorecard) -> dict[str, Labels]:
+    """The attributes that `with_attributes` stored."""
+    columns = card.evidence.samples.items()
+    return {
+        unquote(key.removeprefix(PREFIX)): one for key, one in columns if key.startswith(PREFIX)
+    }
+
+
+def attributes_of(*cards: Scorecard) -> dict[str, Labels]:
+    """Everything that cards with the same samples can be sliced by.
+
+    A user's column takes the place of a group of the same name. The cards must agree on it.
+    """
+    found: dict[str, Labels] = {}
+    for card in cards:
+        for name, labels in user_attributes(card).items():
+            if not np.array_equal(found.setdefault(name, labels), labels):
+                problem = f"the results give their samples different values of {shown(name)}"
+                fix = "score them with the same --attributes file"
+                raise InputError("", "", problem, fix, code="incomparable")
+    groups = cards[0].rules.groups(cards[0].evidence)
+    return {name: np.asarray(labels, object) for name, labels in groups.items()} | found
+
+
+def values_of(labels: Labels) -> list[str]:
+    """An attribute's distinct values, with the numbers in them in numeric order."""
+
+    def natural(value: str) -> list[tuple[int, str]]:
+        parts = re.split(r"(\d+)", value.casefold())
+        return [(len(part) if at % 2 else 0, part) for at, part in enumerate(parts)]
+
+    return sorted(sorted(set(labels.tolist()) - {""}), key=natural)
+
+
+def find_attribute(name: str, known: Collection[str], source: object = "") -> str:
+    """Look up an attribute, in any letter case."""
+    if found := [key for key in known if column_key(key) == column_key(name)]:
+        return found[0]
+    fix = suggest(name, known) if known else "give a CSV file of attributes with --attributes"
+    problem = f"the samples have no attribute named {shown(name)}"
+    raise InputError(source, "", problem, fix, code="unknown_slice")
+
+
+def suggest(name: str, known: Collection[str]) -> str:
+    """The fix for a name that is not among the known ones."""
+    folded = {key.casefold(): key for key in known}
+    if close := difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0.75):
+        return f"did you mean {shown(folded[close[0]])}?"
+    return f"use one of {some(known, 15)}"

@@ -1,0 +1,160 @@
+"""Whether other models are really better than the first, and where they differ."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from snellen.analysis.attributes import attributes_of, suggest
+from snellen.analysis.caveats import caveats
+from snellen.analysis.comparison import Comparison, Move, Pair
+from snellen.analysis.inference import Difference, holm, interval
+from snellen.analysis.intervals import scores_among
+from snellen.analysis.pairing import align, inherited_warnings, pair_up
+from snellen.analysis.resampling import STANDARD, Bootstrap, Resampled
+from snellen.analysis.slices import EVERY, choose_attributes, partition
+from snellen.core.context import no_progress
+from snellen.core.errors import InputError, Notice, shown, some
+from snellen.core.scorecard import Scorecard
+
+_MODEST_METRICS = 40  # a benchmark with more is compared on its headline
+_MODEST_VALUES = 30  # an attribute with more is sliced only on request
+_SLICE_RESAMPLES = 200  # gives a standard error to within 5%, which is enough to rank slices
+_UNCHANGED = 1e-9
+
+
+def compare(
+    cards: Sequence[Scorecard],
+    *,
+    metrics: Sequence[str] = (),
+    slice_by: Sequence[str] | None = None,
+    common: bool = False,
+    bootstrap: Bootstrap = STANDARD,
+) -> Comparison:
+    """Compare each later card with the first, on the same resamples.
+
+    By default `metrics` are all of them, or the headline where there are many, and `slice_by` is
+    every attribute with few values. `common` allows results whose samples differ.
+    """
+    if len(cards) < 2:
+        fix = "give the base first, then the models to compare with it"
+        raise InputError("", "", "a comparison needs two results or more", fix, code="usage")
+    cards, notices = align(cards, common=common)
+    base, rules = cards[0], cards[0].rules
+    names = _choose_metrics(cards, metrics)
+    slices = _slice_moves(cards, names, slice_by, bootstrap)
+    wanted = dict.fromkeys([*names, rules.headline(base.evidence)[0]])  # the latter, for classes
+    resampled, found = pair_up(rules, [card.evidence for card in cards], wanted, bootstrap)
+    corrected = _corrected([one.metrics for one in found], names)
+    pairs = [
+        Pair(card.name, tests, _class_moves(base, one.classes), moves, *_changed(base, card))
+        for card, tests, one, moves in zip(cards[1:], corrected, found, slices, strict=True)
+    ]
+    notices += [*inherited_warnings(cards), *_undefined(cards, names), *caveats(base, resampled[0])]
+    return Comparison(
+        tuple(map(_with_intervals, cards, resampled)),
+        tuple(name for name in names if any(name in pair.metrics for pair in pairs)),
+        tuple(pairs),
+        tuple(dict.fromkeys(notices)),
+        **bootstrap.to_dict(),
+    )
+
+
+def _choose_metrics(cards: Sequence[Scorecard], asked: Sequence[str]) -> list[str]:
+    """The metrics to test, headline first. Each is a defined score in at least one card."""
+    known = list(dict.fromkeys(name for card in cards for name in scores_among(card, card.metrics)))
+    if not asked or list(asked) == [EVERY]:
+        headline = [name for name in cards[0].rules.headline(cards[0].evidence) if name in known]
+        many = not asked and len(known) > _MODEST_METRICS
+        return headline if many and headline else list(dict.fromkeys([*headline, *known]))
+    for name in asked:
+        if name not in known:
+            state = "is undefined or a count" if name in cards[0].metrics else "is not a metric"
+            problem = f"{shown(name)} {state} in these results"
+            raise InputError("", "", problem, suggest(name, known), code="unknown_metric")
+    return list(dict.fromkeys(asked))
+
+
+def _corrected(
+    models: Sequence[Mapping[str, Difference]], names: Sequence[str]
+) -> list[dict[str, Difference]]:
+    """Apply Holm's correction over the models, for each metric by itself."""
+    corrected: list[dict[str, Difference]] = [{} for _ in models]
+    for name in names:
+        places = [place for place, tests in enumerate(models) if name in tests]
+        for place, p in zip(places, holm([models[at][name].p_raw for at in places]), strict=True):
+            corrected[place][name] = replace(models[place][name], p=p)
+    return corrected
+
+
+def _class_moves(base: Scorecard, tests: Mapping[str, Difference]) -> tuple[Move, ...]:
+    metric, sizes = base.rules.headline(base.evidence)[0], base.rules.class_sizes(base.evidence)
+    return _most_first(
+        Move("class", name, sizes.get(name, test.units), metric, test)
+        for name, test in tests.items()
+    )
+
+
+def _slice_moves(
+    cards: Sequence[Scorecard], names: Sequence[str], by: Sequence[str] | None, bootstrap: Bootstrap
+) -> list[tuple[Move, ...]]:
+    """For each later model, each slice's change in the first metric that the slice defines."""
+    rules = cards[0].rules
+    chosen, _ = choose_attributes(
+        attributes_of(*cards), EVERY if by is None else by, _MODEST_VALUES
+    )
+    parts = [part for part in partition(chosen) if by is not None or not part[2].all()]
+    quick = replace(
+        bootstrap, resamples=min(bootstrap.resamples, _SLICE_RESAMPLES), progress=no_progress
+    )
+    moves: list[list[Move]] = [[] for _ in cards[1:]]
+    with bootstrap.progress("Slicing", len(parts)) as advance:
+        for attribute, value, keep in parts:
+            models = [card.evidence.select(keep) for card in cards]
+            metric = _first_defined(replace(cards[0], evidence=models[0]), names)
+            tests = pair_up(rules, models, [metric], quick)[1] if metric else []
+            for found, one in zip(moves, tests, strict=False):
+                if metric in one.metrics:
+                    found.append(
+                        Move(attribute, value, len(models[0]), metric, one.metrics[metric])
+                    )
+            advance(1)
+    return [_most_first(found) for found in moves]
+
+
+def _first_defined(card: Scorecard, names: Sequence[str]) -> str:
+    found = card.rules.summariser(card.evidence, names)(card.evidence.ones()).metrics
+    return next((name for name in names if found.get(name) is not None), "")
+
+
+def _most_first(moves: Iterable[Move]) -> tuple[Move, ...]:
+    """Clear changes first, or the largest would all be the noise of the smallest parts."""
+    return tuple(
+        sorted(moves, key=lambda one: (not one.change.significant, -abs(one.change.delta)))
+    )
+
+
+def _changed(base: Scorecard, new: Scorecard) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The ids of the samples whose score rose, and of those whose score fell, furthest first."""
+    before, after = base.evidence.samples, new.evidence.samples
+    if "score" not in before or "score" not in after:
+        return (), ()
+    change = after["score"].astype(np.float64) - before["score"]
+    order = np.argsort(-np.abs(change), kind="stable")
+    ids, change = before["id"][order], change[order]
+    return tuple(ids[change > _UNCHANGED].tolist()), tuple(ids[change < -_UNCHANGED].tolist())
+
+
+def _undefined(cards: Sequence[Scorecard], names: Sequence[str]) -> Iterable[Notice]:
+    for card in cards:
+        if missing := [name for name in names if card.metrics.get(name) is None]:
+            message = f"{card.name} leaves {some(missing)} undefined, so there is no difference."
+            yield Notice("undefined_metric", message)
+
+
+def _with_intervals(card: Scorecard, resampled: Resampled) -> Scorecard:
+    """Fill in the intervals that the card lacks, since the resamples are at hand."""
+    made = {name: interval(one, card.rules.scale) for name, one in resampled.metrics.items()}
+    return replace(card, intervals={**made, **card.intervals})

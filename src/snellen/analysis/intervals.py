@@ -1,0 +1,74 @@
+"""Confidence intervals for one model's metrics, and the range that tied scores allow."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TypeVar
+
+from snellen.analysis.caveats import caveats
+from snellen.analysis.inference import interval
+from snellen.analysis.resampling import RESAMPLES, Bootstrap, resample
+from snellen.core.errors import Notice
+from snellen.core.scorecard import Scorecard
+from snellen.core.views import Block, Column, Table
+
+CardT = TypeVar("CardT", bound=Scorecard)
+
+
+def with_intervals(card: CardT, *, resamples: int = RESAMPLES, seed: int = 0) -> CardT:
+    """Return the card with a 95% interval for each defined metric that is not a count."""
+    return add_intervals(card, Bootstrap(resamples, seed))
+
+
+def add_intervals(card: CardT, bootstrap: Bootstrap) -> CardT:
+    """The work of `with_intervals`.
+
+    Where the protocol defines intervals, they are kept, and only headline metrics that lack one
+    are resampled. `provenance` gains `bootstrap` and, if ties can move a metric, `tie_range`.
+    """
+    rules, evidence = card.rules, card.evidence
+    intervals = dict(rules.official_intervals(evidence))
+    candidates = rules.headline(evidence) if intervals else card.metrics
+    wanted = [name for name in scores_among(card, candidates) if name not in intervals]
+    facts: dict[str, object] = {}
+    notices = []
+    if wanted:
+        (resampled,) = resample(rules, [evidence], wanted, bootstrap)
+        intervals |= {name: interval(one, rules.scale) for name, one in resampled.metrics.items()}
+        facts["bootstrap"] = bootstrap.to_dict()
+        notices = caveats(card, resampled)
+    ranges = rules.tie_range(evidence).items()
+    if ties := {name: [low, high] for name, (low, high) in ranges if high - low > 1e-12}:
+        facts["tie_range"] = ties
+    card = replace(card, intervals=intervals, provenance={**card.provenance, **facts})
+    return with_warnings(card, notices)
+
+
+def interval_blocks(card: Scorecard) -> list[Block]:
+    """Say how a card's intervals were made, and how far tied scores can move its metrics."""
+    blocks: list[Block] = []
+    if ties := card.provenance.get("tie_range"):
+        numbers = [Column(title, card.rules.digits) for title in ("Worst order", "Value", "Best")]
+        rows = [[name, low, card.metrics.get(name), high] for name, (low, high) in ties.items()]
+        note = "Some predictions have equal scores, and their order decides where the value falls."
+        blocks.append(Table("Tied scores", [Column("Metric"), *numbers], rows, note))
+    if made := card.provenance.get("bootstrap"):
+        blocks.append(f"Intervals are 95%, from {describe_resamples(card, **made)}.")
+    return blocks
+
+
+def describe_resamples(card: Scorecard, resamples: int, seed: int) -> str:
+    """Give ``1,000 resamples of the images (seed 0)``."""
+    units = "clusters" if "cluster" in card.evidence.samples else f"{card.rules.sample_noun}s"
+    return f"{resamples:,} resamples of the {units} (seed {seed})"
+
+
+def scores_among(card: Scorecard, names: Iterable[str]) -> list[str]:
+    """Keep the metrics that are defined and are not counts."""
+    return [name for name in names if isinstance(card.metrics.get(name), float)]
+
+
+def with_warnings(card: CardT, notices: Iterable[Notice]) -> CardT:
+    """Return the card with these warnings too, each once."""
+    return replace(card, warnings=tuple(dict.fromkeys([*card.warnings, *notices])))

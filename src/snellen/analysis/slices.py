@@ -1,0 +1,139 @@
+"""A model's headline metrics on each part of the test set."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.analysis.attributes import (
+    Attributes,
+    Labels,
+    attributes_of,
+    find_attribute,
+    read_attributes,
+    values_of,
+    with_attributes,
+)
+from snellen.analysis.inference import FEW_UNITS, interval
+from snellen.analysis.intervals import CardT, with_warnings
+from snellen.analysis.resampling import RESAMPLES, Bootstrap, resample
+from snellen.core.context import no_progress
+from snellen.core.errors import InputError, Notice, some
+from snellen.core.scorecard import Scorecard, Slice
+from snellen.core.views import Block, Cell, Column, Estimate, Table
+
+MOST_VALUES = 200
+EVERY = "all"
+
+
+def with_slices(
+    card: CardT,
+    by: str | Sequence[str] = (),
+    *,
+    attributes: object = None,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+) -> CardT:
+    """Return the card with a slice for each value of the attributes named in `by`.
+
+    `attributes` adds a user's own; see `read_attributes`. Without `by`, the card is sliced by
+    those, or else by everything.
+    """
+    table = None if attributes is None else read_attributes(attributes)
+    return add_slices(card, by, table, Bootstrap(resamples, seed))
+
+
+def add_slices(
+    card: CardT, by: str | Sequence[str], table: Attributes | None, bootstrap: Bootstrap
+) -> CardT:
+    """The work of `with_slices`."""
+    card = with_attributes(card, table) if table else card
+    known = attributes_of(card)
+    if table and not by:
+        known = {name: known[name] for name in table.columns}
+    chosen, notices = choose_attributes(known, by or EVERY)
+    if not known:
+        message = "These samples have no groups to slice by. Give your own with --attributes."
+        notices.append(Notice("no_slices", message))
+    quiet = replace(bootstrap, progress=no_progress)
+    parts = list(partition(chosen))
+    slices = []
+    with bootstrap.progress("Slicing", len(parts)) as advance:
+        for name, value, keep in parts:
+            slices.append(_slice(card, name, value, keep, quiet))
+            advance(1)
+    return with_warnings(replace(card, slices=tuple(slices)), notices)
+
+
+def choose_attributes(
+    known: dict[str, Labels], by: str | Sequence[str], most: int = MOST_VALUES
+) -> tuple[dict[str, Labels], list[Notice]]:
+    """Look up attributes by name. ``"all"`` leaves out those with over `most` values."""
+    names = [by] if isinstance(by, str) else list(by)
+    sizes = {name: len(values_of(labels)) for name, labels in known.items()}
+    everything = EVERY in names and EVERY not in known
+    chosen = [find_attribute(name, known) for name in names if not (everything and name == EVERY)]
+    for name in chosen:
+        if sizes[name] > MOST_VALUES:
+            problem = f"has {sizes[name]:,} values, and slices are limited to {MOST_VALUES}"
+            fix = "group its values into ranges, in a CSV file for --attributes"
+            raise InputError(f"attribute {name}", "", problem, fix, code="too_many_slices")
+    notices = []
+    if everything:
+        chosen += [name for name in known if sizes[name] <= most]
+        if left := [name for name in known if name not in chosen]:
+            message = f"Not sliced by {some(left)}: more than {most} values."
+            notices.append(Notice("too_many_slices", message))
+    return {name: known[name] for name in chosen}, notices
+
+
+def partition(attributes: dict[str, Labels]) -> Iterator[tuple[str, str, NDArray[np.bool_]]]:
+    """Yield each attribute with each of its values and the samples that have it."""
+    for name, labels in attributes.items():
+        for value in values_of(labels):
+            yield name, value, labels == value
+
+
+def _slice(
+    card: Scorecard, by: str, value: str, keep: NDArray[np.bool_], bootstrap: Bootstrap
+) -> Slice:
+    rules, part = card.rules, card.evidence.select(keep)
+    names = rules.headline(card.evidence)
+    found = rules.summariser(part, names)(part.ones()).metrics
+    metrics = {name: found.get(name) for name in names}
+    official = rules.official_intervals(part)
+    intervals = {name: official[name] for name in names if name in official}
+    if wanted := [n for n in names if isinstance(metrics[n], float) and n not in intervals]:
+        (resampled,) = resample(rules, [part], wanted, bootstrap)
+        intervals |= {name: interval(one, rules.scale) for name, one in resampled.metrics.items()}
+    return Slice(by, value, len(part), metrics, intervals)
+
+
+def slice_blocks(card: Scorecard) -> list[Block]:
+    """A table for each attribute that the card was sliced by."""
+    return [_table(card, by, list(ones)) for by, ones in groupby(card.slices, lambda one: one.by)]
+
+
+def _table(card: Scorecard, by: str, slices: list[Slice]) -> Table:
+    names = [n for n in slices[0].metrics if any(one.metrics[n] is not None for one in slices)]
+    columns = [Column(by), Column("Size"), *(Column(name, card.rules.digits) for name in names)]
+    rows: list[list[Cell]] = [
+        [one.value, one.size, *(_cell(one, name) for name in names)] for one in slices
+    ]
+    notes = ["Intervals are 95%."]
+    if any(one.size < FEW_UNITS for one in slices):
+        notes.append(f"On a slice of fewer than {FEW_UNITS} they are only a rough guide.")
+    if card.rules.class_sizes(card.evidence):
+        notes.append("Each slice averages over the classes in it, and AP runs high on small ones.")
+    return Table(f"By {by}", columns, rows, " ".join(notes))
+
+
+def _cell(one: Slice, metric: str) -> Cell:
+    value = one.metrics[metric]
+    if value is None or metric not in one.intervals:
+        return value
+    return Estimate(value, *one.intervals[metric])
