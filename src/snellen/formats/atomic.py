@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 import os
 import stat
 from collections.abc import Iterable, Iterator
@@ -22,8 +23,6 @@ def atomic_writer(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     try:
         with _replacing(path, durable) as stream:
             if path.suffix == ".gz":
-                import gzip
-
                 with gzip.GzipFile("", "wb", 6, stream, mtime=0) as zipped:
                     yield cast("BinaryIO", zipped)
             else:
@@ -36,11 +35,11 @@ def atomic_writer(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
 
 @contextmanager
 def _replacing(path: Path, durable: bool) -> Iterator[BinaryIO]:
-    if path.exists() and not path.is_file():  # /dev/stdout or a pipe: nothing to replace
-        with path.open("wb") as stream:
+    if _is_stream(path):
+        with path.open("ab") as stream:
             yield stream
         return
-    target = path.resolve()
+    target = Path(os.path.realpath(path))
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.part")
     try:
@@ -56,6 +55,24 @@ def _replacing(path: Path, durable: bool) -> Iterator[BinaryIO]:
         with suppress(OSError):
             partial.unlink()
         raise
+    if durable:
+        _sync_folder(target.parent)
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether there is no file to replace: a pipe, a device, or output that a shell redirected."""
+    redirected = path.as_posix().startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/"))
+    return redirected or (path.exists() and not path.is_file())
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make the new name survive a power cut, on the systems that can."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def write_bytes(path: Path, data: bytes, *, durable: bool = True) -> None:
@@ -77,9 +94,9 @@ def check_output(path: Path, inputs: Iterable[str | Path] = ()) -> None:
         if path.is_file() and any(Path(one).exists() and path.samefile(one) for one in inputs):
             fix = "give the output another name"
             raise InputError(path, "", "is also an input", fix, code="output_is_input")
-        if path.exists() and not path.is_file():
+        if _is_stream(path):
             return
-        folder = next(parent for parent in path.resolve().parents if parent.exists())
+        folder = next(one for one in Path(os.path.realpath(path)).parents if one.exists())
     except OSError as error:
         raise _unwritable(path, error.strerror or str(error)) from None
     if not folder.is_dir() or not os.access(folder, os.W_OK):

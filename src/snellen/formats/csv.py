@@ -5,20 +5,23 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
-from snellen.core.errors import InputError, some
+from snellen.core.errors import InputError, shown, some
 from snellen.core.source import Source
-from snellen.formats.files import decode_utf8, read_utf8
-from snellen.formats.values import as_float
+from snellen.formats.files import decode_utf8, read_utf8, too_large
+from snellen.formats.kinds import other_kind
+from snellen.formats.limits import MAX_CSV_CELLS
+from snellen.formats.values import as_finite
 
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 20
+_HEADER_WITHIN = 65_536  # characters
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,61 +64,75 @@ def read_sheet(source: Source, is_header: Callable[[Collection[str]], bool], nee
     Commas, semicolons, tabs or bars may separate cells, and titles may stand above the header.
     `needs` describes the header for the error when there is none.
     """
-    text = _text(source)
-    csv.field_size_limit(2**31 - 1)
-    found = [
-        (-len(header), order, place, delimiter)
-        for order, delimiter in enumerate(_DELIMITERS)
-        for place, header in islice(_headers(text, delimiter, is_header), 1)
-    ]
-    if not found:
-        first = text.lstrip()[:80].partition("\n")[0]
-        problem = f"has no header row with {needs} (it starts {first!r})"
-        raise InputError(source, "", problem, "add or correct the header", code="bad_header")
-    *_, place, delimiter = min(found)
-    reader = _reader(text, delimiter, strict=True)
-    try:
-        header = [cell.strip() for cell in next(islice(reader, place, None))]
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-    except csv.Error as error:
-        problem, fix = f"is not valid CSV ({error})", "look for a quote that is not closed"
-        raise InputError(source, f"line {reader.line_num}", problem, fix, code="bad_csv") from None
-    rows = [(line, row) for line, row in rows if any(row) and row != header]
-    return _sheet(source, header, rows, delimiter)
-
-
-def _text(source: Source) -> str:
     data = read_utf8(source)
+    csv.field_size_limit(2**31 - 1)
     try:
-        return decode_utf8(source, data)
+        text = _text(source, data)
+        header = _find_header(text[:_HEADER_WITHIN], is_header)
+        if header is None:
+            first = shown(text[:_HEADER_WITHIN].lstrip().partition("\n")[0], 80)
+            problem = f"has no header row with {needs} (it starts {first})"
+            unknown = InputError(
+                source, "", problem, "add or correct the header", code="bad_header"
+            )
+            raise other_kind(source, data, "bad_header") or unknown
+        return _sheet(source, _rows(source, text, *header), header[1])
+    except MemoryError:
+        raise too_large(source, "does not fit in memory") from None
+
+
+def _text(source: Source, data: bytes) -> str:
+    try:
+        text = decode_utf8(source, data)
     except InputError:
         if b"\0" in data:
             raise
-        return data.decode("cp1252", errors="replace")  # what Excel means by "CSV" in the West
+        text = data.decode("cp1252", errors="replace")  # what Excel means by "CSV" in the West
+    # Files joined with cat have byte-order marks in the middle.
+    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _reader(text: str, delimiter: str, *, strict: bool) -> Any:
-    lines = io.StringIO(text, newline=None)
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+def _find_header(text: str, is_header: Callable[[Collection[str]], bool]) -> tuple[int, str] | None:
+    """Give the line of the header, from 0, and the delimiter that splits it into most names."""
+    filled = (place for place, line in enumerate(text.split("\n")) if line.strip())
+    starts = list(islice(filled, _TITLE_ROWS + 1))
+    found = []
+    for order, delimiter in enumerate(_DELIMITERS):
+        for place in starts:
+            lines = islice(io.StringIO(text), place, None)  # a quoted name may span lines
+            row = next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+            keys = [column_key(cell) for cell in row if cell.strip()]
+            if keys and is_header(keys):
+                found.append((-len(keys), order, place, delimiter))
+                break
+    return min(found)[2:] if found else None
 
 
-def _headers(
-    text: str, delimiter: str, is_header: Callable[[Collection[str]], bool]
-) -> Iterable[tuple[int, list[str]]]:
-    rows = islice(_reader(text[:65536], delimiter, strict=False), _TITLE_ROWS)
-    for place, row in enumerate(rows):
-        keys = [column_key(cell) for cell in row if cell.strip()]
-        if keys and is_header(keys):
-            yield place, keys
+def _rows(source: Source, text: str, start: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield the header and each row after it that is not empty, with the line that it starts on."""
+    lines = islice(io.StringIO(text), start, None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = start + 1
+    try:
+        for cells in reader:
+            if any(row := [cell.strip() for cell in cells]):
+                yield line, row
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        problem, fix = f"is not valid CSV ({error})", "look for a quote that is not closed"
+        raise InputError(source, f"line {line}", problem, fix, code="bad_csv") from None
 
 
-def _sheet(
-    source: Source, header: list[str], rows: list[tuple[int, list[str]]], delimiter: str
-) -> Sheet:
+def _sheet(source: Source, found: Iterator[tuple[int, list[str]]], delimiter: str) -> Sheet:
+    _, header = next(found)
     keys = [column_key(title) for title in header]
-    if twice := sorted({key for key in keys if key and keys.count(key) > 1}):
+    if twice := [key for key, count in Counter(filter(None, keys)).items() if count > 1]:
         problem = f"has more than one column named {some(twice)}"
         raise InputError(source, "", problem, "rename or remove one", code="bad_header")
+    most = MAX_CSV_CELLS // len(keys)
+    rows = list(islice(((line, row) for line, row in found if row != header), most + 1))
+    if len(rows) > most:
+        raise too_large(source, f"has over {MAX_CSV_CELLS:,} cells")
     for line, row in rows:
         if any(row[len(keys) :]):
             problem = f"has {len(row)} cells, but the header has {len(keys)}"
@@ -129,8 +146,10 @@ def _sheet(
 
 def inert(cell: object) -> object:
     """Keep text as text: put a quote before what a spreadsheet would run as a formula."""
-    risky = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
-    return f"'{cell}" if risky and as_float(cell) is None else cell
+    if not isinstance(cell, str):
+        return cell
+    risky = cell.startswith(("\t", "\r")) or cell.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{cell}" if risky and as_finite(cell) is None else cell
 
 
 def encode_csv(rows: Iterable[Iterable[object]]) -> str:

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import codecs
+import gzip
 import io
+import os
+import stat
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import IO, BinaryIO
 
 from snellen.core.errors import InputError
 from snellen.core.source import Source
+from snellen.formats.kinds import other_kind
 from snellen.formats.limits import MAX_FILE_BYTES, MIB, allowed_expansion
 
 GZIP_MAGIC = b"\x1f\x8b"
 ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
 _PIECE = 4 * MIB
+_TELLING_BYTES = 4  # enough for any mark or magic number here
 _MARKS = (  # UTF-32's little-endian mark starts with UTF-16's, so it goes first
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -24,22 +30,52 @@ _MARKS = (  # UTF-32's little-endian mark starts with UTF-16's, so it goes first
 )
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Unpacked(Source):
+    """A file that came out of an archive. Packing it again and again buys it no more room."""
+
+    allowance: int = 0  # the bytes that it may expand to, if it is itself compressed
+
+
+def expansion_limit(source: Source, compressed: int) -> int:
+    """How many bytes so many of a source's compressed bytes may expand to."""
+    limit = allowed_expansion(compressed)
+    return min(limit, source.allowance) if isinstance(source, Unpacked) else limit
+
+
 @contextmanager
 def open_raw(source: Source) -> Iterator[BinaryIO]:
-    """Open a file as it is stored. Failures of the disk or of memory become input errors."""
+    """Open a file as it is stored. Failures of the disk or of memory become input errors.
+
+    The stream can always seek: a pipe is read to its end, and its source keeps the bytes.
+    """
     try:
-        if source.data is not None:
-            yield io.BytesIO(source.data)
-        elif source.path is not None:
-            with source.path.open("rb") as stream:
-                yield stream
-        else:
-            problem = f"is a {type(source.value).__name__}, where a file is needed"
-            raise InputError(source, "", problem, "pass the file's path", code="bad_type")
+        with _open(source) as stream:
+            yield stream
+    except BrokenPipeError:  # of the caller's output
+        raise
     except OSError as error:
         raise unreadable(source, error) from None
     except MemoryError:
         raise too_large(source, "does not fit in memory") from None
+
+
+def _open(source: Source) -> BinaryIO:
+    if source.data is not None:
+        return io.BytesIO(source.data)
+    if source.path is None:
+        problem = f"is a {type(source.value).__name__}, where a file is needed"
+        raise InputError(source, "", problem, "pass the file's path", code="bad_type")
+    try:
+        stream = source.path.open("rb")
+    except ValueError:  # a name that no file can have
+        raise FileNotFoundError from None
+    if stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
+        return stream
+    with stream:
+        data = _join(source, _pieces(source, stream, _PIECE))
+    object.__setattr__(source, "data", data)  # a pipe gives them once, and readers look twice
+    return io.BytesIO(data)
 
 
 def unreadable(source: object, error: OSError) -> InputError:
@@ -58,10 +94,14 @@ def too_large(source: object, problem: str) -> InputError:
     return InputError(source, "", problem, fix, code="too_large")
 
 
+def expands_too_far(source: object, limit: int) -> InputError:
+    """Refuse compressed data that would pass its `expansion_limit`."""
+    amount = f"{limit // MIB:,} MiB" if limit >= MIB else f"{limit:,} bytes"
+    return too_large(source, f"expands past the limit of {amount}")
+
+
 def stored_size(stream: IO[bytes]) -> int:
-    """The size of a file that has not been read from yet; 0 for a pipe."""
-    if not stream.seekable():
-        return 0
+    """The size of a file that has not been read from yet."""
     size = stream.seek(0, io.SEEK_END)
     stream.seek(0)
     return size
@@ -70,58 +110,65 @@ def stored_size(stream: IO[bytes]) -> int:
 def iter_bytes(source: Source, piece: int = _PIECE) -> Iterator[bytes]:
     """Yield a file's content a piece at a time, expanded if it is gzipped."""
     with open_raw(source) as stream:
-        size = stored_size(stream)
-        if size > MAX_FILE_BYTES:
-            raise too_large(source, f"is over the limit of {MAX_FILE_BYTES // MIB:,} MiB")
-        block = stream.read(max(piece, 4))
-        if block.startswith(GZIP_MAGIC):
-            yield from _gunzip(source, block, stream, size, piece)
-            return
-        while block:
-            yield block
-            block = stream.read(piece)
+        read = _gunzipped if _start(source, stream).startswith(GZIP_MAGIC) else _pieces
+        yield from read(source, stream, max(piece, _TELLING_BYTES))
 
 
-def _gunzip(
-    source: Source, block: bytes, stream: BinaryIO, size: int, piece: int
-) -> Iterator[bytes]:
-    inflater, taken, given = zlib.decompressobj(wbits=31), len(block), 0
+def _start(source: Source, stream: BinaryIO) -> bytes:
+    """Refuse a file that is too large; else give its first bytes, and rewind."""
+    start = stream.read(_TELLING_BYTES)
+    _check_size(source, stored_size(stream))
+    return start
+
+
+def _check_size(source: Source, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise too_large(source, f"is over the limit of {MAX_FILE_BYTES // MIB:,} MiB")
+
+
+def _pieces(source: Source, stream: BinaryIO, piece: int) -> Iterator[bytes]:
+    size = 0
+    while block := stream.read(piece):
+        size += len(block)
+        _check_size(source, size)
+        yield block
+
+
+def _gunzipped(source: Source, stream: BinaryIO, piece: int) -> Iterator[bytes]:
+    size = 0
     try:
-        while True:
-            out = inflater.decompress(block, max(piece, 4))
-            given += len(out)
-            if given > (limit := allowed_expansion(max(size, taken))):
-                raise too_large(source, f"expands past the limit of {limit // MIB:,} MiB")
-            if out:
-                yield out
-            block = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
-            if not block:
-                block = stream.read(piece)
-                taken += len(block)
-            if inflater.eof:
-                if not block.strip(b"\0"):
-                    return
-                inflater = zlib.decompressobj(wbits=31)  # files joined with cat
-            elif not block and not out:
-                raise zlib.error("it ends early")
-    except zlib.error as error:
-        problem = f"is damaged gzip data ({error})"
+        with gzip.GzipFile(fileobj=stream) as expanded:
+            while block := expanded.read(piece):
+                size += len(block)
+                # Going by what has been read so far stops a large bomb as soon as a small one.
+                if size > (limit := expansion_limit(source, stream.tell())):
+                    raise expands_too_far(source, limit)
+                yield block
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        problem = f"is damaged gzip data ({'cut short' if type(error) is EOFError else error})"
         raise InputError(source, "", problem, "copy it again", code="bad_gzip") from None
 
 
 def read_bytes(source: Source) -> bytes:
     """Read a whole file, expanded if it is gzipped."""
+    with open_raw(source) as stream:
+        if not _start(source, stream).startswith(GZIP_MAGIC):
+            return stream.read()
     return _join(source, iter_bytes(source))
+
+
+def gunzipped(source: Source) -> Source:
+    """The source itself, or its content if it is gzipped: for readers that must seek."""
+    with open_raw(source) as stream:
+        if not _start(source, stream).startswith(GZIP_MAGIC):
+            return source
+        allowance = expansion_limit(source, stored_size(stream))
+    return Unpacked(source.name, data=read_bytes(source), upload=source.upload, allowance=allowance)
 
 
 def read_head(source: Source, size: int = 4096) -> bytes:
     """Read the start of a file, expanded if it is gzipped, to tell what kind it is."""
-    head = b""
-    for block in iter_bytes(source, size):
-        head += block
-        if len(head) >= size:
-            break
-    return head[:size]
+    return next(iter_bytes(source, size), b"")[:size]
 
 
 def iter_utf8(source: Source, piece: int = _PIECE) -> Iterator[bytes]:
@@ -135,7 +182,7 @@ def iter_utf8(source: Source, piece: int = _PIECE) -> Iterator[bytes]:
     if first.startswith(ZIP_MAGICS):
         from snellen.formats.tree import only_member
 
-        blocks = iter_bytes(only_member(source), piece)
+        blocks = iter_bytes(only_member(gunzipped(source)), piece)
         first = next(blocks, b"")
     encoding = wide_encoding(first)
     if encoding is None:
@@ -166,12 +213,18 @@ def wide_encoding(start: bytes) -> str | None:
 
 def read_utf8(source: Source) -> bytes:
     """Read a whole text file; see `iter_utf8`."""
+    with open_raw(source) as stream:
+        start = _start(source, stream)
+        packed = start.startswith((GZIP_MAGIC, *ZIP_MAGICS, codecs.BOM_UTF8))
+        if not packed and wide_encoding(start) is None:
+            return stream.read()
     return _join(source, iter_utf8(source))
 
 
 def read_text(source: Source) -> str:
     """Read a whole text file, with every kind of line ending as a newline."""
-    return decode_utf8(source, read_utf8(source)).replace("\r\n", "\n").replace("\r", "\n")
+    text = decode_utf8(source, read_utf8(source)).lstrip("\ufeff")  # converters can add a second
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def head_text(source: Source, size: int = 16384) -> str:
@@ -184,6 +237,8 @@ def decode_utf8(source: object, data: bytes) -> str:
     try:
         return data.decode()
     except UnicodeDecodeError as error:
+        if known := other_kind(source, data, "bad_encoding"):
+            raise known from None
         line = data.count(b"\n", 0, error.start) + 1
         problem = f"byte 0x{data[error.start]:02x} is not UTF-8 text"
         fix = "check that it is the right file; if it is, save it as UTF-8"

@@ -13,18 +13,18 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
-from snellen.core.errors import InputError, shown
+from snellen.core.errors import InputError, counted, shown, some
 from snellen.core.source import Source
 from snellen.formats.atomic import atomic_writer, write_bytes
 from snellen.formats.files import decode_utf8, read_utf8, too_large
+from snellen.formats.kinds import other_kind
 from snellen.formats.limits import MAX_NESTING
 
 _SPACE = re.compile(r"[\s\ufeff]*")  # files joined with cat have marks in the middle
-_NOT_JSON = (
-    ("version https://git-lfs", "is a Git LFS pointer, not the data", "run `git lfs pull`"),
-    ("<", "is HTML or XML, not JSON", "download the raw file, not the page that shows it"),
-)
+_SURROGATES = "[\ud800-\udfff]"
+_STEPS = bytes.maketrans(b"[{]}:", b"\x01\x01\xff\xff\x00")  # as int8: in, out, and a key
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,44 +84,73 @@ def read_records(source: Source) -> Records:
 
 
 def parse_json(source: object, data: bytes) -> tuple[list[Any], list[int] | None]:
-    """Parse UTF-8 into its documents and, if there are several, the line of each."""
+    """Parse UTF-8 into its documents and, if there are several, the line of each.
+
+    A key that occurs twice at the top of a single document is refused, not overwritten.
+    """
     try:
         with paused_gc():
             try:
-                return [msgspec.json.decode(data)], None
+                values, lines = [msgspec.json.decode(data)], [1]
             except (msgspec.MsgspecError, UnicodeDecodeError):
-                values, lines = _documents(source, decode_utf8(source, data))
+                values, lines = _documents(source, data)
+            is_object = len(values) == 1 and isinstance(values[0], dict)
+            depth, keys = _outline(data, count_keys=is_object)
+            if depth > MAX_NESTING:
+                raise too_deep(source)
+            if is_object and keys > len(values[0]):
+                raise _repeated_keys(source, data)
     except RecursionError:
-        problem = f"is nested more than {MAX_NESTING} levels deep"
-        fix = "check that it is the right file"
-        raise InputError(source, "", problem, fix, code="too_deep") from None
+        raise too_deep(source) from None
     except MemoryError:
         raise too_large(source, "does not fit in memory") from None
     return values, lines if len(values) > 1 else None
 
 
-def repeated_keys(data: bytes) -> list[str]:
-    """The keys that occur twice at the top of one valid JSON object. Parsers keep the last."""
-    with paused_gc():
-        pairs = json.loads(data, object_pairs_hook=list)
-    return [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]
+def too_deep(source: object) -> InputError:
+    """Refuse a file for its nesting."""
+    problem = f"is nested more than {MAX_NESTING} levels deep"
+    return InputError(source, "", problem, "check that it is the right file", code="too_deep")
 
 
-def _documents(source: object, text: str) -> tuple[list[Any], list[int]]:
+def _outline(data: bytes, *, count_keys: bool) -> tuple[int, int]:
+    """Give valid JSON's greatest depth and its number of outermost keys, from punctuation alone."""
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    kept = b'"[]{}' + b":" * count_keys
+    marks = data.translate(_STEPS, bytes(set(range(256)) - set(kept)))
+    outside_strings = marks.replace(b'""', b"").split(b'"')[::2]
+    steps = np.frombuffer(b"".join(outside_strings), np.int8)
+    depth = np.cumsum(steps, dtype=np.int32)
+    return int(depth.max(initial=0)), int(np.count_nonzero((steps == 0) & (depth == 1)))
+
+
+def _repeated_keys(source: object, data: bytes) -> InputError:
+    pairs = json.loads(data.decode().replace("\ufeff", " "), object_pairs_hook=list)
+    counts = Counter(_whole_characters(key) for key, _ in pairs)
+    twice = [key for key, count in counts.items() if count > 1]
+    problem = f"has {counted(len(twice), 'key')} more than once: {some(map(shown, twice))}"
+    fix = "keep one of each; merge files as dictionaries, not as text"
+    return InputError(source, "", problem, fix, code="duplicate_key")
+
+
+def _documents(source: object, data: bytes) -> tuple[list[Any], list[int]]:
+    text = decode_utf8(source, data)
     decoder = json.JSONDecoder()
     values: list[Any] = []
     lines: list[int] = []
-    line, counted, start = 1, 0, _skip(text, 0)
+    line, seen, start = 1, 0, _skip(text, 0)
     if start == len(text):
         fix = "check the program that wrote it; a list of nothing is written []"
         raise InputError(source, "", "is empty", fix, code="empty_file")
     while start < len(text):
-        line += text.count("\n", counted, start)
-        counted = start
+        line += text.count("\n", seen, start)
+        seen = start
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            raise _syntax_error(source, text, error) from None
+            known = other_kind(source, data, "not_json")
+            raise known or _syntax_error(source, text, error) from None
         except ValueError:
             problem, fix = "holds a number with too many digits", "check that it is the right file"
             raise InputError(source, f"line {line}", problem, fix, code="not_json") from None
@@ -129,14 +158,13 @@ def _documents(source: object, text: str) -> tuple[list[Any], list[int]]:
         lines.append(line)
         start = _skip(text, end)
     if re.search(r"\\u[dD][89a-fA-F]", text):
-        values = _without_half_characters(values)
+        values = _whole_characters(values)
     return values, lines
 
 
-def _without_half_characters(values: list[Any]) -> list[Any]:
-    """Replace lone surrogates, which text cut inside an emoji leaves and UTF-8 cannot hold."""
-    text = re.sub("[\ud800-\udfff]", "\ufffd", json.dumps(values, ensure_ascii=False))
-    return list(json.loads(text))
+def _whole_characters(value: Any) -> Any:
+    """Replace lone surrogates, which UTF-8 cannot hold. Text cut inside an emoji leaves them."""
+    return json.loads(re.sub(_SURROGATES, "\ufffd", json.dumps(value, ensure_ascii=False)))
 
 
 def _skip(text: str, start: int) -> int:
@@ -145,9 +173,6 @@ def _skip(text: str, start: int) -> int:
 
 
 def _syntax_error(source: object, text: str, error: json.JSONDecodeError) -> InputError:
-    for start, problem, fix in _NOT_JSON:
-        if text[:200].lstrip().startswith(start):
-            return InputError(source, "", problem, fix, code="not_json")
     rest = text[error.pos : error.pos + 200].rstrip()
     before = text[max(0, error.pos - 200) : error.pos].rstrip()
     near_end = error.pos + 200 >= len(text) and re.fullmatch(r"[\w.+-]*", rest) is not None
@@ -159,6 +184,11 @@ def _syntax_error(source: object, text: str, error: json.JSONDecodeError) -> Inp
         fix = "write it with json.dump, not with str or print"
     elif rest.startswith(("//", "/*", "#")):
         problem, fix = "has a comment, which JSON does not allow", "remove the comment"
+    elif rest.startswith(("\u201c", "\u201d")):
+        problem, fix = "has curly quotes, as word processors type them", 'use plain " instead'
+    elif rest.startswith(","):
+        problem = "has a comma where a value should start"
+        fix = "put [ and ] around records that commas separate, or remove the comma"
     elif "trailing comma" in error.msg or (rest[:1] in ("]", "}") and before.endswith(",")):
         problem, fix = "has a comma before a closing bracket", "remove the comma"
     else:
@@ -170,7 +200,10 @@ def _syntax_error(source: object, text: str, error: json.JSONDecodeError) -> Inp
 
 def encode_json(value: object, *, indent: int = 0) -> bytes:
     """Write UTF-8 JSON, compact unless indented. NumPy values and paths are taken; NaN is null."""
-    data = msgspec.json.encode(value, enc_hook=_plain)
+    try:
+        data = msgspec.json.encode(value, enc_hook=_plain)
+    except UnicodeEncodeError:  # such as the name of a file that is not in UTF-8
+        data = msgspec.json.encode(_whole_characters(msgspec.to_builtins(value, enc_hook=_plain)))
     return msgspec.json.format(data, indent=indent) if indent else data
 
 

@@ -3,7 +3,7 @@
 MIB = 2**20
 
 MAX_FILE_BYTES = 8192 * MIB
-"""The most that one file, or one member of an archive, may hold once expanded."""
+"""The most that one file, pipe or archive may hold once expanded."""
 
 FREE_EXPANSION_BYTES = 256 * MIB
 MAX_EXPANSION_RATIO = 100
@@ -11,6 +11,7 @@ MAX_EXPANSION_RATIO = 100
 
 MAX_ARCHIVE_ENTRIES = 200_000
 MAX_ARRAY_HEADER_BYTES = 10_000
+MAX_CSV_CELLS = 50_000_000
 MAX_NESTING = 100
 MAX_PIXELS = 100_000_000
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import io
-import math
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,8 +19,9 @@ from snellen.core.scorecard import Scorecard, Slice
 from snellen.core.signature import Setup
 from snellen.core.source import Source
 from snellen.formats.atomic import atomic_writer
-from snellen.formats.files import read_bytes
+from snellen.formats.files import gunzipped, read_bytes
 from snellen.formats.json import encode_json
+from snellen.formats.npy import read_npy
 from snellen.formats.tree import Tree, is_zip, open_tree
 
 FORMAT = "snellen-result"
@@ -108,7 +108,7 @@ def _write_member(archive: zipfile.ZipFile, name: str, data: bytes, deflate: boo
 def read_result(source: Source, find: Callable[[str], AnyBenchmark], kind: type[CardT]) -> CardT:
     """Open a saved result. `find` gives the benchmark that it names."""
     if not source.is_folder:
-        source = Source(source.name, data=read_bytes(source))
+        source = gunzipped(source)
     if not is_zip(source):
         raise _not_a_result(source)
     with open_tree(source) as tree:
@@ -118,6 +118,7 @@ def read_result(source: Source, find: Callable[[str], AnyBenchmark], kind: type[
             manifest = _read_manifest(tree)
             tables = {name: _read_columns(tree, table) for name, table in manifest.tables.items()}
             samples = _read_columns(tree, manifest.samples)
+            _check_keys(samples, tables.values())
             evidence = Evidence(manifest.setup, samples, tables, manifest.constants)
         except (msgspec.MsgspecError, ValueError, TypeError, RecursionError) as error:
             problem, fix = f"is a damaged result ({error})", "score again with -o"
@@ -153,13 +154,19 @@ def _read_columns(tree: Tree, members: dict[str, str]) -> Columns:
 
 
 def _read_column(member: Source) -> NDArray[Any]:
-    data = member.data or b""
     if member.name.endswith(".json"):
-        return np.array(msgspec.json.decode(data), dtype=object)
-    stream = io.BytesIO(data)
-    np.lib.format.read_magic(stream)
-    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
-    return np.frombuffer(data, dtype, math.prod(shape), stream.tell()).reshape(shape).copy()
+        return np.array(msgspec.json.decode(read_bytes(member), type=list), dtype=object)
+    return read_npy(member)
+
+
+def _check_keys(samples: Columns, tables: Iterable[Columns]) -> None:
+    """Check the columns that index others. `Evidence` checks that they are there, and sorted."""
+    for column in (samples.get("position"), *(table.get("sample") for table in tables)):
+        if column is not None and (column.ndim != 1 or column.dtype.kind not in "iu"):
+            raise ValueError("its rows are not numbered")
+    ids = msgspec.convert(samples["id"].tolist() if "id" in samples else [], list[str])
+    if len(set(ids)) != len(ids):
+        raise ValueError("its sample ids repeat")
 
 
 def _not_a_result(source: Source) -> InputError:

@@ -11,15 +11,28 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, cast
 
 from snellen.core.errors import InputError, shown, some
 from snellen.core.source import Source
-from snellen.formats.files import ZIP_MAGICS, open_raw, stored_size, too_large
-from snellen.formats.limits import MAX_ARCHIVE_ENTRIES, MIB, allowed_expansion
+from snellen.formats.files import (
+    GZIP_MAGIC,
+    ZIP_MAGICS,
+    Unpacked,
+    expands_too_far,
+    expansion_limit,
+    open_raw,
+    stored_size,
+    too_large,
+    unreadable,
+)
+from snellen.formats.kinds import other_kind
+from snellen.formats.limits import MAX_ARCHIVE_ENTRIES
 
 _LITTER = {"__MACOSX", "Thumbs.db", "desktop.ini", "__pycache__"}
 _UTF8_NAMES = 0x800
+_ENTRY_MAGIC = b"PK\x01\x02"
+_DEEPEST = 32
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OverflowError, RuntimeError)
 
 
@@ -78,23 +91,33 @@ class _Folder(Tree):
 
     @cached_property
     def names(self) -> Sequence[str]:
-        return self.list(32)
+        return self.list(_DEEPEST)
 
     def list(self, depth: int) -> Sequence[str]:
-        found = []
-        seen = set()
-        for folder, folders, files in os.walk(self._root, followlinks=not self.source.upload):
-            inside = Path(folder).relative_to(self._root)
-            real = Path(folder).resolve()
-            if real not in seen:  # links can form loops
-                found += [(inside / name).as_posix() for name in files if not _is_litter(name)]
-            go_on = real not in seen and len(inside.parts) < depth
-            folders[:] = sorted(name for name in folders if go_on and not _is_litter(name))
-            seen.add(real)
-        return sorted(found)
+        try:
+            return sorted(self._walk(self._root, "", depth, frozenset()))
+        except OSError as error:
+            raise unreadable(self.source, error) from None
+
+    def _walk(self, folder: Path, prefix: str, depth: int, above: frozenset[str]) -> Iterator[str]:
+        if (real := os.path.realpath(folder)) in above:  # links can form loops
+            return
+        with os.scandir(folder) as scan:
+            entries = [entry for entry in scan if not _is_litter(entry.name)]
+        for entry in entries:
+            if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):  # noqa: PTH112
+                yield prefix + entry.name
+            elif depth and os.access(entry, os.R_OK):
+                inside = f"{prefix}{entry.name}/"
+                yield from self._walk(Path(entry), inside, depth - 1, above | {real})
+
+    def _path(self, name: str) -> Path | None:
+        spellings = (name, _composed(name), unicodedata.normalize("NFD", name))
+        paths = (self._root / one for one in spellings if is_confined(one))
+        return next(filter(os.path.isfile, paths), None)
 
     def __contains__(self, name: str) -> bool:
-        return is_confined(name) and os.path.isfile(self._root / name)  # noqa: PTH113
+        return self._path(name) is not None
 
     def size(self, name: str) -> int:
         with self.stream(name) as stream:
@@ -105,7 +128,7 @@ class _Folder(Tree):
 
     def _file(self, name: str) -> Source:
         label = str(Path(self.source.name) / name)
-        return Source(label, path=self._root / name, upload=self.source.upload)
+        return Source(label, path=self._path(name), upload=self.source.upload)
 
 
 class _Zip(Tree):
@@ -114,10 +137,13 @@ class _Zip(Tree):
         self._archive = archive
         self._members: dict[str, zipfile.ZipInfo] = {}
         entries = archive.infolist()
-        if len(entries) > MAX_ARCHIVE_ENTRIES:
-            raise too_large(source, f"has over {MAX_ARCHIVE_ENTRIES:,} entries")
-        if sum(entry.file_size for entry in entries) > (limit := allowed_expansion(size)):
-            raise too_large(source, f"expands past the limit of {limit // MIB:,} MiB")
+        limit = expansion_limit(source, size)
+        if sum(entry.file_size for entry in entries) > limit:
+            raise expands_too_far(source, limit)
+        # Members that are compressed in their turn share the limit, by size or else equally.
+        packed = sum(entry.compress_size for entry in entries)
+        self._room_per_byte = limit / max(1, packed)
+        self._least_room = limit // max(1, len(entries))
         for entry in entries:
             self._add(entry)
 
@@ -163,7 +189,26 @@ class _Zip(Tree):
     def _file(self, name: str) -> Source:
         with self.stream(name) as member:
             data = member.read(self.size(name) + 1)  # bounded, whatever the data expands to
-        return Source(f"{self.source}/{name}", data=data, upload=self.source.upload)
+        share = int(self._room_per_byte * self._members[_composed(name)].compress_size)
+        label, allowance = f"{self.source}/{name}", max(share, self._least_room)
+        return Unpacked(label, data=data, upload=self.source.upload, allowance=allowance)
+
+
+class _EntryCounter:
+    """A stream that refuses a vast list of entries before zipfile makes an object of each."""
+
+    def __init__(self, source: Source, stream: IO[bytes]) -> None:
+        self._source, self._stream = source, stream
+        self.counting = True
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._stream.read(size)
+        if self.counting and data.count(_ENTRY_MAGIC) > MAX_ARCHIVE_ENTRIES:
+            raise too_large(self._source, f"has over {MAX_ARCHIVE_ENTRIES:,} entries")
+        return data
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._stream, name)
 
 
 def is_zip(source: Source) -> bool:
@@ -187,14 +232,26 @@ def open_tree(source: Source) -> Iterator[Tree]:
         return
     with open_raw(source) as stream:
         size = stored_size(stream)
+        start, counter = stream.read(512), _EntryCounter(source, stream)
         try:
-            archive = zipfile.ZipFile(stream)
+            archive = zipfile.ZipFile(cast("IO[bytes]", counter))
         except (*_DAMAGE, OSError) as error:
-            problem = f"is neither a folder nor a whole zip archive ({error})"
-            fix = "check the path; if the file was cut short, copy it again"
-            raise InputError(source, "", problem, fix, code="bad_archive") from None
+            raise _not_an_archive(source, start, error) from None
+        counter.counting = False
         with archive:
             yield _Zip(source, archive, size)
+
+
+def _not_an_archive(source: Source, start: bytes, error: Exception) -> InputError:
+    if start.startswith(ZIP_MAGICS):
+        problem, fix = f"is not a whole zip archive ({error})", "copy it again"
+    elif start.startswith(GZIP_MAGIC):
+        problem, fix = "is a gzip file, not a folder or a zip archive", "unpack it first"
+    elif known := other_kind(source, start, "bad_archive"):
+        return known
+    else:
+        problem, fix = "is neither a folder nor a zip archive", "check the path"
+    return InputError(source, "", problem, fix, code="bad_archive")
 
 
 def only_member(source: Source) -> Source:

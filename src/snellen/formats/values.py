@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 _WHOLE = re.compile(r"(-?\d+)\.0*", re.ASCII)
-_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.ASCII | re.I)
-_EXACT_FLOATS = 2**53
+_NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.ASCII | re.I)
+_INTEGER = re.compile(r"([-+]?\d{1,19})(\.0*)?", re.ASCII)
+_EXACT_FLOATS = 2**53  # from here on, a float may be a neighbour of the integer that was meant
+_PLAIN = (str, int, float)
 
 
 def as_id(value: object) -> str | None:
@@ -19,7 +21,11 @@ def as_id(value: object) -> str | None:
 
     Outer spaces and a fraction of zeros go. Leading zeros stay: "007" is not 7.
     """
+    if type(value) is int and value.bit_length() < 64:  # the usual case, in a tenth of the time
+        return str(value)
     value = _scalar(value)
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
     if isinstance(value, str):
         text = value.strip()
         whole = _WHOLE.fullmatch(text)
@@ -31,12 +37,12 @@ def as_id(value: object) -> str | None:
 def as_int(value: object) -> int | None:
     """Read a whole number that fits in 64 bits, or give None."""
     value = _scalar(value)
-    if isinstance(value, str) and re.fullmatch(r"\s*[-+]?\d{1,19}\s*", value, re.ASCII):
-        value = int(value)
+    if isinstance(value, str) and (whole := _INTEGER.fullmatch(value.strip())):
+        value = int(whole[1])
     if isinstance(value, int) and not isinstance(value, bool):
         return value if -(2**63) <= value < 2**63 else None
     number = as_float(value)
-    if number is None or not number.is_integer() or abs(number) > _EXACT_FLOATS:
+    if number is None or not number.is_integer() or abs(number) >= _EXACT_FLOATS:
         return None
     return int(number)
 
@@ -88,7 +94,7 @@ def as_floats(value: object) -> NDArray[np.float64] | None:
     """Read nested numbers, also as text, into a new array; or give None if there are others."""
     try:
         array = as_array(value)
-    except (ValueError, TypeError, OverflowError):
+    except (ValueError, TypeError, OverflowError, MemoryError):  # one long text widens every item
         return None
     if array.dtype.kind in "iuf":
         return array.astype(np.float64)
@@ -97,7 +103,7 @@ def as_floats(value: object) -> NDArray[np.float64] | None:
 
 
 def _scalar(value: Any) -> Any:
-    if isinstance(value, str | int | float) or not hasattr(value, "shape"):
+    if isinstance(value, _PLAIN) or not hasattr(value, "shape"):
         return value
     array = as_array(value)
     return array.item() if array.size == 1 else None

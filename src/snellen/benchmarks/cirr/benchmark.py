@@ -119,4 +119,4 @@ class Cirr(Benchmark[CirrOptions, Split, Rankings]):
 
     def entry_facts(self, evidence: Evidence) -> Mapping[str, str | float]:
         lists = [metric for metric in KS if f"{metric}@1" in evidence.samples]
-        return {"dataset_version": evidence.constants["version"], "metric": " and ".join(lists)}
+        return {"version": evidence.constants["version"], "metric": ", ".join(lists)}

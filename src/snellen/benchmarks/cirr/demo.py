@@ -133,7 +133,7 @@ def _embed(scenes: list[_Scene], rng: np.random.Generator) -> Floats:
         + direction[one.count]
         for one in scenes
     ]
-    return np.array(sums) + rng.normal(size=(len(scenes), _WIDTH))
+    return rng.normal(np.array(sums))
 
 
 def _draw(scene: _Scene) -> bytes:

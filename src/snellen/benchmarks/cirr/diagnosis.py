@@ -102,7 +102,7 @@ def _worst_first(evidence: Evidence) -> NDArray[np.intp]:
     ranks = np.array([evidence.samples[f"{metric}.rank"] for metric in _lists(evidence)])
     badness = np.where(ranks == 0, KS[RECALL][-1] + 1, ranks)
     order = np.lexsort(-badness[::-1])
-    return np.asarray(order[(badness > 1).any(axis=0)[order]])
+    return np.asarray(order[badness.max(axis=0)[order] > 1])
 
 
 def _ranks(evidence: Evidence, row: int) -> dict[str, str]:

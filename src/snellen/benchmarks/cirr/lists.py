@@ -1,4 +1,4 @@
-"""Checking ranked lists of image names, from public fields alone, and turning them into positions."""
+"""Checking lists of image names, from public fields alone, and turning them into positions."""
 
 from __future__ import annotations
 

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import msgspec
 
 from snellen.benchmarks.cirr.lists import read_lists
 from snellen.benchmarks.cirr.records import KS, Rankings, Split
 from snellen.core.context import Context
-from snellen.core.errors import Faults, InputError, counted, shown, some
+from snellen.core.errors import Faults, InputError, shown
 from snellen.core.source import Source
 from snellen.formats.files import iter_bytes, wide_encoding
-from snellen.formats.json import encode_json, parse_json, repeated_keys
+from snellen.formats.json import encode_json, parse_json
 from snellen.metrics.retrieval import Images
 
 HEADER = ("version", "metric")
@@ -54,29 +55,24 @@ def _parse(source: Source, max_bytes: int) -> Mapping[str, object]:
     try:
         documents, lines = parse_json(source, data)
     except InputError as error:
-        (fault,) = error.faults
-        raise InputError(source, fault.record, fault.problem, fault.fix, code="not_json") from None
+        code = "duplicate_key" if error.code == "duplicate_key" else "not_json"
+        raise InputError.of(replace(fault, code=code) for fault in error.faults) from None
     if lines:
         problem = f"holds {len(lines):,} documents (JSON Lines), but CIRR's upload rules allow one"
         raise InputError(source, f"line {lines[1]}", problem, _SHAPE, code="not_json")
-    document = documents[0]
-    if not isinstance(document, dict):
-        raise _not_object(source, document)
-    _check_strict(source, data, len(document))
-    return document
+    _check_strict(source, data)
+    if not isinstance(documents[0], dict):
+        raise _not_object(source, documents[0])
+    return documents[0]
 
 
-def _check_strict(source: Source, data: bytes, keys: int) -> None:
-    """Refuse what our parser forgives, or would hide: NaN, and a key that occurs twice."""
+def _check_strict(source: Source, data: bytes) -> None:
+    """Refuse what the shared parser forgives, such as NaN."""
     try:
         msgspec.json.decode(data, type=msgspec.Raw)
     except msgspec.DecodeError as error:
         problem, fix = f"is not strict JSON ({error})", "remove any NaN, Infinity or stray mark"
         raise InputError(source, "", problem, fix, code="not_json") from None
-    if data.count(b":") > keys and (twice := repeated_keys(data)):
-        problem = f"has {counted(len(twice), 'key')} more than once: {some(map(shown, twice))}"
-        fix = "keep one list for each pair; merge shards as dictionaries, not as text"
-        raise InputError(source, "", problem, fix, code="duplicate_key")
 
 
 def _read(source: Source, max_bytes: int) -> bytes:
