@@ -1,0 +1,1 @@
+"""Detectors in the .tflite format, run on LiteRT."""

@@ -1,0 +1,131 @@
+"""Which files a run covers, and the id that each has in the results."""
+
+from __future__ import annotations
+
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from snellen.core.context import Context
+from snellen.core.errors import InputError, counted, some
+from snellen.formats.coco import Dataset
+from snellen.formats.tflite_boxes import TfliteBoxes
+from snellen.formats.tree import is_confined
+from snellen.runners.tflite.images import list_images, no_images
+
+_NUMBER = re.compile(r"\d{1,18}", re.ASCII)
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """An image as the results name it."""
+
+    id: int | str
+    name: str  # the truth's name for it
+    size: tuple[int, int] | None = None  # the width and height that the truth's boxes refer to
+
+
+def entries_of(truth: Dataset | TfliteBoxes) -> list[Entry]:
+    """The images of a truth."""
+    if isinstance(truth, TfliteBoxes):
+        pairs = zip(truth.ids, truth.names, strict=True)
+        return [Entry(_own_id(name) if key is None else key, name) for key, name in pairs]
+    rows = zip(truth.image_ids, truth.file_names, truth.sizes.tolist(), strict=True)
+    return [
+        Entry(int(key) if _PLAIN_INTEGER.fullmatch(key) else key, name, (w, h) if w else None)
+        for key, name, (h, w) in rows
+    ]
+
+
+def only_images(dataset: Dataset, ids: Collection[str]) -> Dataset:
+    """Keep the images with these ids, and their objects."""
+    keep = np.array([key in ids for key in dataset.image_ids], np.bool_)
+    rows = keep[dataset.objects.image]
+    objects = dataset.objects.take(rows)
+    return replace(
+        dataset,
+        image_ids=list(compress(dataset.image_ids, keep)),
+        file_names=list(compress(dataset.file_names, keep)),
+        sizes=dataset.sizes[keep],
+        objects=replace(objects, image=(keep.cumsum() - 1)[objects.image]),
+        object_ids=dataset.object_ids[rows],
+        ignored=dataset.ignored[rows],
+        unlabelled=dataset.unlabelled[rows],
+    )
+
+
+def catalogue(folder: Path, truth: Sequence[Entry] | None, context: Context) -> dict[str, Entry]:
+    """Map the files to run, by path inside the folder and in byte order, to their entries."""
+    names = list_images(folder, context)
+    if truth is None:
+        found = {name: Entry(_own_id(name), name) for name in names}
+    else:
+        found = _locate(folder, names, truth)
+    if not found:
+        raise unmatched(folder, names, [one.name or str(one.id) for one in truth or ()])
+    if extra := [name for name in names if name not in found]:
+        message = f"{folder}: passed over {counted(len(extra), 'image')} that the truth lacks"
+        context.warn("images_not_in_truth", f"{message} ({some(extra)}).")
+    repeated, times = Counter(entry.id for entry in found.values()).most_common(1)[0]
+    if times > 1:
+        files = some(name for name, entry in found.items() if entry.id == repeated)
+        problem, fix = f"{files} would share the image id {repeated}", "rename or remove one"
+        raise InputError(folder, "", problem, fix, code="duplicate_image")
+    return {name: found[name] for name in sorted(found, key=os.fsencode)}
+
+
+def unmatched(folder: Path, names: Sequence[str], wanted: Sequence[str]) -> InputError:
+    """Refuse a folder that has none of a truth's images."""
+    if not names:
+        return no_images(folder)
+    problem = f"has none of the truth's images: it has {some(names, 2)}, not {some(wanted, 2)}"
+    fix = "give the folder and the truth of the same data set and split"
+    return InputError(folder, "", problem, fix, code="unknown_image")
+
+
+def _own_id(name: str) -> int | str:
+    stem = PurePosixPath(name).stem
+    return int(stem) if _NUMBER.fullmatch(stem) else name
+
+
+def _locate(folder: Path, names: Sequence[str], truth: Sequence[Entry]) -> dict[str, Entry]:
+    """Find each entry by its path, else by base name, else by stem; a nameless one, by id."""
+    listed = set(names)
+    by_name, by_stem, by_id = (_unique(names, key) for key in (_base, _stem, _own_id))
+    found: dict[str, Entry] = {}
+    for entry in truth:
+        path = entry.name.replace("\\", "/")
+        nested = "/" in path and is_confined(path) and os.path.isfile(folder / path)  # noqa: PTH113
+        if path in listed or nested:
+            file: str | None = path
+        elif path:
+            file = by_name.get(_base(path)) or by_stem.get(_stem(path))
+        else:
+            file = by_id.get(entry.id)
+        if file is not None and found.setdefault(file, entry) is not entry:
+            problem = f"could be image {found[file].id} of the truth, or image {entry.id}"
+            fix = "give each image a file_name of its own, and keep the folders that those name"
+            raise InputError(folder / file, "", problem, fix, code="duplicate_image")
+    return found
+
+
+def _unique(names: Sequence[str], key: Callable[[str], int | str]) -> Mapping[int | str, str]:
+    keys = list(map(key, names))
+    counts = Counter(keys)
+    return {one: name for one, name in zip(keys, names, strict=True) if counts[one] == 1}
+
+
+def _base(path: str) -> str:
+    return unicodedata.normalize("NFC", path.rpartition("/")[2])  # macOS decomposes accents
+
+
+def _stem(path: str) -> str:
+    return os.path.splitext(_base(path))[0]  # noqa: PTH122 - many times faster

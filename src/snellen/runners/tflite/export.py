@@ -1,0 +1,111 @@
+"""The folder of images and the ground truth that `run_eval` reads, here or on a phone."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from snellen.core.context import Context
+from snellen.core.errors import Faults, InputError, counted, shown, some
+from snellen.core.source import Source
+from snellen.formats.atomic import check_output, write_bytes
+from snellen.formats.coco import Dataset
+from snellen.formats.files import open_raw, read_text
+from snellen.formats.tflite_boxes import TfliteBoxes
+from snellen.formats.tflite_proto import encode_ground_truth
+from snellen.formats.tree import is_confined
+from snellen.formats.values import as_id, as_int
+from snellen.runners.tflite.catalogue import only_images
+
+
+def read_allowlist(source: Source) -> set[str]:
+    """Read an image id a line. Blank lines and comments are passed over."""
+    ids = set()
+    for number, line in enumerate(read_text(source).split("\n"), 1):
+        if key := as_id(line.partition("#")[0]):
+            if re.search(r"[\s,;]", key):
+                problem, fix = f"{shown(key)} is not an image id", "write one id a line"
+                raise InputError(source, f"line {number}", problem, fix, code="bad_allowlist")
+            ids |= {key, key.lstrip("0") or "0"} if key.isdecimal() else {key}
+    return ids
+
+
+def choose_images(
+    dataset: Dataset,
+    allowed: Collection[str] | None,
+    count: int,
+    keep_empty: bool,
+    context: Context,
+) -> Dataset:
+    """Keep the allowed images that have an annotation, and of those the `count` smallest ids."""
+    annotated = np.bincount(dataset.objects.image, minlength=len(dataset.image_ids)) > 0
+    listed = {
+        key: bool(has_objects)
+        for key, has_objects in zip(dataset.image_ids, annotated, strict=True)
+        if allowed is None or key in allowed
+    }
+    ids = [key for key, has_objects in listed.items() if has_objects or keep_empty]
+    if not listed:
+        problem = "lists no images" if allowed is None else "has no image of the allowlist"
+        fix = "check that the files are of the same data set and split"
+        raise InputError(dataset.source, "", problem, fix, code="no_images")
+    if empty := len(listed) - len(ids):
+        message = (
+            f"Left out {counted(empty, 'image')} without annotations; see --keep_empty_images."
+        )
+        context.warn("empty_images_dropped", message)
+    if not 0 <= count <= len(ids):
+        message = f"--num_images is {count:,}, so all of the {len(ids):,} images were kept."
+        context.warn("num_images", message)
+    elif count:
+        ids = sorted(ids, key=lambda key: (as_int(key) is None, as_int(key) or 0, key))[:count]
+    return only_images(dataset, set(ids))
+
+
+def export(truth: TfliteBoxes, images: Path, output: Path, context: Context) -> Path:
+    """Copy the images under their base names, then write the ground truth. Gives its path."""
+    proto, copies = output / "ground_truth.pb", output / "images"
+    check_output(proto)
+    files = _find_files(truth, images)
+    with context.progress("Copying", len(files)) as advance:
+        for name, path in files.items():
+            if path.resolve() != (copies / name).resolve():
+                with open_raw(Source.of(path, "image")) as stream:
+                    content = stream.read()
+                write_bytes(copies / name, content, durable=False)
+            advance(1)
+    write_bytes(proto, encode_ground_truth(replace(truth, names=list(files))))
+    present = os.listdir(copies) if copies.is_dir() else []  # noqa: PTH208
+    if stale := sorted(set(present) - set(files)):
+        message = (
+            f"{copies} also holds {counted(len(stale), 'file')} from before ({some(stale)}). "
+            "Remove such files: run-eval takes each for an image without objects."
+        )
+        context.warn("stale_images", message)
+    return proto
+
+
+def _find_files(truth: TfliteBoxes, images: Path) -> dict[str, Path]:
+    """Each image's path by its base name, which is all that `run_eval` matches by."""
+    names = [name.replace("\\", "/") for name in truth.names]
+    bases = [name.rpartition("/")[2] for name in names]
+    times = Counter(bases)
+    files = {}
+    with Faults() as faults:
+        for name, base in zip(names, bases, strict=True):
+            places = [images / one for one in (name, base) if is_confined(one)]
+            if times[base] > 1:
+                problem, fix = "shares its base name with another image", "give each its own name"
+                faults.add(images, shown(name), problem, fix, code="duplicate_image")
+            elif found := next(filter(os.path.isfile, places), None):
+                files[base] = found
+            else:
+                fix = "check --images_folder, or choose images with --allowlist_file"
+                faults.add(images, shown(name), "no such image", fix, code="missing_file")
+    return files

@@ -1,0 +1,75 @@
+"""A run's detections as a COCO results file, and as TFLite's tools hold them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from snellen.core.context import Context
+from snellen.core.errors import counted, some
+from snellen.formats.atomic import atomic_writer
+from snellen.formats.json import encode_json
+from snellen.formats.tflite_boxes import TfliteBoxes
+from snellen.runners.tflite.catalogue import Entry
+from snellen.runners.tflite.classes import Classes
+from snellen.runners.tflite.detector import Outcome
+
+_FAR_OUTSIDE = 3  # image widths
+_NOTHING = Outcome((0, 0), b"", 0, 0, 0)
+
+
+def write_results(
+    path: Path, entries: Mapping[str, Entry], outcomes: Mapping[str, Outcome], classes: Classes
+) -> None:
+    """Write a results list, one detection a line, in pixels of the truth's image if it has one."""
+    with atomic_writer(path) as stream:
+        stream.write(b"[")
+        separator = b"\n"
+        for name, outcome in outcomes.items():
+            for row in _rows(entries[name], outcome, classes):
+                stream.write(separator + encode_json(row))
+                separator = b",\n"
+        stream.write(b"\n]\n")
+
+
+def _rows(entry: Entry, outcome: Outcome, classes: Classes) -> Iterator[dict[str, object]]:
+    found = classes.apply(outcome.detections)
+    boxes = found.corners.astype(np.float64) * ((entry.size or outcome.size) * 2)
+    boxes[:, 2:] -= boxes[:, :2]
+    for category, box, score in zip(
+        found.index.tolist(), boxes.tolist(), found.score.tolist(), strict=True
+    ):
+        yield {"image_id": entry.id, "category_id": category, "bbox": box, "score": score}
+
+
+def as_tflite_boxes(outcomes: Mapping[str, Outcome | None], classes: Classes) -> TfliteBoxes:
+    """Join the detections of one image or more. An image without an outcome has none."""
+    parts = [classes.apply((one or _NOTHING).detections) for one in outcomes.values()]
+    return TfliteBoxes(
+        names=list(outcomes),
+        ids=[None] * len(outcomes),
+        image=np.arange(len(parts), dtype=np.int32).repeat([len(one.score) for one in parts]),
+        class_id=np.concatenate([one.index for one in parts]),
+        corners=np.concatenate([one.corners for one in parts]),
+        score=np.concatenate([one.score for one in parts]),
+    )
+
+
+def review(entries: Mapping[str, Entry], outcomes: Mapping[str, Outcome], context: Context) -> None:
+    """Warn of signs that the boxes are not on the scale that the truth has."""
+    if resized := [
+        name for name, one in outcomes.items() if entries[name].size not in (None, one.size)
+    ]:
+        message = (
+            f"The truth gives another size for {counted(len(resized), 'image')} ({some(resized)}). "
+            "Boxes were scaled to that size, which is wrong if an image was cropped or turned."
+        )
+        context.warn("image_size_differs", message)
+    reach = np.concatenate([one.detections.corners[:, 2] for one in outcomes.values()])
+    if len(reach) and np.median(reach) > _FAR_OUTSIDE:
+        message = (
+            "Most boxes lie far outside their image. If they are in pixels, add --pixel-boxes."
+        )
+        context.warn("boxes_outside", message)
