@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from snellen.api.registry import find_benchmark
 from snellen.core.scorecard import Scorecard
@@ -31,6 +31,29 @@ class Result(Scorecard):
 
         write_result(Path(path), self)
 
+    def with_intervals(self, *, resamples: int = 1000, seed: int = 0) -> Self:
+        """Return a copy with a 95% interval for each metric, as ``score --ci`` gives."""
+        from snellen.analysis.intervals import with_intervals
+
+        return with_intervals(self, resamples=resamples, seed=seed)
+
+    def with_slices(
+        self,
+        by: str | Sequence[str] = (),
+        *,
+        attributes: object = None,
+        resamples: int = 1000,
+        seed: int = 0,
+    ) -> Self:
+        """Return a copy with `slices`: the headline metrics for each value of these attributes.
+
+        `attributes` adds your own, from a CSV file or a mapping. Without `by`, the result is
+        sliced by those, or else by all of the benchmark's groups.
+        """
+        from snellen.analysis.slices import with_slices
+
+        return with_slices(self, by, attributes=attributes, resamples=resamples, seed=seed)
+
     def samples(self) -> Iterator[Mapping[str, Any]]:
         """Yield a row per sample, with `id` and, where there is one, `score` from 0 to 1."""
         yield from self.rules.sample_rows(self.evidence)
@@ -51,6 +74,11 @@ class Result(Scorecard):
             "provenance": dict(self.provenance),
         }
         return summary | {name: value for name, value in extras.items() if value}
+
+    def _repr_html_(self) -> str:
+        from snellen.render.html.notebook import result_html
+
+        return result_html(self)
 
 
 def load(path: str | os.PathLike[str]) -> Result:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from colorsys import hls_to_rgb
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from snellen.core.views import Role, Shape
+from snellen.metrics import rle
 
 Colour: TypeAlias = tuple[int, int, int]
 
@@ -75,15 +75,18 @@ def draw(image: Image.Image, shapes: Iterable[Shape], style: Style | None = None
 
 def mask_pixels(mask: Mapping[str, Any], size: tuple[int, int]) -> NDArray[np.bool_]:
     """Decode a COCO run-length mask, stretched to `size` (width, height)."""
-    from pycocotools import mask as codec
+    height, width = map(int, mask["size"])
+    lengths = run_lengths(mask)
+    columns = np.repeat(np.arange(len(lengths)) & 1 == 1, lengths).reshape(width, height)
+    return np.asarray(Image.fromarray(columns.T).resize(size, Image.Resampling.NEAREST))
 
-    encoded = {"size": [int(side) for side in mask["size"]], "counts": mask["counts"]}
-    if not isinstance(encoded["counts"], str | bytes):
-        encoded = codec.frPyObjects(encoded, *encoded["size"])
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # pycocotools on NumPy 2
-        pixels = Image.fromarray(codec.decode(encoded))
-    return np.asarray(pixels.resize(size, Image.Resampling.NEAREST)) > 0
+
+def run_lengths(mask: Mapping[str, Any]) -> NDArray[np.int64]:
+    """A COCO mask's runs down its columns, background first, however its counts are written."""
+    counts = mask["counts"]
+    if isinstance(counts, bytes):
+        counts = counts.decode("ascii")
+    return np.asarray(rle.decode([counts]).lengths if isinstance(counts, str) else counts, np.int64)
 
 
 def boxes_in_pixels(shape: Shape, size: tuple[int, int]) -> NDArray[np.float64]:

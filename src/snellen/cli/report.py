@@ -1,0 +1,79 @@
+"""``snellen report``."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from snellen.cli.options import OUTPUT, json_option
+from snellen.cli.output import print_blocks, print_json, print_warnings, progress
+from snellen.cli.scoring import resamples_option, seed_option
+
+
+@click.command("report")
+@click.argument("results", nargs=-1, required=True, metavar="RESULT...")
+@click.option(
+    "-o", "--output", type=OUTPUT, default="report.html", show_default=True, help="The HTML file."
+)
+@click.option(
+    "--images",
+    multiple=True,
+    metavar="[BENCHMARK=]FOLDER",
+    help="Where the images are, to draw the samples on. May be repeated.",
+)
+@click.option("--plots", type=OUTPUT, metavar="FOLDER", help="Also save every plot there, as SVG.")
+@click.option("--title", default="", help="The heading. By default it names the models.")
+@click.option("--note", default="", help="A line to stand under the heading.")
+@resamples_option
+@seed_option
+@json_option
+def command(
+    results: Sequence[str],
+    output: Path,
+    images: Sequence[str],
+    plots: Path | None,
+    title: str,
+    note: str,
+    resamples: int,
+    seed: int,
+    as_json: bool,
+) -> None:
+    """Write one offline HTML report.
+
+    Each RESULT is a file from `snellen score ... -o RESULT`. Results of one benchmark, truth and
+    protocol are compared with the first of them; the others get sections of their own.
+    """
+    from snellen.analysis.resampling import Bootstrap
+    from snellen.api.report import write_report
+    from snellen.core.context import Context
+
+    context = Context(progress=progress)
+    bootstrap = Bootstrap(resamples, seed, progress=progress)
+    folders = _by_benchmark(images)
+    found = write_report(
+        results, output, folders, plots, bootstrap, context, title=title, note=note
+    )
+    warnings = [*(one for section in found for one in section.warnings), *context.warnings]
+    if as_json:
+        print_json({"report": str(output), "warnings": [asdict(one) for one in warnings]})
+    else:
+        saved = f", and its plots in {plots}" if plots else ""
+        print_blocks([f"Wrote {output}{saved}."])
+    print_warnings(warnings)
+
+
+def _by_benchmark(images: Sequence[str]) -> dict[str, list[str]]:
+    """Sort the values of --images. A folder may itself have = in its name."""
+    from snellen.api.registry import benchmark_names
+    from snellen.api.report import ANY_BENCHMARK
+
+    folders: dict[str, list[str]] = {}
+    for value in images:
+        name, _, folder = value.partition("=")
+        if not folder or name not in benchmark_names():
+            name, folder = ANY_BENCHMARK, value
+        folders.setdefault(name, []).append(folder)
+    return folders

@@ -1,0 +1,78 @@
+"""Finding, in a user's folders, the images that a data file names."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+from snellen.core.errors import InputError
+from snellen.formats.images import IMAGE_SUFFIXES
+
+
+class ImageFolders:
+    """Folders of images. No name leads out of them; links that stand in them are followed."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        for folder in folders:
+            if not os.path.isdir(folder):  # noqa: PTH112 - never raises
+                fix = "give the folder that holds the benchmark's images"
+                raise InputError(folder, "", "is not a folder", fix, code="not_a_folder")
+        self._folders = [folder.absolute() for folder in folders]
+
+    def __bool__(self) -> bool:
+        return bool(self._folders)
+
+    def find(self, name: str) -> Path | None:
+        """The image with this relative path, or else the only one whose path ends so.
+
+        The suffix may be left out or differ. Of an absolute path, a URL or a path with ``..``,
+        only the file's name counts. Where several images fit there is none, never a guess.
+        """
+        parts = _parts(name)
+        if not parts:
+            return None
+        for folder in self._folders:
+            if _is_image(parts[-1]) and os.path.isfile(path := folder.joinpath(*parts)):  # noqa: PTH113
+                return path
+        fitting = [
+            path
+            for path in self._by_stem.get(_stem(parts[-1]), ())
+            if path.parts[-len(parts) : -1] == parts[:-1]
+        ]
+        exact = [path for path in fitting if path.name == parts[-1]]
+        distinct = {path.resolve() for path in exact or fitting}
+        return distinct.pop() if len(distinct) == 1 else None
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[Path]]:
+        found: dict[str, list[Path]] = {}
+        for folder, names in self._walk():
+            for name in filter(_is_image, names):
+                found.setdefault(_stem(name), []).append(folder / name)
+        return found
+
+    def _walk(self) -> Iterator[tuple[Path, list[str]]]:
+        seen = set()
+        for root in self._folders:
+            for folder, inner, names in os.walk(root, followlinks=True):
+                if (real := os.path.realpath(folder)) in seen:
+                    inner.clear()
+                else:
+                    seen.add(real)
+                    yield Path(folder), names
+
+
+def _parts(name: str) -> tuple[str, ...]:
+    parts = PurePosixPath(name.replace("\\", "/")).parts
+    leaves = ".." in parts or "://" in name or any(PureWindowsPath(one).anchor for one in parts)
+    return parts[-1:] if leaves else parts
+
+
+def _is_image(name: str) -> bool:
+    return name.lower().endswith(IMAGE_SUFFIXES) and not PureWindowsPath(name).anchor
+
+
+def _stem(name: str) -> str:
+    return name.rpartition(".")[0] if _is_image(name) else name

@@ -1,0 +1,184 @@
+"""One section of a report: the headline, then the parts under it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from snellen.analysis.calibration import calibrate
+from snellen.analysis.comparison import Comparison, Pair, format_p
+from snellen.analysis.intervals import interval_blocks
+from snellen.analysis.slices import slice_blocks
+from snellen.core.errors import Notice, counted
+from snellen.core.scorecard import Scorecard
+from snellen.core.views import Block, Column, Curves, Estimate, Table
+from snellen.render.html.findings import Findings, options_of
+from snellen.render.html.grids import Entry, entry
+from snellen.render.html.panels import Panel, model_panels, shared_panels
+from snellen.render.svg import Pen
+from snellen.render.svg_plots import Pens, interval_plot
+
+_PLOTTED_METRICS = 12
+_VERDICTS = {
+    "better": "Better than",
+    "worse": "Worse than",
+    "unclear": "Not clearly different from",
+    "same": "The same as",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """How a model stands against the base, in the headline metric."""
+
+    kind: str  # better, worse, unclear or same
+    words: str
+    change: Entry
+    p: str
+
+
+@dataclass(frozen=True, slots=True)
+class Headline:
+    """A model's first metric."""
+
+    model: str
+    metric: str
+    score: Entry
+    verdict: Verdict | None
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """Everything about one group of results, but for its galleries."""
+
+    benchmark: str
+    title: str
+    facts: Sequence[str]
+    signatures: Sequence[str]
+    colours: Mapping[str, str]  # by model
+    headlines: Sequence[Headline]
+    warnings: Sequence[Notice]
+    overview: Sequence[Panel]
+    parts: Mapping[str, Sequence[Panel]]
+
+    @property
+    def panels(self) -> list[Panel]:
+        """Every panel, in the page's order."""
+        return [*self.overview, *(panel for part in self.parts.values() for panel in part)]
+
+
+def lay_out(findings: Findings) -> Section:
+    """Arrange what was found."""
+    cards, comparison = findings.cards, findings.comparison
+    base, setup = cards[0], cards[0].evidence.setup
+    pens = {card.name: Pen.numbered(place) for place, card in enumerate(cards)}
+
+    def each(blocks_of: Callable[[Scorecard], Iterable[Block]]) -> list[Panel]:
+        return model_panels({card.name: list(blocks_of(card)) for card in cards}, pens)
+
+    parts = {
+        # Its first table is of the scores, which the headline has given.
+        "Comparison": shared_panels(comparison.blocks()[1:]) if comparison else [],
+        "Scores": each(_scores),
+        "Errors": each(_errors),
+        "Calibration": each(_calibration),
+        "Slices": each(slice_blocks),
+    }
+    signed = [f"{name.replace('_', ' ')} {value}" for name, value in setup.options.items()]
+    pairs = [None, *comparison.comparisons] if comparison else [None]
+    return Section(
+        base.benchmark,
+        base.rules.title,
+        [_size(base), f"{setup.protocol} protocol", *signed],
+        list(dict.fromkeys(card.signature for card in cards)),
+        {name: pen.colour for name, pen in pens.items()},
+        [_headline(card, pair, findings) for card, pair in zip(cards, pairs, strict=True)],
+        findings.warnings,
+        [*_score_plot(cards, pens), *(_difference_plot(comparison, pens) if comparison else ())],
+        {title: panels for title, panels in parts.items() if panels},
+    )
+
+
+def _size(card: Scorecard) -> str:
+    noun = card.rules.sample_noun
+    return counted(len(card.evidence), noun, noun[:-1] + "ies" if noun.endswith("ry") else "")
+
+
+def _headline_metrics(cards: Sequence[Scorecard]) -> list[str]:
+    """The headline metrics that some model defines, or else just the first."""
+    names = dict.fromkeys(name for card in cards for name in card.rules.headline(card.evidence))
+    defined = [name for name in names if any(card.metrics.get(name) is not None for card in cards)]
+    return defined or list(names)[:1]
+
+
+def _headline(card: Scorecard, pair: Pair | None, findings: Findings) -> Headline:
+    names = _headline_metrics(findings.cards)
+    shared = (n for n in names if all(one.metrics.get(n) is not None for one in findings.cards))
+    metric, digits = next(shared, names[0]), card.rules.digits
+    verdict = None
+    if findings.comparison and pair and (change := pair.metrics.get(metric)):
+        kind, p = findings.comparison.verdict(metric, change), format_p(change.p)
+        verdict = Verdict(
+            kind,
+            f"{_VERDICTS[kind]} {findings.cards[0].name}",
+            entry(Estimate(change.delta, change.low, change.high), Column("", digits, True)),
+            f"p < {p[1:]}" if p.startswith("<") else f"p = {p}",
+        )
+    return Headline(card.name, metric, entry(card.cell(metric), Column("", digits)), verdict)
+
+
+def _score_plot(cards: Sequence[Scorecard], pens: Pens) -> list[Panel]:
+    names = _headline_metrics(cards)[:_PLOTTED_METRICS]
+    series = {
+        card.name: {name: one for name in names if isinstance(one := card.cell(name), Estimate)}
+        for card in cards
+    }
+    column = Column("Score, with its 95% interval", cards[0].rules.digits)
+    return _interval_panel("Headline metrics", series, pens, column)
+
+
+def _difference_plot(comparison: Comparison, pens: Pens) -> list[Panel]:
+    names = _headline_metrics(comparison.results)[:_PLOTTED_METRICS]
+    series = {
+        pair.name: {
+            name: Estimate(one.delta, one.low, one.high)
+            for name in names
+            if (one := pair.metrics.get(name))
+        }
+        for pair in comparison.comparisons
+    }
+    column = Column("Paired difference, with its 95% interval", comparison.base.rules.digits, True)
+    return _interval_panel(f"Difference from {comparison.base.name}", series, pens, column)
+
+
+def _interval_panel(
+    title: str, series: Mapping[str, Mapping[str, Estimate]], pens: Pens, column: Column
+) -> list[Panel]:
+    if not any(series.values()):
+        return []
+    return [Panel(title, svg=interval_plot(title, series, pens, column))]
+
+
+def _scores(card: Scorecard) -> list[Block]:
+    return [*card.rules.describe(card, options_of(card)), *_latency(card), *interval_blocks(card)]
+
+
+def _latency(card: Scorecard) -> list[Block]:
+    stages = card.provenance.get("latency_ms", {})
+    names = list(dict.fromkeys(name for stage in stages.values() for name in stage))
+    rows = [[title, *map(stage.get, names)] for title, stage in stages.items()]
+    return [Table("Latency in milliseconds", [Column("Stage"), *map(Column, names)], rows)]
+
+
+def _errors(card: Scorecard) -> Sequence[Block]:
+    return card.rules.diagnose(card.evidence, options_of(card)).blocks if card.detailed else ()
+
+
+def _calibration(card: Scorecard) -> Iterable[Block]:
+    """Give every model's line one name, so that they share a plot; and give the note once."""
+    found = calibrate(card) if card.detailed else None
+    for block in found.blocks if found else ():
+        if isinstance(block, Curves):
+            yield replace(block, lines=dict.fromkeys([block.title], *block.lines.values()))
+        else:
+            yield replace(block, note="") if isinstance(block, Table) else block

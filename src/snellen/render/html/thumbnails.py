@@ -1,0 +1,84 @@
+"""Small copies of images, as many and as large as a budget of bytes allows."""
+
+from __future__ import annotations
+
+import base64
+import io
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from snellen.core.context import Context
+from snellen.core.errors import InputError, counted
+from snellen.core.source import Source
+from snellen.formats.images import open_image
+
+_SIDES = (256, 720)  # the least and the most that a picture's longer side is cut to
+_BYTES_PER_PIXEL = 0.1  # of a photograph at `_QUALITY`, once in base64
+_QUALITY = 55
+_MARKUP_BYTES = 64  # around each picture in the page
+
+
+@dataclass(frozen=True, slots=True)
+class Thumbnail:
+    """A WebP image in base64, and the size of the original, in which shapes are given."""
+
+    webp: str
+    width: int
+    height: int
+
+
+def make_thumbnails(
+    shares: Mapping[Path, float], budget: int, context: Context
+) -> dict[Path, Thumbnail]:
+    """Shrink images until the budget is spent, in order. Each gets bytes by its share."""
+    per_share = max(budget, 0) / (sum(shares.values()) or 1)
+    jobs = [(path, _side(share * per_share)) for path, share in shares.items()]
+    made, damaged = {}, []
+    with context.progress("Shrinking images", len(jobs)) as advance:
+        for path, outcome in zip(shares, context.workers.map(_shrink, jobs), strict=True):
+            advance(1)
+            if isinstance(outcome, InputError):
+                damaged.append(outcome.faults[0])
+                continue
+            budget -= len(outcome.webp) + _MARKUP_BYTES
+            if budget < 0:
+                break
+            made[path] = outcome
+    if damaged:
+        example = f"{damaged[0].source} {damaged[0].problem}"
+        context.warn("bad_image", f"{counted(len(damaged), 'image')} could not be read: {example}")
+    return made
+
+
+def _side(allowance: float) -> int:
+    side = math.sqrt(allowance / _BYTES_PER_PIXEL * 4 / 3)
+    return round(min(max(side, _SIDES[0]), _SIDES[1]))
+
+
+def _shrink(job: tuple[Path, int]) -> Thumbnail | InputError:
+    path, side = job
+    try:
+        image = open_image(Source.of(path, "image"))
+    except InputError as error:
+        return error
+    small = _in_colour(image)
+    small.thumbnail((side, side), Image.Resampling.HAMMING)
+    data = io.BytesIO()
+    small.save(data, "WEBP", quality=_QUALITY, method=2)
+    return Thumbnail(base64.b64encode(data.getvalue()).decode(), *image.size)
+
+
+def _in_colour(image: Image.Image) -> Image.Image:
+    """Make an RGB copy. Deep grey is scaled to its peak, and transparency shows white."""
+    if image.mode.startswith(("I", "F")):
+        grey = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(0)
+        return Image.fromarray((grey * (255 / (grey.max() or 1))).astype(np.uint8)).convert("RGB")
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+    return image.convert("RGB")

@@ -1,0 +1,168 @@
+"""The parts that plots share: elements, text, axes and legends.
+
+Every colour and font is a plain attribute, so that a saved plot looks the same in any editor.
+"""
+
+from __future__ import annotations
+
+import math
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from html import escape
+
+from snellen.render.cells import printable
+
+WIDTH = 480
+FONT = 13
+INK, FAINT, GRID = "#1c2330", "#5b6575", "#e1e5eb"
+# After Okabe and Ito's set for colour-blind readers, and legible on both light and dark.
+COLOURS = ("#2f7ed8", "#e8820c", "#0aa07a", "#cc6ba5", "#8064d4", "#d1493f", "#56b4e9", "#8a8f3c")
+DASHES = (None, "6 3", "1.5 3", "8 3 1.5 3")
+
+
+@dataclass(frozen=True, slots=True)
+class Pen:
+    """How one series is drawn."""
+
+    colour: str
+    dash: str | None = None
+
+    @classmethod
+    def numbered(cls, place: int) -> Pen:
+        """The pen of the series at this place. When the colours run out, dashes begin."""
+        lap, step = divmod(place, len(COLOURS))
+        return cls(COLOURS[step], DASHES[lap % len(DASHES)])
+
+
+@dataclass(frozen=True, slots=True)
+class Axis:
+    """A linear map from values to positions, between round ticks."""
+
+    ticks: Sequence[float]
+    start: float
+    end: float
+
+    @classmethod
+    def around(cls, values: Iterable[float], start: float, end: float) -> Axis:
+        """Cover the values with about five steps of 1, 2 or 5 times a power of ten."""
+        finite = [value for value in values if math.isfinite(value)] or [0.0]
+        low, high = min(finite), max(finite)
+        if math.isclose(low, high, abs_tol=1e-9):
+            reach = abs(low) / 10 if abs(low) > 1e-9 else 1
+            low, high = low - reach, high + reach
+        power = 10.0 ** math.floor(math.log10((high - low) / 5))
+        step = next(power * k for k in (1, 2, 5, 10) if (high - low) / (power * k) <= 6)
+        first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
+        return cls([count * step for count in range(first, last + 1)], start, end)
+
+    def __call__(self, value: float) -> float:
+        share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+        return self.start + min(max(share, 0), 1) * (self.end - self.start)
+
+    def labels(self) -> list[tuple[float, str]]:
+        """Each tick's position and text."""
+        digits = max(0, -math.floor(math.log10(self.ticks[1] - self.ticks[0]) + 1e-9))
+        return [(self(tick), f"{tick:,.{digits}f}".replace("-", "−")) for tick in self.ticks]
+
+
+def element(tag: str, *children: str, **attributes: str | float | None) -> str:
+    """One element. Children are markup; attributes are escaped, with `_` read as `-`."""
+    written = "".join(
+        f' {name.rstrip("_").replace("_", "-")}="{_value(value)}"'
+        for name, value in attributes.items()
+        if value is not None
+    )
+    return f"<{tag}{written}>{''.join(children)}</{tag}>" if children else f"<{tag}{written}/>"
+
+
+def document(title: str, height: float, parts: Iterable[str]) -> str:
+    """A whole plot, fit both to stand in a page and to be saved."""
+    return element(
+        "svg",
+        tooltip(title),
+        *parts,
+        xmlns="http://www.w3.org/2000/svg",
+        width=WIDTH,
+        height=math.ceil(height),
+        viewBox=f"0 0 {WIDTH} {math.ceil(height)}",
+        font_family="Helvetica, Arial, sans-serif",
+        font_size=FONT,
+    )
+
+
+def tooltip(words: str) -> str:
+    """What a reader is told on pointing at the enclosing element."""
+    return element("title", _value(words))
+
+
+def text(words: str, x: float, y: float, anchor: str = "start", *, faint: bool = False) -> str:
+    """One line of text, centred on the height `y`."""
+    return element(
+        "text",
+        _value(words),
+        x=x,
+        y=y + 0.35 * FONT,
+        text_anchor=None if anchor == "start" else anchor,
+        fill=FAINT if faint else INK,
+        class_="faint" if faint else "ink",
+    )
+
+
+def rule(x1: float, y1: float, x2: float, y2: float, *, strong: bool = False) -> str:
+    """A grid line, or with `strong` an axis."""
+    colour, kind = (FAINT, "axis") if strong else (GRID, "grid")
+    return element("line", x1=x1, y1=y1, x2=x2, y2=y2, stroke=colour, class_=kind)
+
+
+def stroke(path: str, pen: Pen, width: float = 2) -> str:
+    """A series' line."""
+    return element(
+        "path",
+        d=path,
+        fill="none",
+        stroke=pen.colour,
+        stroke_width=width,
+        stroke_dasharray=pen.dash,
+        stroke_linejoin="round",
+    )
+
+
+def legend(pens: Mapping[str, Pen], left: float, width: float = 2) -> tuple[list[str], float]:
+    """A key along the top, wrapped to fit. Returns its parts and its height."""
+    parts, x, y = [], left, 10.0
+    for name, pen in pens.items():
+        label = fitted(name, WIDTH - left - 30)
+        if x > left and x + 26 + text_width(label) > WIDTH:
+            x, y = left, y + 19
+        parts += [stroke(f"M{x:.0f} {y:.0f}h20", pen, width), text(label, x + 26, y)]
+        x += 44 + text_width(label)
+    return parts, y + 16 if pens else 4
+
+
+def text_width(words: str) -> float:
+    """About how wide Helvetica sets these words."""
+    return FONT * sum(map(_letter_width, words))
+
+
+def fitted(words: str, room: float) -> str:
+    """Cut the middle out of words too wide for the room: names often differ only at one end."""
+    words = " ".join(printable(words).split())
+    keep = min(len(words), 100) // 2
+    short = words
+    while keep > 1 and text_width(short) > room:
+        keep -= 1
+        short = f"{words[:keep]}…{words[-keep:]}"
+    return short
+
+
+def _letter_width(letter: str) -> float:
+    if unicodedata.east_asian_width(letter) in "WF" or letter in "mwMW@%…":
+        return 1.0 if letter > "~" else 0.88
+    return 0.3 if letter in " .,:;!|'()[]/fijlrtI" else 0.7 if letter.isupper() else 0.56
+
+
+def _value(value: str | float) -> str:
+    if isinstance(value, str):
+        return escape(printable(value)).replace("\ufffe", "").replace("\uffff", "")
+    return f"{round(value, 1):g}"
