@@ -1,0 +1,68 @@
+"""Predictions from a training loop, one batch at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from snellen.benchmarks.grit import answers
+from snellen.benchmarks.grit.layout import loaded_tasks
+from snellen.benchmarks.grit.tasks import TASKS, Task
+from snellen.core.errors import Faults, InputError, shown
+from snellen.core.source import Source
+from snellen.formats.json import read_records
+from snellen.formats.values import as_id
+
+
+def split(batch: object) -> dict[str, object]:
+    """Turn a mapping from task to predictions into a plain record for each ``task/id``."""
+    records: dict[str, object] = {}
+    with Faults() as faults:
+        for name, source in loaded_tasks(Source("<batch>", value=batch)).items():
+            for place, record in enumerate(_records(source)):
+                try:
+                    plain = _plain(TASKS[name], record)
+                    records[f"{name}/{plain['example_id']}"] = plain
+                except InputError as error:
+                    answers.note(faults, error, source, f"record {place + 1}")
+    return records
+
+
+def join(records: Mapping[str, object]) -> Source:
+    """Gather the records by task again."""
+    tasks: dict[str, list[object]] = {}
+    for key, record in records.items():
+        tasks.setdefault(key.partition("/")[0], []).append(record)
+    return Source.of(tasks, "predictions")
+
+
+def _records(source: Source) -> Iterator[Mapping[str, Any]]:
+    """Take a list of records, or columns as a data loader collates them."""
+    columns = source.value
+    if not isinstance(columns, Mapping) or not _is_column(columns.get("example_id")):
+        yield from read_records(source).rows
+        return
+    if not all(map(_is_column, columns.values())) or len(set(map(len, columns.values()))) != 1:
+        problem = f"has columns that are not all of one length ({shown(list(columns))})"
+        fix = "give each key one value per sample, or give a list of records"
+        raise InputError(source, "", problem, fix, code="bad_batch")
+    for values in zip(*columns.values(), strict=True):
+        yield dict(zip(columns, values, strict=True))
+
+
+def _is_column(value: object) -> bool:
+    return isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
+
+
+def _plain(task: Task, record: Mapping[str, Any]) -> dict[str, object]:
+    key = as_id(record.get("example_id"))
+    if key is None:
+        raise answers.malformed("has no example_id", "give the id of its sample", "no_id")
+    answer = answers.predicted_answer(task, record)
+    return {
+        "example_id": key,
+        "confidence": answers.parse_confidence(record.get("confidence")),
+        task.field: answer if isinstance(answer, np.ndarray) else answers.as_json(answer),
+    }

@@ -1,0 +1,99 @@
+"""Where the points between `overall` and 100 went, and the samples that lost them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.benchmarks.grit import aggregate
+from snellen.benchmarks.grit.overlays import overlay
+from snellen.benchmarks.grit.rules import LOSSES
+from snellen.benchmarks.grit.tasks import GROUPS, TASKS
+from snellen.core.evidence import Evidence, Metrics
+from snellen.core.views import Bars, Cell, Column, Diagnosis, Example, Gallery, Table
+
+_NOT_SUBMITTED = "not_submitted"
+_LEGEND = (
+    "missed: a true instance has no prediction. extra: a prediction has no true instance. "
+    "imprecise: a loose box, mask or pose, a minority answer, or a normal within 30°. "
+    "wrong: another class, answer, object or direction. spelling: the right class, written otherwise."
+)
+_SLIGHT = 1e-3  # an exact answer loses less than this to the guard in IoU
+
+
+def diagnose(evidence: Evidence) -> Diagnosis:
+    """Split ``100 - overall`` among kinds of error, and likewise each task's own loss."""
+    samples, shares = evidence.samples, aggregate.overall_shares(evidence)
+    losses = {kind: samples[f"lost_{kind}"].astype(np.float64) for kind in LOSSES}
+    costs = {kind: 100 * float(shares @ lost) for kind, lost in losses.items()}
+    costs[_NOT_SUBMITTED] = 100 * float(shares @ np.isnan(samples["score"]))
+    metrics: Metrics = {f"lost.{kind}.all": round(cost, 4) for kind, cost in costs.items()}
+    rows: list[list[Cell]] = []
+    for name, task in TASKS.items():
+        own = shares * (samples["task"] == name)
+        if own.any() and name not in evidence.constants["missing_tasks"]:
+            points = {kind: 100 * float(own @ lost / own.sum()) for kind, lost in losses.items()}
+            metrics |= {f"lost.{kind}.{task.key}": round(lost, 4) for kind, lost in points.items()}
+            rows.append([name, 100 - sum(points.values()), *(p or None for p in points.values())])
+    ranked = {kind: costs[kind] for kind in sorted(costs, key=lambda k: -costs[k]) if costs[kind]}
+    columns = [Column("Task"), Column("Accuracy"), *map(Column, LOSSES)]
+    blocks = (
+        Bars("Points of overall lost", ranked, note="With overall, they sum to 100."),
+        Table("Points lost in each task", columns, rows, _LEGEND),
+    )
+    return Diagnosis(metrics, blocks, lambda: sample_rows(evidence))
+
+
+def sample_rows(evidence: Evidence) -> Iterator[Mapping[str, Any]]:
+    """A row for each sample of a submitted task."""
+    names = ("id", "task", "score", "confidence", "source", "new_source", "new_concept")
+    names += ("distorted", "unstable")
+    scored = ~np.isnan(evidence.samples["score"])
+    columns = [evidence.samples[name][scored].tolist() for name in names]
+    for error, *values in zip(_main_errors(evidence)[scored].tolist(), *columns, strict=True):
+        row = dict(zip(names, values, strict=True))
+        yield row | {"example_id": row["id"].partition("/")[2], "error": error or None}
+
+
+def _main_errors(evidence: Evidence) -> NDArray[np.str_]:
+    """The kind of error that cost each sample most, or "" if it lost next to nothing."""
+    slight = np.full(len(evidence), _SLIGHT)
+    losses = np.stack([slight, *(evidence.samples[f"lost_{kind}"] for kind in LOSSES)])
+    return np.asarray(np.array(["", *LOSSES])[losses.argmax(axis=0)])
+
+
+def galleries(evidence: Evidence, limit: int) -> Iterator[Gallery]:
+    """The worst samples: of all, of each task and concept group, and of each kind of error."""
+    samples, errors = evidence.samples, _main_errors(evidence)
+    # Among equal scores, a confident mistake is the more telling.
+    order = np.lexsort((-samples["confidence"], samples["score"]))
+    order = order[errors[order] != ""]
+
+    def gallery(
+        kind: Literal["worst", "class", "error"], name: str, chosen: NDArray[np.bool_]
+    ) -> Iterator[Gallery]:
+        rows = order[chosen[order]]
+        if len(rows):
+            examples = [_example(evidence, row, str(errors[row])) for row in rows[:limit].tolist()]
+            yield Gallery(kind, name, len(rows), examples)
+
+    yield from gallery("worst", "Worst samples", errors != "")
+    for task in TASKS:
+        yield from gallery("class", task, samples["task"] == task)
+    for bit, group in enumerate(GROUPS):
+        yield from gallery("class", group, samples["groups"] >> bit & 1 == 1)
+    for error in LOSSES:
+        yield from gallery("error", error, errors == error)
+
+
+def _example(evidence: Evidence, row: int, error: str) -> Example:
+    sample = {name: column[row] for name, column in evidence.samples.items()}
+    box, true, predicted = (json.loads(sample[name]) for name in ("box", "truth", "prediction"))
+    layers = {"truth": true, "prediction": predicted}
+    picture, facts = overlay(TASKS[sample["task"]], sample["image"], sample["query"], box, layers)
+    outcome = f"{sample['score']:.2f} at confidence {sample['confidence']:.2f} ({error})"
+    return Example(sample["id"], facts | {"score": outcome}, [picture] if picture.image else [])

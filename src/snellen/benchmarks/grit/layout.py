@@ -1,0 +1,140 @@
+"""Finding the sample files of a truth or of the public download, which share one layout."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+from snellen.benchmarks.grit.tasks import SUBSETS, TASKS, find_task
+from snellen.core.errors import InputError, some
+from snellen.core.source import Source
+from snellen.formats.tree import Tree, is_tree, open_tree
+
+SUFFIXES = (".json", ".jsonl", ".json.gz", ".jsonl.gz")
+_SAMPLE_FILE = re.compile(rf"(.*?)(?:samples/([^/]+)/)?(?:{'|'.join(TASKS)})\.jsonl?(?:\.gz)?")
+_LAYOUT = "give the folder that holds samples/SUBSET/TASK.json"
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """One subset's task files, and what lies beside their `samples` folder."""
+
+    subset: str | None  # unknown for loose files and loaded objects
+    files: Mapping[str, Source]  # by task, in the order of TASKS
+    tree: Tree | None = None
+    prefix: str = ""  # the folder of `tree` that holds `samples`
+
+    @property
+    def folder(self) -> Path | None:
+        """That folder, if it is on disk."""
+        source = self.tree.source if self.tree else None
+        return source.path / self.prefix if source and source.path and source.is_folder else None
+
+    def beside(self, name: str) -> Source | None:
+        """A file such as ``lemma2groups.json``, if it is there."""
+        found = self.tree is not None and self.prefix + name in self.tree
+        return self.tree.file(self.prefix + name) if self.tree and found else None
+
+
+@contextmanager
+def open_layout(
+    source: Source, subset: str | None, preferred: str | None = None
+) -> Iterator[Layout]:
+    """Take the root, its zip, a folder or task file inside it, or a mapping of tasks to records.
+
+    `subset` must be there; `preferred` only decides between two that are.
+    """
+    if source.is_loaded:
+        yield Layout(subset, loaded_tasks(source))
+        return
+    only = None if is_tree(source) else {task_of_file(source): source}
+    root, inside = _root_above(source, is_file=only is not None)
+    if only is not None and root is source:
+        yield Layout(subset, only)
+        return
+    with open_tree(root) as tree:
+        prefix, subset = _choose(tree, subset or inside, preferred)
+        folder = f"{prefix}samples/{subset}/"
+        files = only or task_files(tree, folder) or task_files(tree, prefix)
+        yield Layout(subset, files, tree, prefix)
+
+
+def loaded_tasks(source: Source, other_keys: tuple[str, ...] = ()) -> dict[str, Source]:
+    """Split a mapping from each task to its records, or to the path of their file."""
+    if not isinstance(source.value, Mapping):
+        problem = f"is a {type(source.value).__name__}"
+        fix = 'pass a path, or a mapping from task to records: {"vqa": [...]}'
+        raise InputError(source, "", problem, fix, code="bad_type")
+    given = {
+        find_task(key, source).name: Source.of(value, f"{source.name.strip('<>')} {key}")
+        for key, value in source.value.items()
+        if key not in other_keys
+    }
+    return {task: given[task] for task in TASKS if task in given}
+
+
+def task_of_file(source: Source) -> str:
+    """The task of a loose file, from its name."""
+    name = PurePath(source.name).name.lower()
+    named = [task for task in TASKS if task in name]
+    if len(named) != 1:
+        problem = "is not a folder or a zip, and its name does not say which GRIT task it holds"
+        fix = f"name it after one of {', '.join(TASKS)}; or give the whole folder or zip"
+        raise InputError(source, "", problem, fix, code="misnamed_file")
+    return named[0]
+
+
+def task_files(tree: Tree, folder: str) -> dict[str, Source]:
+    """The task files that lie directly in one folder of a tree."""
+    files = {}
+    for task in TASKS:
+        if names := [name for end in SUFFIXES if (name := folder + task + end) in tree]:
+            files[task] = tree.only(names, f"the {task} file")
+    return files
+
+
+def _root_above(source: Source, *, is_file: bool) -> tuple[Source, str | None]:
+    """Climb from a place under ``samples/`` to the root, and say which subset it was in."""
+    if source.path is None or not (is_file or source.is_folder):
+        return source, None
+    folder = source.path.absolute().parent if is_file else source.path.absolute()
+    if folder.parent.name == "samples" and folder.name in SUBSETS:
+        return Source.of(folder.parent.parent, "truth"), folder.name
+    if folder.name == "samples" and any((folder / subset).is_dir() for subset in SUBSETS):
+        return (source if is_file else Source.of(folder.parent, "truth")), None
+    return source, None
+
+
+def _choose(tree: Tree, subset: str | None, preferred: str | None) -> tuple[str, str | None]:
+    places = _places(tree)
+    if not places:
+        problem = f"holds no GRIT task file (found: {some(tree.list(2), 8) or 'nothing'})"
+        raise InputError(tree.source, "", problem, _LAYOUT, code="missing_file")
+    described = some(f"{prefix}samples/{name}" if name else prefix for prefix, name in places)
+    fitting = [place for place in places if subset is None or place[1] in (subset, None)]
+    fitting = [place for place in fitting if place[1] == preferred] or fitting
+    if not fitting:
+        problem = f"has no {subset} subset, only {described}"
+        raise InputError(tree.source, "", problem, "leave out --subset", code="missing_file")
+    if len(fitting) > 1:
+        problem, fix = f"holds several sets of samples: {described}", "name one, or give --subset"
+        raise InputError(tree.source, "", problem, fix, code="ambiguous")
+    return fitting[0][0], fitting[0][1] or subset
+
+
+def _places(tree: Tree) -> list[tuple[str, str | None]]:
+    """Each root and subset with task files. The usual ones are tried before any images are walked."""
+    usual: list[tuple[str, str | None]] = [
+        (prefix, subset)
+        for prefix in ("", "GRIT/")
+        for subset in SUBSETS
+        if any(f"{prefix}samples/{subset}/{task}.json" in tree for task in TASKS)
+    ]
+    if usual:
+        return usual
+    matches = [found for found in map(_SAMPLE_FILE.fullmatch, tree.list(4)) if found]
+    places = list(dict.fromkeys((m[1], m[2]) for m in matches if m[1][-1:] in ("", "/")))
+    return [place for place in places if place[1]] or places

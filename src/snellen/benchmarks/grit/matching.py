@@ -1,0 +1,183 @@
+"""From a truth and a submission to evidence, with the marking shared among workers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.benchmarks.grit import answers, normal_maps, rules
+from snellen.benchmarks.grit.rules import LOSSES, Mark, Region
+from snellen.benchmarks.grit.submission import Submission, TaskPredictions
+from snellen.benchmarks.grit.tasks import STUFF_MARK
+from snellen.benchmarks.grit.truth import TaskTruth, Truth
+from snellen.core.context import Context
+from snellen.core.errors import Faults, InputError, counted, some
+from snellen.core.evidence import Columns, Evidence, concatenate
+from snellen.core.signature import Setup
+from snellen.formats.json import encode_json
+from snellen.metrics import normals
+
+NORMAL_RULES = {"official": normals.OFFICIAL, "corrected": normals.CORRECTED}
+_MARKERS: Mapping[str, Callable[[Sequence[Any], Sequence[Any]], list[Mark]]] = {
+    "categorization": rules.mark_categories,
+    "localization": rules.mark_boxes,
+    "vqa": rules.mark_answers,
+    "refexp": rules.mark_referred,
+    "segmentation": rules.mark_masks,
+    "keypoint": rules.mark_people,
+}
+_SAMPLES_A_JOB = 1000
+_MAPS_A_JOB = 2
+
+
+@dataclass(frozen=True, slots=True)
+class _Job:
+    """Some samples of one task, with all that a worker on another machine needs."""
+
+    task: str
+    protocol: str
+    predicted: Sequence[Any]
+    true: Sequence[Any]
+
+
+def match(truth: Truth, submission: Submission, protocol: str, context: Context) -> Evidence:
+    """Mark every sample. Those of a task that was not submitted stay, without a score."""
+    marks = _mark_all(truth, submission, protocol, context)
+    parts, start = [], 0
+    for name, task in truth.tasks.items():
+        predictions = submission.tasks.get(name)
+        part = _facts(name, task, start) | _outcomes(len(task.ids), predictions, marks.get(name))
+        parts.append(part | _details(name, task, predictions) if context.detailed else part)
+        start += len(task.ids)
+    samples = concatenate(parts)
+    if "normal" in marks:
+        _warn_about_normals(samples, context)
+    constants = {
+        "subset": truth.subset,
+        "params_in_millions": submission.params,
+        "missing_tasks": [name for name in truth.tasks if name not in marks],
+    }
+    return Evidence(Setup("grit", protocol, {}, truth.fingerprint), samples, constants=constants)
+
+
+def _mark_all(
+    truth: Truth, submission: Submission, protocol: str, context: Context
+) -> dict[str, NDArray[np.float64]]:
+    marks: dict[str, list[NDArray[np.float64]]] = {name: [] for name in submission.tasks}
+    total = sum(len(task.ids) for task in submission.tasks.values())
+    with Faults() as faults, context.progress("Scoring", total) as advance:
+        for name, outcome in context.workers.map(_mark, _jobs(truth, submission, protocol)):
+            if isinstance(outcome, InputError):
+                faults.absorb(outcome)
+            else:
+                marks[name].append(outcome)
+                advance(len(outcome))
+    return {name: np.concatenate(parts) for name, parts in marks.items()}
+
+
+def _jobs(truth: Truth, submission: Submission, protocol: str) -> Iterator[_Job]:
+    with normal_maps.loader() as load:
+        for name, predictions in submission.tasks.items():
+            task = truth.tasks[name]
+            true = task.answers
+            if name == "segmentation":
+                stuff = (STUFF_MARK in (prompt.query or "") for prompt in task.prompts)
+                true = list(map(Region, true, stuff))
+            step = _MAPS_A_JOB if name == "normal" else _SAMPLES_A_JOB
+            for start in range(0, len(true), step):
+                sides = predictions.answers[start : start + step], true[start : start + step]
+                if name == "normal":
+                    sides = list(map(load, sides[0])), list(map(load, sides[1]))
+                yield _Job(name, protocol, *sides)
+
+
+def _mark(job: _Job) -> tuple[str, NDArray[np.float64] | InputError]:
+    """A row of `Mark` for each sample. A damaged image is returned, so that all are reported."""
+    if job.task != "normal":
+        return job.task, np.array(_MARKERS[job.task](job.predicted, job.true), np.float64)
+    try:
+        sides = map(normal_maps.colours, job.predicted), map(normal_maps.colours, job.true)
+        pairs = zip(*sides, strict=True)
+        marks = [rules.mark_normals(*pair, NORMAL_RULES[job.protocol]) for pair in pairs]
+    except InputError as error:
+        return job.task, error
+    return job.task, np.array(marks, np.float64)
+
+
+def _text(values: Sequence[str]) -> NDArray[np.object_]:
+    return np.array(values, dtype=object)
+
+
+def _facts(name: str, task: TaskTruth, start: int) -> dict[str, NDArray[Any]]:
+    """The columns that depend on the truth alone."""
+    rows = np.arange(len(task.ids))
+    cluster = np.where(task.original < 0, rows, task.original)
+    # The official means fix the size of each task's two sources, so a resample does too.
+    strata = _text([f"{name}/same", f"{name}/new"])
+    return {
+        "id": _text([f"{name}/{key}" for key in task.ids]),
+        "position": start + rows,
+        "cluster": start + cluster,
+        "stratum": strata[task.new_source[cluster].astype(np.intp)],
+        "task": _text([name] * len(rows)),
+        "source": _text(task.sources),
+        "new_source": task.new_source,
+        "new_concept": task.new_concept,
+        "distorted": task.distorted,
+        "groups": task.groups,
+    }
+
+
+def _outcomes(
+    count: int, predictions: TaskPredictions | None, marks: NDArray[np.float64] | None
+) -> dict[str, NDArray[Any]]:
+    if predictions is None or marks is None:
+        confidence, marks = np.full(count, np.nan), np.tile(Mark(np.nan), (count, 1))
+    else:
+        confidence = predictions.confidence
+    column = dict(zip(Mark._fields, marks.T, strict=True))
+    return {
+        "score": column["score"],
+        "confidence": confidence,
+        "unstable": column["unstable"] > 0,
+        **{f"lost_{kind}": column[kind].astype(np.float32) for kind in LOSSES},
+    }
+
+
+def _details(
+    name: str, task: TaskTruth, predictions: TaskPredictions | None
+) -> dict[str, NDArray[Any]]:
+    """What a picture needs. Boxes and answers are JSON, as GRIT's files spell them."""
+
+    def encoded(values: Sequence[object]) -> NDArray[np.object_]:
+        return _text([encode_json(answers.as_json(value)).decode() for value in values])
+
+    blank = _text(["null"] * len(task.ids))
+    drawn = predictions is not None and name != "normal"
+    return {
+        "image": _text([prompt.image_id for prompt in task.prompts]),
+        "query": _text([prompt.query or "" for prompt in task.prompts]),
+        "box": encoded([prompt.box for prompt in task.prompts]),
+        "truth": encoded(task.answers) if drawn else blank,
+        "prediction": encoded(predictions.answers) if predictions and drawn else blank,
+    }
+
+
+def _warn_about_normals(samples: Columns, context: Context) -> None:
+    unstable = samples["id"][samples["unstable"]]
+    if len(unstable):
+        message = (
+            f"For {counted(len(unstable), 'normal map')} ({some(unstable, 3)}), two parallel "
+            "normals gave the winning rotation, so another machine may score them differently."
+        )
+        context.warn("unstable_normals", message)
+    if not normals.draws_as_published():
+        message = (
+            f"NumPy {np.__version__} draws other random numbers than the official scorer's, so "
+            "normal scores differ a little from published ones. NumPy 2.4 draws the same."
+        )
+        context.warn("random_stream_changed", message)

@@ -1,0 +1,95 @@
+"""Normal maps, which stay in their files until a worker needs their pixels."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from PIL import Image
+
+from snellen.core.errors import InputError
+from snellen.core.source import Source
+from snellen.formats.files import read_bytes
+from snellen.formats.images import open_image
+from snellen.formats.tree import Tree, open_tree
+from snellen.metrics.normals import Colours
+
+MAX_NORMAL_PIXELS = 40_000_000
+_COLOUR_MODES = ("RGB", "RGBA", "P")
+
+Loaded: TypeAlias = Source | Colours
+"""An image file in memory, or its pixels. Either can be sent to another machine."""
+
+
+@dataclass(frozen=True, slots=True)
+class StoredMap:
+    """An image in a folder or a zip archive."""
+
+    container: Source
+    name: str
+    size: tuple[int, int]  # height, width
+
+
+NormalMap: TypeAlias = StoredMap | Colours
+
+
+def find_map(tree: Tree, name: str) -> StoredMap:
+    """Read an image's header, and see that it can be a normal map."""
+    image = _open(tree.file(name), load=False)
+    return StoredMap(tree.source, name, (image.height, image.width))
+
+
+def size_of(normal: NormalMap) -> tuple[int, int]:
+    """Height and width."""
+    return normal.size if isinstance(normal, StoredMap) else (normal.shape[0], normal.shape[1])
+
+
+@contextmanager
+def loader() -> Iterator[Callable[[NormalMap], Loaded]]:
+    """Give a function that fetches maps, opening each folder or archive once."""
+    with ExitStack() as stack:
+        trees: dict[Source, Tree] = {}
+
+        def load(normal: NormalMap) -> Loaded:
+            if not isinstance(normal, StoredMap):
+                return normal
+            if normal.container not in trees:
+                trees[normal.container] = stack.enter_context(open_tree(normal.container))
+            file = trees[normal.container].file(normal.name)
+            return file if file.data is not None else Source(file.name, data=read_bytes(file))
+
+        yield load
+
+
+def colours(loaded: Loaded) -> Colours:
+    """Decode to (height, width, 3)."""
+    if not isinstance(loaded, Source):
+        return loaded
+    image = _open(loaded, load=True)
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGBA"))[..., :3]
+
+
+def digest(loaded: Loaded) -> str:
+    """Identify a map by its file's bytes, since decoding would cost more than scoring all else."""
+    data = read_bytes(loaded) if isinstance(loaded, Source) else loaded.tobytes()
+    return hashlib.sha256(data).hexdigest()
+
+
+def as_png(loaded: Loaded) -> bytes:
+    """A PNG file of the map's three channels."""
+    stream = io.BytesIO()
+    Image.fromarray(colours(loaded)).save(stream, "PNG", compress_level=3)
+    return stream.getvalue()
+
+
+def _open(file: Source, *, load: bool) -> Image.Image:
+    image = open_image(file, max_pixels=MAX_NORMAL_PIXELS, load=load)
+    if image.mode not in _COLOUR_MODES:
+        problem = f"has pixel mode {image.mode}, so it is not a normal map"
+        raise InputError(file, "", problem, "save it as 8-bit RGB", code="bad_image")
+    return image

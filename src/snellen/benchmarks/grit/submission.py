@@ -1,0 +1,201 @@
+"""A submission's predictions, checked against the samples' ids and put in their order."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.benchmarks.grit import answers, normal_maps
+from snellen.benchmarks.grit.answers import Boxes, malformed, note
+from snellen.benchmarks.grit.entry import Audit, TaskFile, open_entry
+from snellen.benchmarks.grit.tasks import TASKS, Task
+from snellen.core.context import Context
+from snellen.core.errors import Faults, InputError, counted, shown, some
+from snellen.core.source import Source
+from snellen.formats.json import paused_gc, read_records
+from snellen.formats.values import as_id
+
+Record = Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Expected:
+    """What one task's file is checked against. All of it is public."""
+
+    ids: Sequence[str]
+    sizes: Mapping[str, tuple[int, int]]  # of a normal sample's image, where known
+    options: Mapping[str, Collection[str]]  # a categorization sample's names, where known
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class TaskPredictions:
+    """One row per sample."""
+
+    ids: Sequence[str]
+    confidence: NDArray[np.float64]
+    answers: Sequence[Any]  # of the type that `answers.predicted_answer` gives for the task
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Submission:
+    """The tasks that were answered, in the order of TASKS."""
+
+    params: float | None  # in millions; loose files and loaded objects need not say
+    tasks: Mapping[str, TaskPredictions]
+
+
+def read_submission(
+    sources: Sequence[Source],
+    subset: str | None,
+    expected: Mapping[str, Expected] | None,
+    context: Context,
+    *,
+    strict: bool = False,
+) -> Submission:
+    """Read a submission and raise all its faults. Without `expected`, any ids are taken.
+
+    `strict` also decodes every normal map, and refuses what scoring would only warn of.
+    """
+    tasks = {}
+    with Faults() as faults, paused_gc():
+        audit = Audit(faults, context, strict)
+        with open_entry(sources, subset, audit) as entry:
+            for name in [name for name in TASKS if name in entry.files]:
+                if expected is not None and name not in expected:
+                    message = f"There are no {name} samples, so those predictions are not used."
+                    context.warn("unknown_task", message)
+                    continue
+                try:
+                    wanted = None if expected is None else expected[name]
+                    tasks[name] = _read_task(TASKS[name], entry.files[name], wanted, audit)
+                except InputError as error:
+                    faults.absorb(error)
+        if not tasks and not faults:
+            fix = f"give predictions for at least one of {', '.join(expected or TASKS)}"
+            raise InputError(sources[0], "", "answers no task", fix, code="no_tasks")
+    if missing := [name for name in expected or () if name not in tasks]:
+        message = (
+            f"No predictions for {', '.join(missing)}. A missing task counts as 0 in `overall` "
+            "and in every `all` metric, also in misinf and rmse, where 0 is the best value."
+        )
+        context.warn("missing_tasks", message)
+    return Submission(entry.params, tasks)
+
+
+def _read_task(
+    task: Task, file: TaskFile, expected: Expected | None, audit: Audit
+) -> TaskPredictions:
+    records = _by_id(file.source, audit)
+    expected = expected or Expected(list(records), {}, {})
+    _review_ids(file.source, records, expected.ids, audit)
+    confidence, parsed = np.zeros(len(expected.ids)), {}
+    for place, key in enumerate(expected.ids):
+        if (record := records.get(key)) is None:
+            continue
+        try:
+            confidence[place] = answers.parse_confidence(record.get("confidence"))
+        except InputError as error:
+            note(audit.faults, error, file.source, _label(key))
+        try:
+            parsed[key] = answers.predicted_answer(task, record)
+            if task.name == "normal":
+                parsed[key] = _normal_map(parsed[key], file, expected.sizes.get(key), audit.strict)
+        except InputError as error:
+            note(audit.faults, error, file.source, _label(key))
+    _review_answers(task, file.source, parsed, expected, audit)
+    return TaskPredictions(expected.ids, confidence, list(parsed.values()))
+
+
+def _label(key: str) -> str:
+    return f"sample {shown(key, 100)}"
+
+
+def _by_id(file: Source, audit: Audit) -> dict[str, Record]:
+    """Of records with one id, the last counts."""
+    records = read_records(file)
+    found: dict[str, Record] = {}
+    repeats = []
+    for place, record in enumerate(records.rows):
+        key = as_id(record.get("example_id"))
+        if key is None:
+            fix = "give a list of objects, each with the example_id of its sample"
+            audit.faults.add(file, records.label(place), "has no example_id", fix, code="no_id")
+            continue
+        if key in found:
+            repeats.append(key)
+        found[key] = record
+    if repeats:
+        problem = f"repeats {counted(len(repeats), 'id')} ({_listed(repeats)}); the last counts"
+        audit.doubt(file, "", problem, "give one prediction a sample", code="duplicate_id")
+    return found
+
+
+def _review_ids(
+    file: Source, records: Mapping[str, Record], ids: Sequence[str], audit: Audit
+) -> None:
+    if missing := [key for key in ids if key not in records]:
+        problem = f"has no prediction for {len(missing):,} of {len(ids):,} ({_listed(missing)})"
+        fix = "answer every sample, the distorted ones too; see that the subset is the right one"
+        audit.faults.add(file, "", problem, fix, code="missing_id")
+    known = set(ids)
+    if unknown := [key for key in records if key not in known]:
+        problem = f"has {counted(len(unknown), 'id')} that no sample has ({_listed(unknown)})"
+        audit.doubt(file, "", problem, "remove them, or correct them", code="unknown_id")
+
+
+def _listed(keys: Sequence[str]) -> str:
+    return some((shown(key, 100) for key in keys[:5]), total=len(keys))
+
+
+def _normal_map(
+    given: Any, file: TaskFile, size: tuple[int, int] | None, decode: bool
+) -> normal_maps.NormalMap:
+    normal: normal_maps.NormalMap = given
+    if isinstance(given, str):
+        if file.tree is None or file.normals + given not in file.tree:
+            problem = f"names the normal map {shown(given)}, which is not in normals/"
+            fix = "give a path relative to normals/ beside the file; in Python, give an array"
+            raise malformed(problem, fix, "missing_file")
+        normal = normal_maps.find_map(file.tree, file.normals + given)
+    if size is not None and (found := normal_maps.size_of(normal)) != size:
+        problem = "the normal map is {} × {} (height × width), not {} × {}".format(*found, *size)
+        raise malformed(problem, "resize it to the size of the image", "wrong_size")
+    if decode and file.tree is not None and isinstance(given, str):
+        normal_maps.colours(file.tree.file(file.normals + given))
+    return normal
+
+
+def _review_answers(
+    task: Task, file: Source, parsed: Mapping[str, Any], expected: Expected, audit: Audit
+) -> None:
+    if task.field == "masks":
+        keys = list(parsed)
+        for place, fault in answers.check_runs(list(parsed.values())):
+            note(audit.faults, fault, file, _label(keys[place]))
+    elif task.field == "bboxes" and parsed:
+        _warn_of_odd_boxes(file, np.concatenate(list(parsed.values())), audit.context)
+    elif odd := [
+        w for key, w in parsed.items() if key in expected.options and w not in expected.options[key]
+    ]:
+        message = (
+            f"{file}: {counted(len(odd), 'answer')} not among the options "
+            f"({_listed(list(dict.fromkeys(odd)))}). Letter case and spaces count."
+        )
+        audit.context.warn("not_an_option", message)
+
+
+def _warn_of_odd_boxes(file: Source, boxes: Boxes, context: Context) -> None:
+    inside_out = int(np.count_nonzero((boxes[:, 2:] < boxes[:, :2]).any(axis=1)))
+    if inside_out:
+        message = (
+            f"{file}: {inside_out:,} of {len(boxes):,} boxes end before they start, and so match "
+            "nothing. A box is x1, y1, x2, y2, not x, y, width, height."
+        )
+        context.warn("inverted_boxes", message)
+    if len(boxes) and 0 < boxes.max() <= 1:
+        message = f"{file}: no coordinate is above 1. Boxes are in pixels, not in fractions."
+        context.warn("normalised_boxes", message)
