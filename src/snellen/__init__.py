@@ -8,12 +8,17 @@ from typing import TYPE_CHECKING, Any
 from snellen.core.version import __version__
 
 if TYPE_CHECKING:
+    from snellen.api.compare import Comparison, compare
     from snellen.api.evaluator import Evaluator
+    from snellen.api.gate import Decision, gate
+    from snellen.api.report import report
     from snellen.api.result import Result, load
     from snellen.api.scoring import check, diagnose, score
     from snellen.core.errors import InputError, SnellenError, SnellenWarning, UnfinishedError
 
 __all__ = [
+    "Comparison",
+    "Decision",
     "Evaluator",
     "InputError",
     "Result",
@@ -22,14 +27,20 @@ __all__ = [
     "UnfinishedError",
     "__version__",
     "check",
+    "compare",
     "diagnose",
+    "gate",
     "load",
+    "report",
     "score",
 ]
 
 # Loaded on first use, so that the command line starts without NumPy.
 _HOMES = {
+    "api.compare": ("Comparison", "compare"),
     "api.evaluator": ("Evaluator",),
+    "api.gate": ("Decision", "gate"),
+    "api.report": ("report",),
     "api.result": ("Result", "load"),
     "api.scoring": ("check", "diagnose", "score"),
     "core.errors": ("InputError", "SnellenError", "SnellenWarning", "UnfinishedError"),

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from snellen.analysis.inference import FEW_UNITS
+from snellen.analysis.inference import FEW_UNITS, optimism
 from snellen.analysis.resampling import Resampled
 from snellen.core.errors import Notice, counted, some
 from snellen.core.scorecard import Scorecard
 
+CAVEAT_CODES = ("few_samples", "rare_classes", "runs_high")
 RARE_BELOW = 10  # samples that hold a class
 _RARE_SHARE = 0.1  # of the classes
+_BEARABLE_OPTIMISM = 1.3  # standard errors; past this, coverage falls below 92%
 
 
-def caveats(card: Scorecard, resampled: Resampled) -> list[Notice]:
-    """Say what limits the trust that this model's resamples deserve."""
-    found = (_few_samples(card, resampled), _rare_classes(card))
+def caveats(card: Scorecard, resampled: Resampled, *, paired_only: bool = False) -> list[Notice]:
+    """Say what limits the trust that this model's resamples deserve.
+
+    `paired_only` leaves out what cancels in a difference.
+    """
+    biased = None if paired_only else _runs_high(card, resampled)
+    found = (_few_samples(card, resampled), _rare_classes(card) or biased)
     return [notice for notice in found if notice]
 
 
@@ -37,9 +43,22 @@ def _rare_classes(card: Scorecard) -> Notice | None:
     if not rare or rare < _RARE_SHARE * len(sizes):
         return None
     message = (
-        f"{rare:,} of {counted(len(sizes), 'class', 'classes')} appear in fewer than "
-        f"{RARE_BELOW} {card.rules.sample_noun}s. A class that vanishes from a resample is left "
-        "out of that resample's mean, and intervals stay about their estimates, but on such "
-        "classes they can be too narrow, p-values too small, and AP itself too high."
+        f"{rare:,} of {counted(len(sizes), 'class', 'classes')} are rare: fewer than {RARE_BELOW} "
+        f"{card.rules.sample_noun}s hold each. A class that vanishes from a resample is left out "
+        "of that resample's mean. Intervals can be too narrow, p-values too small, and AP higher "
+        "than a larger test set would give."
     )
     return Notice("rare_classes", message)
+
+
+def _runs_high(card: Scorecard, resampled: Resampled) -> Notice | None:
+    name = card.rules.headline(card.evidence)[0]
+    series = resampled.metrics.get(name)
+    if series is None or optimism(series) <= _BEARABLE_OPTIMISM * series.error + 1e-12:
+        return None
+    message = (
+        f"Classes are rare enough that {name} runs high: a far larger test set would give roughly "
+        f"{optimism(series):.2g} less, which may be below the interval. The interval holds for "
+        "test sets of this size, and differences between models are little affected."
+    )
+    return Notice("runs_high", message)

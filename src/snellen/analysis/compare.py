@@ -29,7 +29,7 @@ def compare(
     cards: Sequence[Scorecard],
     *,
     metrics: Sequence[str] = (),
-    slice_by: Sequence[str] | None = None,
+    slice_by: str | Sequence[str] | None = None,
     common: bool = False,
     bootstrap: Bootstrap = STANDARD,
 ) -> Comparison:
@@ -98,7 +98,10 @@ def _class_moves(base: Scorecard, tests: Mapping[str, Difference]) -> tuple[Move
 
 
 def _slice_moves(
-    cards: Sequence[Scorecard], names: Sequence[str], by: Sequence[str] | None, bootstrap: Bootstrap
+    cards: Sequence[Scorecard],
+    names: Sequence[str],
+    by: str | Sequence[str] | None,
+    bootstrap: Bootstrap,
 ) -> list[tuple[Move, ...]]:
     """For each later model, each slice's change in the first metric that the slice defines."""
     rules = cards[0].rules

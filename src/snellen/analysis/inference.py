@@ -1,8 +1,8 @@
 """From a bootstrap's spread to intervals and p-values.
 
-Only the spread of the resamples is used, never their position. Resamples of AP lie above the
-estimate, by more than their spread where classes are rare, so their percentiles would give an
-interval that leaves out the very number it stands beside.
+The spread of the resamples sets the width, and the estimate sets the place. Resamples of AP lie
+above the estimate, by more than their spread where classes are rare, so their percentiles would
+give an interval that leaves out the very number it stands beside.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ ALPHA = 0.05
 POWER = 0.8
 FEW_UNITS = 30  # below this many clusters, an interval is only a rough guide
 _TINY_UNITS = 10  # below this many, the observed spread says little about the real one
+_OPTIMISM = 2.4  # AP's bias over that of its resamples, as simulations find it
 _ROUNDING = 1e-12  # of the scale: differences of summation order, not of models
 
 
@@ -47,7 +48,8 @@ def interval(series: Series, scale: float) -> tuple[float, float]:
 
     A metric from 0 to `scale` gets Wilson's interval, at the sample size that would give a
     proportion the same error. With few clusters or no spread, it also reaches as far as the
-    samples that a test set of this size could have missed might move the metric.
+    samples that a test set of this size could have missed might move the metric. AP runs high on
+    a finite test set, so its interval reaches further down, by at most one standard error.
     """
     error = _cleaned(series.error, scale)
     reach = _quantile(1 - ALPHA / 2, series.units) * error
@@ -57,10 +59,16 @@ def interval(series: Series, scale: float) -> tuple[float, float]:
         return 0.0, float(scale)
     share = min(max(series.value / scale, 0.0), 1.0)
     low, high = _wilson(share, reach / scale)
+    low = max(low - min(optimism(series), error) / scale, 0.0)
     if series.units < FEW_UNITS or not error or share in (0, 1):
         unseen = 1 - (ALPHA / 2) ** (1 / _trials(series, scale))
         low, high = min(low, share * (1 - unseen)), max(high, share + (1 - share) * unseen)
     return min(low * scale, series.value), max(high * scale, series.value)
+
+
+def optimism(series: Series) -> float:
+    """Roughly how far an AP lies above what an endless test set would give."""
+    return _OPTIMISM * max(series.bias, 0.0) if series.ranked else 0.0
 
 
 def _wilson(share: float, reach: float) -> tuple[float, float]:
@@ -71,18 +79,18 @@ def _wilson(share: float, reach: float) -> tuple[float, float]:
     return max((centre - half) / (1 + ratio), 0.0), min((centre + half) / (1 + ratio), 1.0)
 
 
-def difference(base: Series, new: Series, scale: float, *, ranked: bool, same: bool) -> Difference:
+def difference(base: Series, new: Series, scale: float, *, same: bool) -> Difference:
     """Test a paired difference by Student's t on its bootstrap error.
 
     Two models that disagree on few samples show too little spread, so the variance gains that of
     one more sample fixed and one more broken, as in Bonett and Price's interval for paired
-    proportions. That is left out if the models have the `same` evidence, and for a `ranked`
+    proportions. That is left out if the models have the `same` evidence, and for a ranked
     metric such as AP, which moves in small steps, unless the spread cannot be trusted.
     """
     paired = new.minus(base)
     delta, error = _cleaned(paired.value, scale), _cleaned(paired.error, scale)
-    untrusted = paired.units < _TINY_UNITS or (delta and not error)
-    if not same and (not ranked or untrusted):
+    stuck = not error and (delta or not _cleaned(base.error, scale))  # as at a perfect score
+    if not same and (not paired.ranked or stuck or paired.units < _TINY_UNITS):
         trials = min(max(_trials(base, scale), _trials(new, scale)), paired.samples)
         error = math.hypot(error, math.sqrt(2) * scale / trials)
     critical = _quantile(1 - ALPHA / 2, paired.units)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from snellen.analysis.attributes import PREFIX
+from snellen.analysis.caveats import CAVEAT_CODES
 from snellen.analysis.inference import Difference, difference
 from snellen.analysis.resampling import Bootstrap, Resampled, Series, resample
 from snellen.core.benchmark import AnyBenchmark
@@ -70,7 +71,7 @@ def inherited_warnings(cards: Sequence[Scorecard]) -> list[Notice]:
         else Notice(one.code, f"{card.name}: {one.message}")
         for card in cards
         for one in card.warnings
-        if one.code not in ("few_samples", "rare_classes")  # said again for the pair
+        if one.code not in CAVEAT_CODES  # these are worked out afresh for the pair
     ]
 
 
@@ -87,23 +88,18 @@ def pair_up(
 ) -> tuple[list[Resampled], list[Differences]]:
     """Resample aligned models together, and test each later one against the first."""
     resampled = resample(rules, models, wanted, bootstrap)
-    ranked = bool(rules.class_sizes(models[0]))
-
-    def test(
-        base: Mapping[str, Series], new: Mapping[str, Series], same: bool
-    ) -> dict[str, Difference]:
-        return {
-            name: difference(base[name], new[name], rules.scale, ranked=ranked, same=same)
-            for name in base
-            if name in new
-        }
-
     first, found = resampled[0], []
     for evidence, later in zip(models[1:], resampled[1:], strict=True):
         same = same_evidence(models[0], evidence)
-        metrics = test(first.metrics, later.metrics, same)
-        found.append(Differences(metrics, test(first.classes, later.classes, same)))
+        metrics = _test(first.metrics, later.metrics, rules.scale, same)
+        found.append(Differences(metrics, _test(first.classes, later.classes, rules.scale, same)))
     return resampled, found
+
+
+def _test(
+    base: Mapping[str, Series], new: Mapping[str, Series], scale: float, same: bool
+) -> dict[str, Difference]:
+    return {key: difference(base[key], new[key], scale, same=same) for key in base if key in new}
 
 
 def same_evidence(one: Evidence, other: Evidence) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -85,11 +85,17 @@ class Series:
     units: int  # the clusters that bear on it
     samples: int  # the samples in those
     inflation: float  # makes up for the variance that resampling within strata loses
+    ranked: bool  # an average precision or the like, not a mean of what samples earned
 
     def minus(self, other: Series) -> Series:
         """The paired difference from a series of the same resamples."""
-        sizes = min(self.units, other.units), min(self.samples, other.samples)
-        return Series(self.value - other.value, self.draws - other.draws, *sizes, self.inflation)
+        return replace(
+            self,
+            value=self.value - other.value,
+            draws=self.draws - other.draws,
+            units=min(self.units, other.units),
+            samples=min(self.samples, other.samples),
+        )
 
     @property
     def error(self) -> float:
@@ -179,18 +185,18 @@ def _resampled(
     whole: Summary,
     draws: Floats,
 ) -> Resampled:
+    support, sizes = rules.support(evidence), rules.class_sizes(evidence)
     inflation = design.clusters / max(design.clusters - design.strata, 1)
-    columns = zip(layout.row(whole).tolist(), draws.T, strict=True)
-
     per_cluster = len(evidence) / design.clusters
+    columns = zip(layout.row(whole).tolist(), draws.T, strict=True)
 
     def series(samples: int | None) -> Series:
         value, column = next(columns)
         stated = design.clusters if samples is None else samples / per_cluster
         units = max(min(stated, design.clusters, _units_implied(column)), 1)
-        return Series(value, column, round(units), round(units * per_cluster), inflation)
+        counts = round(units), round(units * per_cluster)
+        return Series(value, column, *counts, inflation, ranked=bool(sizes))
 
-    support, sizes = rules.support(evidence), rules.class_sizes(evidence)
     metrics = {name: series(support.get(name)) for name in layout.metrics}
     classes = {name: series(sizes.get(name)) for name in layout.classes}
     return Resampled(metrics, classes, design.clusters)

@@ -1,0 +1,162 @@
+"""Reading a gate's rules. Anything that is not understood is an error, never a pass."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+from snellen.analysis.attributes import suggest
+from snellen.analysis.inference import FEW_UNITS
+from snellen.core.errors import Faults, InputError, shown
+from snellen.core.source import Source
+from snellen.formats.files import read_text
+from snellen.formats.values import as_bool, as_finite, as_id, as_int
+
+ANY = "*"
+_DEFAULTS = ("min_samples", "skip_small")
+_SECTIONS = ("rule", "latency")
+_RULE_KEYS = ("metric", "class", "slice", "max_drop", "max_relative_drop", *_DEFAULTS)
+_LATENCY_KEYS = ("stage", "statistic", "max_ms", "max_ratio")
+
+
+@dataclass(frozen=True, slots=True)
+class DropRule:
+    """How far metrics may fall, on the whole test set or on some classes or slices."""
+
+    label: str  # for messages: "rule 2"
+    metrics: tuple[str, ...]  # none means the benchmark's first headline metric
+    classes: tuple[str, ...]
+    slices: tuple[str, ...]  # each "attribute=value", or "attribute" for all its values
+    margin: float
+    relative: bool  # the margin is a share of the base's value
+    min_samples: int
+    skip_small: bool
+
+
+@dataclass(frozen=True, slots=True)
+class LatencyRule:
+    """A budget on one statistic of one stage."""
+
+    label: str
+    stage: str
+    statistic: str
+    limit: float
+    relative: bool  # the limit is a multiple of the base's latency, not milliseconds
+
+
+@dataclass(frozen=True, slots=True)
+class GateRules:
+    """One file of rules."""
+
+    source: str
+    drops: tuple[DropRule, ...]
+    latencies: tuple[LatencyRule, ...]
+
+
+def read_rules(given: object) -> GateRules:
+    """Read a TOML file, or a mapping of the same form."""
+    source = Source.of(given, "rules")
+    drops: list[DropRule] = []
+    latencies: list[LatencyRule] = []
+    with Faults() as faults:
+        top = _Entry(source.name, "", _document(source), faults)
+        top.allow_only([*_SECTIONS, *_DEFAULTS])
+        for entry in top.section("rule"):
+            drops += _drop_rules(entry, top)
+        for entry in top.section("latency"):
+            latencies += _latency_rules(entry)
+    if not drops and not latencies:
+        fix = "add one: a line [[rule]], and under it a line such as max_drop = 0.01"
+        raise InputError(source, "", "holds no rules", fix, code="bad_rule")
+    return GateRules(source.name, tuple(drops), tuple(latencies))
+
+
+def _document(source: Source) -> Mapping[str, object]:
+    if source.is_loaded:
+        if isinstance(source.value, Mapping):
+            return source.value
+        fix = "pass a TOML file's path, or a mapping"
+        raise InputError(source, "", "is not a set of rules", fix, code="bad_type")
+    try:
+        return tomllib.loads(read_text(source))
+    except (ValueError, RecursionError) as error:
+        fix = "start each rule with [[rule]], put text in straight quotes, and write 0.5 for 0,5"
+        raise InputError(source, "", f"is not valid TOML ({error})", fix, code="bad_toml") from None
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    """One table of the file. A bad value is noted as a fault and reads as absent."""
+
+    source: str
+    label: str
+    values: Mapping[str, object]
+    faults: Faults
+
+    def refuse(self, problem: str, fix: str, code: str = "bad_rule") -> None:
+        where = f"{self.source}: {self.label}" if self.label else self.source
+        self.faults.add(where, "", problem, fix, code=code)
+
+    def allow_only(self, keys: Collection[str]) -> None:
+        for key in self.values:
+            if key not in keys:
+                misplaced = not self.label and key in (*_RULE_KEYS, *_LATENCY_KEYS)
+                fix = (
+                    "put it under [[rule]] or [[latency]]" if misplaced else suggest(str(key), keys)
+                )
+                self.refuse(f"has the unknown key {shown(key)}", fix, "unknown_key")
+
+    def section(self, key: str) -> Iterator[_Entry]:
+        found = self.values.get(key, [])
+        for number, values in enumerate(found if isinstance(found, list | tuple) else [found], 1):
+            if isinstance(values, Mapping):
+                yield _Entry(self.source, f"{key} {number}", values, self.faults)
+            else:
+                self.refuse(f"{key} is not a table", f"start each with a line [[{key}]]")
+
+    def names(self, key: str, *default: str) -> tuple[str, ...]:
+        if key not in self.values:
+            return default
+        found = self.values[key]
+        names = [as_id(one) for one in (found if isinstance(found, list | tuple) else [found])]
+        if not names or None in names:
+            self.refuse(f"{key} cannot be {shown(found)}", "give a name, or a list of names")
+        return tuple(dict.fromkeys(filter(None, names)))
+
+    def limits(self, absolute: str, relative: str) -> Iterator[tuple[float, bool]]:
+        """Each limit that is given, and whether it is the relative one."""
+        if absolute not in self.values and relative not in self.values:
+            self.refuse("sets no limit", f"add {absolute} or {relative}")
+        for key in filter(self.values.__contains__, (absolute, relative)):
+            number = as_finite(self.values[key])
+            if number is None or number < 0:
+                fix = "give a number, 0 or more, without a unit"
+                self.refuse(f"{key} cannot be {shown(self.values[key])}", fix)
+            else:
+                yield number, key == relative
+
+
+def _drop_rules(entry: _Entry, top: _Entry) -> Iterator[DropRule]:
+    entry.allow_only(_RULE_KEYS)
+    settings = {"min_samples": FEW_UNITS, "skip_small": False, **top.values, **entry.values}
+    fewest, skip = as_int(settings["min_samples"]) or 0, as_bool(settings["skip_small"])
+    if fewest < 2:
+        problem = f"min_samples cannot be {shown(settings['min_samples'])}"
+        entry.refuse(problem, "give a whole number, 2 or more")
+    if skip is None:
+        entry.refuse(f"skip_small cannot be {shown(settings['skip_small'])}", "give true or false")
+    metrics, classes, slices = (entry.names(key) for key in ("metric", "class", "slice"))
+    for margin, relative in entry.limits("max_drop", "max_relative_drop"):
+        if relative and margin >= 1:
+            problem = f"max_relative_drop = {margin:g} allows any drop"
+            entry.refuse(problem, f"give a share: {margin / 100:g} for {margin:g}%")
+        yield DropRule(entry.label, metrics, classes, slices, margin, relative, fewest, bool(skip))
+
+
+def _latency_rules(entry: _Entry) -> Iterator[LatencyRule]:
+    entry.allow_only(_LATENCY_KEYS)
+    stages, statistics = entry.names("stage", "inference"), entry.names("statistic", "mean")
+    for limit, relative in entry.limits("max_ms", "max_ratio"):
+        for stage in stages:
+            yield from (LatencyRule(entry.label, stage, one, limit, relative) for one in statistics)

@@ -1,0 +1,36 @@
+"""Arguments that are either results or the paths of saved ones."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeAlias
+
+from snellen.api.result import load
+from snellen.core.errors import InputError, shown
+from snellen.core.scorecard import Scorecard
+
+ResultOrPath: TypeAlias = Scorecard | str | os.PathLike[str]
+
+
+def open_results(given: Iterable[object]) -> list[Scorecard]:
+    """Open saved results. Where two models share a name, their files' names tell them apart."""
+    opened = [(one, _open(one)) for one in given]
+    names = [(card.benchmark, card.name) for _, card in opened]
+    return [
+        replace(card, name=Path(one).stem)
+        if isinstance(one, str | os.PathLike) and names.count((card.benchmark, card.name)) > 1
+        else card
+        for one, card in opened
+    ]
+
+
+def _open(given: object) -> Scorecard:
+    if isinstance(given, Scorecard):
+        return given
+    if not isinstance(given, str | os.PathLike):
+        fix = "give what snellen.score returns, or the path of a saved result"
+        raise InputError("", "", f"{shown(given)} is not a result", fix, code="not_a_result")
+    return load(given)

@@ -1,0 +1,98 @@
+"""``snellen compare``."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from snellen.cli.options import OUTPUT, json_option
+from snellen.cli.output import print_blocks, print_json, print_warnings, progress
+from snellen.cli.scoring import per_class_option, resamples_option, seed_option, slice_option
+
+if TYPE_CHECKING:
+    from snellen.api.compare import Comparison
+
+_FORMATS = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
+
+common_option = click.option(
+    "--common", is_flag=True, help="If the results' samples differ, use those that they share."
+)
+
+
+@click.command("compare")
+@click.argument("results", nargs=-1, required=True, metavar="RESULT RESULT...")
+@click.option(
+    "--metric",
+    "metrics",
+    multiple=True,
+    metavar="NAME",
+    help="A metric, or 'all'. May be repeated.",
+)
+@slice_option
+@click.option("--no-slices", is_flag=True, help="Leave the slices out.")
+@common_option
+@resamples_option
+@seed_option
+@per_class_option
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(list(_FORMATS.values()), case_sensitive=False),
+    help="Write this, in place of tables for the terminal.",
+)
+@click.option("-o", "--output", type=OUTPUT, metavar="FILE", help="Write a .md, .csv or .tex file.")
+@click.option(
+    "--digits", type=click.IntRange(0, 6), default=1, metavar="N", help="Decimals in LaTeX."
+)
+@json_option
+def command(
+    results: Sequence[str],
+    metrics: Sequence[str],
+    slice_by: Sequence[str],
+    no_slices: bool,
+    common: bool,
+    resamples: int,
+    seed: int,
+    per_class: bool,
+    style: str | None,
+    output: Path | None,
+    digits: int,
+    as_json: bool,
+) -> None:
+    """Say whether other models are really better than the first.
+
+    Each RESULT is a file from `snellen score ... -o RESULT`. Differences are the later model
+    minus the first, with paired 95% intervals.
+    """
+    from snellen.analysis.resampling import Bootstrap
+    from snellen.api.compare import run_comparison
+    from snellen.formats.atomic import check_output, write_text
+
+    if output:
+        check_output(output, results)
+        style = style or _FORMATS.get(output.suffix.lower())
+        if not style:
+            raise click.UsageError("End the output's name in .md, .csv or .tex, or give --format.")
+    elif style and as_json:
+        raise click.UsageError("--json and --format both print. Send the latter to a file with -o.")
+    slices = () if no_slices else slice_by or None
+    bootstrap = Bootstrap(resamples, seed, progress=progress)
+    found = run_comparison(results, metrics, slices, common, bootstrap)
+    if style and output:
+        write_text(output, _rendered(found, style, per_class, digits))
+    if as_json:
+        print_json(found.to_dict())
+    elif style and not output:
+        click.echo(_rendered(found, style, per_class, digits), nl=False)
+    else:
+        print_blocks([*found.blocks(), found.base.signature], everything=per_class)
+    print_warnings(found.warnings)
+
+
+def _rendered(found: Comparison, style: str, per_class: bool, digits: int) -> str:
+    if style == "latex":
+        return found.to_latex(digits=digits)
+    return (found.to_csv if style == "csv" else found.to_markdown)(per_class=per_class)

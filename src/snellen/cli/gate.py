@@ -1,0 +1,70 @@
+"""``snellen gate``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from snellen.cli.compare import common_option
+from snellen.cli.options import OUTPUT, json_option
+from snellen.cli.output import print_blocks, print_json, print_warnings, progress
+from snellen.cli.scoring import per_class_option, resamples_option, seed_option
+
+_EXIT_STATUS = {"pass": 0, "fail": 1, "unsure": 3}
+
+
+@click.command("gate")
+@click.argument("base")
+@click.argument("new")
+@click.option("--rules", required=True, metavar="FILE", help="The allowed drops, in TOML.")
+@click.option("--junit", type=OUTPUT, metavar="FILE.xml", help="Write the checks as JUnit XML.")
+@click.option("--markdown", type=OUTPUT, metavar="FILE.md", help="Write the tables as Markdown.")
+@common_option
+@resamples_option
+@seed_option
+@per_class_option
+@json_option
+def command(
+    base: str,
+    new: str,
+    rules: str,
+    junit: Path | None,
+    markdown: Path | None,
+    common: bool,
+    resamples: int,
+    seed: int,
+    per_class: bool,
+    as_json: bool,
+) -> None:
+    """Pass or fail a new model against a base, for CI.
+
+    BASE and NEW are files from `snellen score ... -o RESULT`. A check passes only if the whole
+    95% interval of its difference is inside the margin. Exit status: 0 pass, 1 fail, 3 unsure.
+
+    \b
+    A rules file:
+      [[rule]]
+      metric = "AP"        # also: class = "person" or "*", slice = "weather=rain"
+      max_drop = 0.01      # on the metric's own scale; or max_relative_drop
+      [[latency]]
+      statistic = "p95"
+      max_ms = 30          # or max_ratio, to the base
+    """
+    from snellen.analysis.resampling import Bootstrap
+    from snellen.api.gate import run_gate
+    from snellen.formats.atomic import check_output, write_text
+
+    for path in filter(None, (junit, markdown)):
+        check_output(path, (base, new, rules))
+    found = run_gate(base, new, rules, common, Bootstrap(resamples, seed, progress=progress))
+    if junit:
+        write_text(junit, found.to_junit())
+    if markdown:
+        write_text(markdown, found.to_markdown())
+    if as_json:
+        print_json(found.to_dict())
+    else:
+        print_blocks([*found.blocks(), found.base.signature], everything=per_class)
+    print_warnings(found.warnings)
+    click.get_current_context().exit(_EXIT_STATUS[found.verdict])
