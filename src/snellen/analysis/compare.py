@@ -12,11 +12,14 @@ from snellen.analysis.caveats import caveats
 from snellen.analysis.comparison import Comparison, Move, Pair
 from snellen.analysis.inference import Difference, holm, interval
 from snellen.analysis.intervals import scores_among
+from snellen.analysis.mean_score import added_metrics, summariser
 from snellen.analysis.pairing import align, inherited_warnings, pair_up
 from snellen.analysis.resampling import STANDARD, Bootstrap, Resampled
 from snellen.analysis.slices import EVERY, choose_attributes, partition
+from snellen.core.benchmark import AnyBenchmark
 from snellen.core.context import no_progress
 from snellen.core.errors import InputError, Notice, shown, some
+from snellen.core.evidence import Evidence
 from snellen.core.scorecard import Scorecard
 
 _MODEST_METRICS = 40  # a benchmark with more is compared on its headline
@@ -44,7 +47,9 @@ def compare(
     cards, notices = align(cards, common=common)
     base, rules = cards[0], cards[0].rules
     names = _choose_metrics(cards, metrics)
-    slices = _slice_moves(cards, names, slice_by, bootstrap)
+    slices = _slice_moves(
+        cards, names if metrics else [*added_metrics(base), *names], slice_by, bootstrap
+    )
     wanted = dict.fromkeys([*names, rules.headline(base.evidence)[0]])  # the latter, for classes
     resampled, found = pair_up(rules, [card.evidence for card in cards], wanted, bootstrap)
     corrected = _corrected([one.metrics for one in found], names)
@@ -116,7 +121,7 @@ def _slice_moves(
     with bootstrap.progress("Slicing", len(parts)) as advance:
         for attribute, value, keep in parts:
             models = [card.evidence.select(keep) for card in cards]
-            metric = _first_defined(replace(cards[0], evidence=models[0]), names)
+            metric = _first_defined(rules, models[0], names)
             tests = pair_up(rules, models, [metric], quick)[1] if metric else []
             for found, one in zip(moves, tests, strict=False):
                 if metric in one.metrics:
@@ -127,9 +132,11 @@ def _slice_moves(
     return [_most_first(found) for found in moves]
 
 
-def _first_defined(card: Scorecard, names: Sequence[str]) -> str:
-    found = card.rules.summariser(card.evidence, names)(card.evidence.ones()).metrics
-    return next((name for name in names if found.get(name) is not None), "")
+def _first_defined(rules: AnyBenchmark, part: Evidence, names: Sequence[str]) -> str:
+    for name in names:
+        if summariser(rules, part, [name])(part.ones()).metrics.get(name) is not None:
+            return name
+    return ""
 
 
 def _most_first(moves: Iterable[Move]) -> tuple[Move, ...]:

@@ -25,7 +25,7 @@ class DropRule:
     """How far metrics may fall, on the whole test set or on some classes or slices."""
 
     label: str  # for messages: "rule 2"
-    metrics: tuple[str, ...]  # none means the benchmark's first headline metric
+    metrics: tuple[str, ...]  # classes have one metric, so their rules need not name it
     classes: tuple[str, ...]
     slices: tuple[str, ...]  # each "attribute=value", or "attribute" for all its values
     margin: float
@@ -67,7 +67,7 @@ def read_rules(given: object) -> GateRules:
         for entry in top.section("latency"):
             latencies += _latency_rules(entry)
     if not drops and not latencies:
-        fix = "add one: a line [[rule]], and under it a line such as max_drop = 0.01"
+        fix = "add one: a line [[rule]], and under it a metric and its max_drop"
         raise InputError(source, "", "holds no rules", fix, code="bad_rule")
     return GateRules(source.name, tuple(drops), tuple(latencies))
 
@@ -147,6 +147,8 @@ def _drop_rules(entry: _Entry, top: _Entry) -> Iterator[DropRule]:
     if skip is None:
         entry.refuse(f"skip_small cannot be {shown(settings['skip_small'])}", "give true or false")
     metrics, classes, slices = (entry.names(key) for key in ("metric", "class", "slice"))
+    if not {"metric", "class"} & entry.values.keys():
+        entry.refuse("names nothing to guard", 'add a metric, such as metric = "AP", or a class')
     for margin, relative in entry.limits("max_drop", "max_relative_drop"):
         if relative and margin >= 1:
             problem = f"max_relative_drop = {margin:g} allows any drop"

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from snellen.analysis.attributes import Labels, find_attribute, suggest, values_of
 from snellen.analysis.gate_rules import ANY, DropRule
 from snellen.analysis.intervals import scores_among
+from snellen.analysis.mean_score import added_metrics
 from snellen.analysis.slices import choose_attributes
 from snellen.core.errors import InputError, shown
 from snellen.core.scorecard import Scorecard
@@ -58,9 +59,10 @@ def targets_of(
 
 
 def _metrics(names: Sequence[str], cards: Sequence[Scorecard], where: str) -> Mapping[str, bool]:
-    metrics = _found(names, scores_among(cards[0], cards[0].metrics), "metric", where)
-    for card in cards[1:]:
-        _found(list(metrics), scores_among(card, card.metrics), "metric", where, card.name)
+    """The base's metrics that are meant. The new result must have them too."""
+    base, new = ([*scores_among(card, card.metrics), *added_metrics(card)] for card in cards)
+    metrics = _found(names, base, "metric", where)
+    _found(list(metrics), new, "metric", where, cards[1].name)
     return metrics
 
 

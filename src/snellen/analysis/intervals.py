@@ -25,24 +25,27 @@ def add_intervals(card: CardT, bootstrap: Bootstrap) -> CardT:
     """The work of `with_intervals`.
 
     Where the protocol defines intervals, they are kept, and only headline metrics that lack one
-    are resampled. `provenance` gains `bootstrap` and, if ties can move a metric, `tie_range`.
+    are resampled. `provenance` gains `bootstrap`; see also `with_ties`.
     """
     rules, evidence = card.rules, card.evidence
     intervals = dict(rules.official_intervals(evidence))
     candidates = rules.headline(evidence) if intervals else card.metrics
     wanted = [name for name in scores_among(card, candidates) if name not in intervals]
-    facts: dict[str, object] = {}
-    notices = []
-    if wanted:
-        (resampled,) = resample(rules, [evidence], wanted, bootstrap)
-        intervals |= {name: interval(one, rules.scale) for name, one in resampled.metrics.items()}
-        facts["bootstrap"] = bootstrap.to_dict()
-        notices = caveats(card, resampled)
-    ranges = rules.tie_range(evidence).items()
-    if ties := {name: [low, high] for name, (low, high) in ranges if high - low > 1e-12}:
-        facts["tie_range"] = ties
-    card = replace(card, intervals=intervals, provenance={**card.provenance, **facts})
-    return with_warnings(card, notices)
+    card = with_ties(card)
+    if not wanted:
+        return replace(card, intervals=intervals)
+    (resampled,) = resample(rules, [evidence], wanted, bootstrap)
+    intervals |= {name: interval(one, rules.scale) for name, one in resampled.metrics.items()}
+    provenance = {**card.provenance, "bootstrap": bootstrap.to_dict()}
+    card = replace(card, intervals=intervals, provenance=provenance)
+    return with_warnings(card, caveats(card, resampled))
+
+
+def with_ties(card: CardT) -> CardT:
+    """Return the card with `tie_range` in its provenance, if tied scores can move a metric."""
+    ranges = card.rules.tie_range(card.evidence).items()
+    ties = {name: [low, high] for name, (low, high) in ranges if high - low > 1e-12}
+    return replace(card, provenance={**card.provenance, "tie_range": ties}) if ties else card
 
 
 def interval_blocks(card: Scorecard) -> list[Block]:

@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from snellen.analysis.mean_score import summariser
 from snellen.core.benchmark import AnyBenchmark
 from snellen.core.context import Progress, no_progress
 from snellen.core.errors import InputError, shown
@@ -124,7 +125,7 @@ def resample(
 ) -> list[Resampled]:
     """Summarise the evidence of models with the same samples under the same resamples."""
     design = Design(models[0])
-    summarisers = [rules.summariser(evidence, wanted) for evidence in models]
+    summarisers = [summariser(rules, evidence, wanted) for evidence in models]
     wholes = [summarise(models[0].ones()) for summarise in summarisers]
     layouts = [_Layout.of(whole, wanted) for whole in wholes]
 
@@ -192,8 +193,8 @@ def _resampled(
 
     def series(samples: int | None) -> Series:
         value, column = next(columns)
-        stated = design.clusters if samples is None else samples / per_cluster
-        units = max(min(stated, design.clusters, _units_implied(column)), 1)
+        stated = _units_implied(column) if samples is None else samples / per_cluster
+        units = max(min(stated, design.clusters), 1)
         counts = round(units), round(units * per_cluster)
         return Series(value, column, *counts, inflation, ranked=bool(sizes))
 

@@ -20,9 +20,12 @@ from snellen.analysis.attributes import (
 )
 from snellen.analysis.inference import FEW_UNITS, interval
 from snellen.analysis.intervals import CardT, with_warnings
+from snellen.analysis.mean_score import MEAN_SCORE, added_metrics, summariser
 from snellen.analysis.resampling import RESAMPLES, Bootstrap, resample
+from snellen.core.benchmark import AnyBenchmark
 from snellen.core.context import no_progress
 from snellen.core.errors import InputError, Notice, some
+from snellen.core.evidence import Evidence
 from snellen.core.scorecard import Scorecard, Slice
 from snellen.core.views import Block, Cell, Column, Estimate, Table
 
@@ -61,10 +64,13 @@ def add_slices(
         notices.append(Notice("no_slices", message))
     quiet = replace(bootstrap, progress=no_progress)
     parts = list(partition(chosen))
+    metrics = [*added_metrics(card), *card.rules.headline(card.evidence)]
     slices = []
     with bootstrap.progress("Slicing", len(parts)) as advance:
         for name, value, keep in parts:
-            slices.append(_slice(card, name, value, keep, quiet))
+            slices.append(
+                _slice(card.rules, name, value, card.evidence.select(keep), metrics, quiet)
+            )
             advance(1)
     return with_warnings(replace(card, slices=tuple(slices)), notices)
 
@@ -99,11 +105,9 @@ def partition(attributes: dict[str, Labels]) -> Iterator[tuple[str, str, NDArray
 
 
 def _slice(
-    card: Scorecard, by: str, value: str, keep: NDArray[np.bool_], bootstrap: Bootstrap
+    rules: AnyBenchmark, by: str, value: str, part: Evidence, names: list[str], bootstrap: Bootstrap
 ) -> Slice:
-    rules, part = card.rules, card.evidence.select(keep)
-    names = rules.headline(card.evidence)
-    found = rules.summariser(part, names)(part.ones()).metrics
+    found = summariser(rules, part, names)(part.ones()).metrics
     metrics = {name: found.get(name) for name in names}
     official = rules.official_intervals(part)
     intervals = {name: official[name] for name in names if name in official}
@@ -125,6 +129,8 @@ def _table(card: Scorecard, by: str, slices: list[Slice]) -> Table:
         [one.value, one.size, *(_cell(one, name) for name in names)] for one in slices
     ]
     notes = ["Intervals are 95%."]
+    if MEAN_SCORE in names:
+        notes.append(f"{MEAN_SCORE} is the plain mean over the slice's samples.")
     if any(one.size < FEW_UNITS for one in slices):
         notes.append(f"On a slice of fewer than {FEW_UNITS} they are only a rough guide.")
     if card.rules.class_sizes(card.evidence):

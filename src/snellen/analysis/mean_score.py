@@ -1,0 +1,41 @@
+"""One metric that every slice has, for benchmarks whose own metrics each cover only some samples.
+
+BenchLMM has a score per style and GRIT one per task. A slice that cuts across those, or holds only
+one, leaves most of them undefined, so it is also given the plain mean of its samples' scores.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+import numpy as np
+
+from snellen.core.benchmark import AnyBenchmark
+from snellen.core.evidence import Evidence, Summariser, Summary, Weights
+from snellen.core.scorecard import Scorecard
+
+MEAN_SCORE = "mean_score"
+
+
+def added_metrics(card: Scorecard) -> list[str]:
+    """`MEAN_SCORE` where it is of use, else nothing."""
+    rules, evidence = card.rules, card.evidence
+    useful = "score" in evidence.samples and not rules.class_sizes(evidence)
+    return [MEAN_SCORE] if useful and rules.support(evidence) else []
+
+
+def summariser(rules: AnyBenchmark, evidence: Evidence, wanted: Collection[str]) -> Summariser:
+    """The benchmark's summariser, which also gives `MEAN_SCORE` if that is wanted."""
+    if MEAN_SCORE not in wanted:
+        return rules.summariser(evidence, wanted)
+    others = [name for name in wanted if name != MEAN_SCORE]
+    own = rules.summariser(evidence, others) if others else lambda weights: Summary({})
+    scores = evidence.samples["score"].astype(np.float64)
+    known, earned = ~np.isnan(scores), rules.scale * np.nan_to_num(scores)
+
+    def summarise(weights: Weights) -> Summary:
+        summary, total = own(weights), float((weights * known).sum())
+        mean = float((weights * earned).sum()) / total if total else None
+        return Summary(summary.metrics | {MEAN_SCORE: mean}, summary.classes)
+
+    return summarise
