@@ -49,6 +49,8 @@ def as_int(value: object) -> int | None:
 
 def as_float(value: object) -> float | None:
     """Read a number, NaN and infinity included, or give None. True and False are not numbers."""
+    if type(value) is float:
+        return value
     value = _scalar(value)
     if isinstance(value, str):
         return float(value.strip()) if _NUMBER.fullmatch(value.strip()) else None

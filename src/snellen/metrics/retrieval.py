@@ -104,7 +104,7 @@ class CosineRanker:
         kept = best.shape[1]
         bar = (best[:, :1] >> _IMAGE_BITS).astype(np.float64)
         if best[0, 0] == _NOTHING and len(images) > kept:
-            bar = np.floor(np.partition(scores, -kept)[:, -kept, None])
+            bar = np.floor(_reached_by(scores, kept))
         row, column = np.divmod(np.flatnonzero(scores >= bar), len(images))
         place = kept + place_in_run(row)
         merged = np.full((len(best), place.max(initial=kept) + 1), _NOTHING)
@@ -118,6 +118,17 @@ class CosineRanker:
         column = np.searchsorted(images, subsets).clip(max=len(images) - 1)
         keys = _keys(np.take_along_axis(scores, column, axis=1), subsets)
         np.copyto(self._subset_keys[rows], keys, where=images[column] == subsets)
+
+
+def _reached_by(scores: Floats, count: int) -> Floats:
+    """For each row, a high value that at least `count` of its scores reach.
+
+    Selecting among the maxima of a few groups is several times faster than among all scores.
+    """
+    size = max(1, scores.shape[1] // (4 * count))
+    whole = scores[:, : scores.shape[1] // size * size]
+    maxima = whole.reshape(len(scores), size, -1).max(axis=1)
+    return np.partition(maxima, -count)[:, -count, None]
 
 
 def _keys(scores: Floats, images: Images) -> NDArray[np.int64]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 from typing import TypeVar
 
 import msgspec
@@ -39,17 +40,17 @@ class _Answer(msgspec.Struct):
     target_soft: dict[str, float | str] | None = None
 
 
+@paused_gc()
 def read_split(source: Source, options: CirrOptions, *, labels: bool) -> Split:
     """Read a split. Without `labels`, nothing that a hidden split withholds is looked at."""
     files = find_split(source, options)
-    with paused_gc():
-        gallery = _read_gallery(files.images)
-        reader = _Captions(files.captions, read_records(files.captions), gallery)
-        queries = reader.typed(_Query)
-        with reader.faults:
-            pairs = reader.pairs(queries)
-            reference, subset = reader.sets(queries)
-            answers = reader.labels(subset) if labels else None
+    gallery = _read_gallery(files.images)
+    reader = _Captions(files.captions, read_records(files.captions), gallery)
+    queries = reader.typed(_Query)
+    with reader.faults:
+        pairs = reader.pairs(queries)
+        reference, subset = reader.sets(queries)
+        answers = reader.labels(subset) if labels else None
     numbers: dict[str | None, int] = {}
     sets = [numbers.setdefault(as_id(query.img_set.id), len(numbers)) for query in queries]
     return Split(
@@ -111,23 +112,23 @@ class _Captions:
     def sets(self, queries: Sequence[_Query]) -> tuple[Images, Images]:
         """Give each query's reference, and the other members of its set."""
         size = max(2, len(queries[0].img_set.members))
-        rows = []
+        names: list[str] = []
         for row, query in enumerate(queries):
             members = query.img_set.members
-            others = [name for name in members if name != query.reference]
-            if not len(members) == len(set(members)) == len(others) + 1 == size:
+            if not len(members) == len(set(members)) == size or query.reference not in members:
                 self._fault(row, f"needs {size} distinct members, among them its reference")
-            rows.append(self._positions(row, [query.reference, *others]))
+            names += members
         self.faults.raise_any()
-        table = np.array(rows, np.int32)
-        return table[:, 0], table[:, 1:]
+        table = self._positions(names)
+        self.faults.raise_any()
+        reference = self._positions([query.reference for query in queries])
+        return reference[:, 0], table[table != reference].reshape(len(table), -1)
 
     def labels(self, subset: Images) -> Labels | None:
         if not any("target_hard" in record for record in self._records.rows):
             return None
-        targets, soft = [], []
-        for row, answer in enumerate(self.typed(_Answer)):
-            targets += self._positions(row, [answer.target_hard])
+        answers, soft = self.typed(_Answer), []
+        for row, answer in enumerate(answers):
             weights = (
                 {answer.target_hard: 1.0} if answer.target_soft is None else answer.target_soft
             )
@@ -137,18 +138,19 @@ class _Captions:
                     self._fault(row, f"gives {shown(name)} the weight {shown(given)}")
                 elif weight > 0 and name in self._gallery:  # no other can earn anything
                     soft.append((row, self._gallery[name], weight))
-        target = np.array(targets, np.int32)
+        target = self._positions([answer.target_hard for answer in answers])[:, 0]
         for row in np.flatnonzero((target >= 0) & (subset != target[:, None]).all(axis=1)).tolist():
             self._fault(row, "has a target_hard that is not another member of its set")
         query, image, worth = np.array(sorted(soft)).reshape(-1, 3).T
         return Labels(target, query.astype(np.int32), image.astype(np.int32), worth)
 
-    def _positions(self, row: int, names: Sequence[str]) -> list[int]:
-        positions = [self._gallery.get(name, -1) for name in names]
-        if -1 in positions:
-            unknown = shown(names[positions.index(-1)])
-            self._fault(row, f"names {unknown}, which is not among the split's images")
-        return positions
+    def _positions(self, names: Sequence[str]) -> Images:
+        """Look up the same number of names for every record: (records, names)."""
+        found = np.fromiter(map(self._gallery.get, names, repeat(-1)), np.int32, len(names))
+        each = len(names) // len(self._records.rows)
+        for at in np.flatnonzero(found < 0).tolist():
+            self._fault(at // each, f"names {shown(names[at])}, which the split does not list")
+        return found.reshape(-1, each)
 
     def _fault(self, row: int, problem: str) -> None:
         self.faults.add(self._source, self._records.label(row), problem, _RESTORE, code="bad_truth")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain, repeat
 from pathlib import PurePosixPath
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -169,4 +170,8 @@ class _Checker:
 
 
 def _all_text(values: Sequence[object]) -> bool:
-    return all(issubclass(kind, str) for kind in set(map(type, values)))
+    try:
+        "".join(cast("Sequence[str]", values))  # many times faster than testing each
+    except TypeError:
+        return False
+    return True

@@ -13,7 +13,7 @@ from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, shown
 from snellen.core.source import Source
 from snellen.formats.files import iter_bytes, wide_encoding
-from snellen.formats.json import encode_json, parse_json
+from snellen.formats.json import encode_json, parse_json, paused_gc
 from snellen.metrics.retrieval import Images
 
 HEADER = ("version", "metric")
@@ -21,6 +21,7 @@ _SHAPE = 'write one object: {"version": "rc2", "metric": "recall", "<pairid>": [
 _BOM = "\ufeff".encode()
 
 
+@paused_gc()
 def read_submission(source: Source, split: Split, max_bytes: int, context: Context) -> Rankings:
     """Read one file, or the object that it would hold, and raise all of its faults."""
     document = _loaded(source) if source.is_loaded else _parse(source, max_bytes)
@@ -76,15 +77,15 @@ def _check_strict(source: Source, data: bytes) -> None:
 
 
 def _read(source: Source, max_bytes: int) -> bytes:
-    data = bytearray()
+    blocks = []
     for block in iter_bytes(source):
-        data += block
-        if len(data) > max_bytes:
+        blocks.append(block)
+        if sum(map(len, blocks)) > max_bytes:
             problem = f"is larger than the limit of {max_bytes:,} bytes"
             fix = 'write it compactly, as json.dump(..., separators=(",", ":")) does'
             fix += "" if source.upload else ", or raise --max-bytes if it is not for upload"
             raise InputError(source, "", problem, fix, code="too_large")
-    return bytes(data)
+    return b"".join(blocks)
 
 
 def _not_object(source: Source, value: object) -> InputError:
