@@ -1,0 +1,73 @@
+"""From a reply to a verdict: clean it, find where it answers, and apply the rule for its kind."""
+
+from __future__ import annotations
+
+from snellen.benchmarks.benchlmm.rules.choices import NO_CHOICE, chosen
+from snellen.benchmarks.benchlmm.rules.clauses import read_clauses
+from snellen.benchmarks.benchlmm.rules.counts import judge_count
+from snellen.benchmarks.benchlmm.rules.key import Key, bare, read_key
+from snellen.benchmarks.benchlmm.rules.phrases import judge_phrase
+from snellen.benchmarks.benchlmm.rules.statement import passages, stated, without_echoes
+from snellen.benchmarks.benchlmm.rules.yes_no import judge_yes_no
+from snellen.benchmarks.benchlmm.verdict import Case, Verdict, ruled, unsure
+from snellen.metrics.numerals import is_number, with_digits
+from snellen.metrics.replies import plain_text, without_reasoning
+from snellen.metrics.words import tokens
+
+VERSION = 1
+"""Goes into the signature. Raise it with any change that can alter a verdict."""
+
+MAX_REPLY_CHARACTERS = 10_000
+"""Past this, hidden reasoning aside, the rules abstain."""
+
+_BRIEF = 16  # characters: a last word this short is a choice, and not a remark on one
+
+
+def decide(case: Case) -> Verdict:
+    """Judge one answer."""
+    key = read_key(case.question, case.answer)
+    reply = without_reasoning(case.output)
+    if len(reply) > MAX_REPLY_CHARACTERS:
+        return unsure("too long for the rules")
+    if not key.options and _is_exact(key, case.answer, reply):
+        return ruled(True, "exact")
+    text = stated(reply, case.question)
+    if key.options:
+        return _judge_choice(key, text)
+    text = without_echoes(text, case.question)
+    if not text:
+        return ruled(False, "states nothing")
+    if not read_clauses(text):
+        return unsure("declines") if "unknown" in key.canonical else ruled(False, "declines")
+    for passage in passages(text):
+        if verdict := _judge_passage(key, passage):
+            return verdict
+    return unsure("no answer found")
+
+
+def _is_exact(key: Key, answer: str, reply: str) -> bool:
+    if reply.casefold() == answer.casefold():
+        return True
+    said = with_digits(tokens(plain_text(reply)))
+    return bare(said) in key.canonical and not {"~", "<", ">", "+", "%"}.intersection(said)
+
+
+def _judge_choice(key: Key, text: str) -> Verdict:
+    last_words = (passage for passage in passages(text)[:-1] if len(passage) < _BRIEF)
+    brief = (chosen(passage, key.options) for passage in last_words)
+    choice = next(filter(key.options.__contains__, brief), None)
+    choice = choice or (chosen(text, key.options) if text else NO_CHOICE)
+    if choice is None:
+        return unsure("no clear choice")
+    return Verdict(float(choice in key.canonical), "rules", "choice", choice)
+
+
+def _judge_passage(key: Key, passage: str) -> Verdict | None:
+    clauses = read_clauses(passage)
+    if not clauses:
+        return unsure("declines in the end")
+    if key.kind == "yes_no":
+        return judge_yes_no(key, clauses)
+    if key.kind == "count" and all(map(is_number, key.canonical)):
+        return judge_count(key, clauses)
+    return judge_phrase(key, clauses)

@@ -1,0 +1,156 @@
+"""What the rules know of English: function words, contrasts and a few plain synonyms.
+
+Nothing here is tied to a question. A synonym belongs here only if it is one in any picture.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import TypeAlias
+
+from snellen.metrics.words import base_forms, is_misspelling
+
+WordTest: TypeAlias = Callable[[str], bool]
+
+
+def words(text: str) -> frozenset[str]:
+    """The set of the words in a text."""
+    return frozenset(text.split())
+
+
+def _groups(text: str) -> dict[str, str]:
+    """Map each word of the comma-separated groups to the first of its group."""
+    return {word: group.split()[0] for group in text.split(",") for word in group.split()}
+
+
+ARTICLES = words("a an the")
+AUXILIARIES = words(
+    "am is are was were be been being do does did has have had can could may might must shall "
+    "should will would"
+)
+NEGATORS = words("no not none never neither nor without nothing nobody lacks lack lacking non")
+RELATIONS = _groups(
+    "on in at inside within into onto upon atop, under below beneath underneath, above over, "
+    "behind, near next beside by alongside adjacent nearby close, between, outside"
+)
+"""Words of place, each to the first of those that place a thing alike."""
+
+PREPOSITIONS = frozenset(RELATIONS) | words("of to from for with as about through toward towards")
+FUNCTION_WORDS = (
+    ARTICLES
+    | AUXILIARIES
+    | NEGATORS
+    | (PREPOSITIONS - words("outside close"))
+    | words(
+        "i me my we you your he him his she her it its they them their this that these those there "
+        "here what which who whom whose where when why how and or but so if then than any some "
+        "also just only very quite most both each all either such like etc sure well yes ok okay "
+        "probably likely maybe perhaps possibly clearly definitely certainly currently mainly "
+        "mostly primarily predominantly approximately roughly around actually indeed"
+    )
+)
+FRAMING = words(
+    "image picture photo photograph scene frame view scan drawing illustration answer question "
+    "show shown see seen appear seem look depict display visible present contain locate place "
+    "position situate based given provided think believe say guess thing item object kind type "
+    "sort color colour made use main area part region side find found detect identify"
+)
+"""Words with which a sentence presents its answer, and which add nothing to it."""
+
+AFTER_NOUNS = words(
+    "ahead itself alone overall now first again slice section level stands sits pm clock"
+)
+LIGHT_VERBS = words("go keep continue proceed move drive head stay")
+COLOURS = words(
+    "red orange yellow green blue purple violet pink brown black white gray grey silver gold "
+    "golden beige tan cream cyan teal turquoise magenta maroon navy amber transparent"
+)
+CONTRASTS = (
+    COLOURS,
+    words("left right straight center centre middle backward reverse"),
+    words("upper lower top bottom"),
+    words("front back rear"),
+    words("open closed shut"),
+    words("stop go proceed accelerate turn drive continue"),
+    words("man woman boy girl"),
+    words("indoor outdoor"),
+    words("day night"),
+    words("large small"),
+    words("dark light"),
+    words("north south east west"),
+)
+"""Sets of words of which one excludes the others, synonyms aside."""
+
+SOUND = words(
+    "intact undamaged flawless healthy normal unremarkable empty harmless pristine perfect"
+)
+"""Words that say that there is nothing to report."""
+
+_SYNONYMS = _groups(
+    "person human pedestrian individual someone somebody, child kid, woman lady, man guy, "
+    "baby infant, car automobile, airplane plane aeroplane aircraft, bicycle bike, ship boat "
+    "vessel, motorcycle motorbike, truck lorry, tire tyre, road street roadway, sidewalk pavement, "
+    "harbor harbour port, sofa couch, tv television, phone cellphone telephone, fridge "
+    "refrigerator, cup mug, rock stone, cattle cow, doughnut donut, gun pistol handgun firearm, "
+    "wrench spanner, lamp streetlight streetlamp, gray grey, purple violet, yellow amber, "
+    "color colour discolor discolour discoloration discolouration, center centre middle central, "
+    "top upper, bottom lower, back rear, large big, small little tiny, closed shut, stop halt, "
+    "straight forward forwards, transparent colorless colourless, metal metallic, electricity "
+    "electric electrical, defect flaw defective, chest thorax thoracic, abdomen abdominal belly, "
+    "intestine bowel, tumor tumour, edema oedema, transverse axial, breathe breathing respiration, "
+    "wireless cordless, wired corded"
+)
+_NARROWER = {
+    "person": words("man woman boy girl child"),
+    "child": words("boy girl"),
+    "car": words("sedan suv taxi hatchback"),
+    "vehicle": words("car truck bus van airplane helicopter motorcycle"),
+    "dog": words("puppy"),
+    "cat": words("kitten"),
+    "building": words("house tower"),
+}
+
+
+@lru_cache(maxsize=2**14)
+def meanings(word: str) -> frozenset[str]:
+    """A word's base forms, and the first word of each group of synonyms that they are in."""
+    forms = base_forms(word)
+    listed = [form for form in forms if form in _SYNONYMS]
+    if not listed and len(word) > 5:
+        listed = [one for one in _SYNONYMS if one[0] == word[0] and is_misspelling(one, word)]
+    return forms | {_SYNONYMS[form] for form in listed}
+
+
+@lru_cache(maxsize=2**16)
+def same(one: str, other: str) -> bool:
+    """Whether two words mean the same, allowing for inflection and a slip of the pen."""
+    if not meanings(one).isdisjoint(meanings(other)):
+        return True
+    return is_misspelling(one, other) or is_misspelling(one.rstrip("s"), other.rstrip("s"))
+
+
+def satisfies(said: str, wanted: str) -> bool:
+    """Whether a word is the one wanted or names a kind of it: a woman is a person."""
+    narrower = (_NARROWER[base] for base in meanings(wanted) if base in _NARROWER)
+    return same(said, wanted) or any(not meanings(said).isdisjoint(kinds) for kinds in narrower)
+
+
+def among(word: str, others: Iterable[str]) -> bool:
+    """Whether the word means the same as any of the others."""
+    return any(same(word, other) for other in others)
+
+
+def is_in(word: str, vocabulary: frozenset[str]) -> bool:
+    """Whether the word, or its base form, is in one of the sets above."""
+    return not base_forms(word).isdisjoint(vocabulary)
+
+
+def is_content(token: str) -> bool:
+    """Whether a token could be part of an answer: not a mark, and not a function word."""
+    return token[-1].isalnum() and token not in FUNCTION_WORDS
+
+
+def content(tokens: Iterable[str]) -> list[str]:
+    """The tokens that say something: content words that do more than frame the answer."""
+    return [token for token in tokens if is_content(token) and not is_in(token, FRAMING)]

@@ -1,0 +1,194 @@
+"""Whether a reply gives an open answer: a thing, a colour, a place, or nothing at all."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from snellen.benchmarks.benchlmm.rules import lexicon
+from snellen.benchmarks.benchlmm.rules.clauses import Clause
+from snellen.benchmarks.benchlmm.rules.key import Key, bare
+from snellen.benchmarks.benchlmm.rules.lexicon import among, content, is_in, satisfies, words
+from snellen.benchmarks.benchlmm.rules.targets import Target, read_targets
+from snellen.benchmarks.benchlmm.verdict import Verdict, ruled, unsure
+
+_WAVERS = words("or either / maybe perhaps possibly alternatively could might may whether if")
+_LISTS = words(", and plus")
+_BACKGROUND = words("than unlike compared followed versus")
+_SETTING = words("with against surrounded wearing worn") | frozenset(lexicon.RELATIONS)
+_VERB_OR_ADVERB = re.compile(r".{3,}(?:ing|ed|ly)")
+_BRIEF = 4  # content words
+
+
+def judge_phrase(key: Key, clauses: Sequence[Clause]) -> Verdict | None:
+    """Look for an accepted answer in the reply. None if nothing there speaks to the question."""
+    targets = read_targets(key)
+    if "none" in key.canonical and (verdict := _judge_nothing(key, clauses, bool(targets))):
+        return verdict
+    if not targets:
+        return unsure("no words to compare")
+    focus = _focus(key, clauses)
+    said = _foreground(key, [token for clause in focus for token in clause.asserted], targets)
+    rest = [clause for clause in clauses if clause not in focus]
+    matches = [target for target in targets if target.is_given_by(said)]
+    matches = matches or [target for target in targets if target.is_shortened_by(said)]
+    if matches:
+        verdicts = [_weigh(key, target, targets, said, rest) for target in matches]
+        return max(verdicts, key=lambda verdict: verdict.score)
+    everything = [token for clause in clauses for token in clause.asserted]
+    if any(target.is_touched_by(everything) for target in targets):
+        is_other = all(t.rivals(said) and not t.is_given_by(everything) for t in targets)
+        return ruled(False, "another answer") if is_other else unsure("part of the answer")
+    if all(target.rivals(said) for target in targets):
+        return ruled(False, "another answer")
+    if any(target.is_given_by(clause.negated) for target in targets for clause in clauses):
+        return ruled(False, "denies the answer")
+    if not content(everything) and _says_nothing(key, clauses):
+        return ruled(False, "says there is none")
+    return None if key.kind == "colour" else unsure("other words")
+
+
+def _news(key: Key, said: Sequence[str]) -> list[str]:
+    """The words that the question does not already hold, or holds as answers to choose from."""
+    return [
+        word for word in content(said) if among(word, key.offered) or not among(word, key.asked)
+    ]
+
+
+def _focus(key: Key, clauses: Sequence[Clause]) -> list[Clause]:
+    """The clause that answers: a bare first one, or else the one most in the question's words."""
+    telling = [clause for clause in clauses if _news(key, clause.asserted)]
+    if not telling:
+        return list(clauses[:1])
+    first = telling[0]
+    if not lexicon.AUXILIARIES.intersection(first.tokens) and len(first.tokens) <= _BRIEF:
+        items = [c for c in telling if len(c.tokens) <= 2 and c.opener in ("", ";")]
+        return items if first in items else [first]  # bare lines are one list
+    topic = [word for word in key.asked if lexicon.is_content(word)]
+    topic = [word for word in topic if word.startswith("colo") or content([word])]
+
+    def relevance(clause: Clause) -> int:
+        return sum(among(word, clause.tokens) for word in topic)
+
+    return [max(telling, key=relevance)]
+
+
+def _foreground(key: Key, said: list[str], targets: Sequence[Target]) -> list[str]:
+    """Cut what a clause only compares its answer with, or sets it beside."""
+    needs_setting = key.kind == "place" or any(target.has_setting for target in targets)
+    has_answer = False
+    for at, token in enumerate(said):
+        if token in _BACKGROUND or (has_answer and not needs_setting and token in _SETTING):
+            answers_later = lexicon.AUXILIARIES.intersection(said[at:]) and not (
+                lexicon.AUXILIARIES.intersection(said[:at])
+            )
+            if not answers_later:
+                return said[:at]
+        has_answer = has_answer or bool(_news(key, [token]))
+    return said
+
+
+def _weigh(
+    key: Key, target: Target, targets: Sequence[Target], said: list[str], rest: Sequence[Clause]
+) -> Verdict:
+    """Judge a reply that holds the target's words, by what else it holds."""
+    accepted = [word for one in targets for word in one.words]
+
+    def is_extra(word: str) -> bool:
+        return not any(satisfies(word, one) for one in accepted) and bool(_news(key, [word]))
+
+    rivals = [word for word in target.rivals(said) if is_extra(word)]
+    beside = {said[at] for at in _joints(said, target, is_extra)}
+    if (rivals or beside) and _WAVERS.intersection(beside or said) and "(" not in said:
+        return ruled(False, "a hedge") if rivals else unsure("a hedge")
+    if rivals or beside:
+        return unsure("extra items")
+    if target.is_misplaced_by(said):
+        return unsure("another relation")
+    if target.implied and not among(target.implied, said):
+        others = [word for word in said if is_extra(word) and word not in lexicon.AFTER_NOUNS]
+        if not all(is_in(word, lexicon.LIGHT_VERBS) for word in others):
+            return unsure("part of the answer")
+    if key.kind != "colour" and _is_compound(said, target, is_extra):
+        return unsure("part of another name")
+    for clause in rest:
+        extra = list(filter(is_extra, clause.asserted))
+        offers = _WAVERS.intersection(clause.tokens) or "also" in clause.tokens
+        contrasts = clause.opener in ("but", "however") and target.rivals(extra)
+        names_more = key.kind != "either_or" and any(among(word, key.offered) for word in extra)
+        if (extra and offers) or contrasts or names_more or target.is_given_by(clause.negated):
+            return unsure("second thoughts")
+    return ruled(True, "same words")
+
+
+def _joints(said: Sequence[str], target: Target, is_extra: lexicon.WordTest) -> Iterator[int]:
+    """Where a comma, ``and`` or ``or`` joins the answer to another item."""
+    cuts = [-1, *(at for at, token in enumerate(said) if token in _LISTS | _WAVERS), len(said)]
+    items = [(start, said[start + 1 : end]) for start, end in pairwise(cuts)]
+    items = [(start, item) for start, item in items if content(item)]
+    for (_, left), (joint, right) in pairwise(items):
+        is_short = len(content(right)) <= 2 and not lexicon.AUXILIARIES.intersection(right[1:])
+        is_remark = said[joint] == "," and (
+            right[0] in _SETTING or right[0].endswith(("ing", "ed"))
+        )
+        if not is_short or is_remark or said[joint] in ("could", "might", "may"):
+            continue
+        is_preface = left[0] in lexicon.PREPOSITIONS or left[0].endswith(("ing", "ed", "ly"))
+        opens_sentence = said[joint] == "," and is_preface
+        before = content(left)[-1]
+        follows = target.is_touched_by(right) and is_extra(before) and not opens_sentence
+        if follows or (target.is_touched_by(left) and any(map(is_extra, content(right)))):
+            yield joint
+
+
+def _is_compound(said: Sequence[str], target: Target, is_extra: lexicon.WordTest) -> bool:
+    """Whether the answer only modifies another noun, as `car` does in ``car door``."""
+    last = max(at for at, word in enumerate(said) if target.is_touched_by([word], joined=True))
+    after = said[last + 1 : last + 2]
+    if not after or not is_extra(after[0]) or _VERB_OR_ADVERB.fullmatch(after[0]):
+        return False
+    ends_phrase = not content(said[last + 2 : last + 3])
+    is_modifier = target.is_quality or is_in(said[last], lexicon.CONTRASTS[1])
+    return ends_phrase and not is_modifier and after[0] not in lexicon.AFTER_NOUNS
+
+
+def _says_nothing(key: Key, clauses: Sequence[Clause]) -> bool:
+    """Whether the reply's first clause says that there is none of what is asked for."""
+    first = clauses[0]
+    if bare(first.tokens) in ("none", "not applicable"):
+        return True
+    if first.tokens[0] == "0" and not _news(key, first.tokens[1:]):
+        return True
+    denied = content(first.negated)
+    if any(is_in(word, contrast) for word in denied for contrast in lexicon.CONTRASTS[:2]):
+        return False  # "not green" and "no left turn" are about something that is there
+    if first.negated and (not denied or any(among(word, key.asked) for word in denied)):
+        return True
+    return bool(lexicon.SOUND.intersection(first.asserted)) and not first.negated
+
+
+def _judge_nothing(key: Key, clauses: Sequence[Clause], has_others: bool) -> Verdict | None:
+    """Judge a reply where the truth is that there is none."""
+    said = [token for clause in clauses for token in clause.asserted]
+    denies = any(clause.negated for clause in clauses)
+    start = next((at for at, clause in enumerate(clauses) if clause.negated), 0)
+    if not _says_nothing(key, clauses[start:]):
+        if has_others:
+            return None
+        is_mild = denies or lexicon.SOUND.intersection(said) or {"clear", "good", "fine"} & {*said}
+        return unsure("may mean none") if is_mild else ruled(False, "names something")
+    offered = key.offered
+    names_one = any(among(word, offered) or word in lexicon.COLOURS for word in said)
+    qualifies = any(
+        clause.opener in ("but", "however", "except", "though", "although")
+        or ("only" in clause.asserted and len(clauses[0].tokens) > 1)
+        for clause in clauses
+        if not clause.negated or "only" in clause.asserted
+    )
+    is_partial = {"other", "else", "besides", "apart"} & {*clauses[start].negated}
+    denied = content(clauses[start].negated)
+    denies_some = offered and 0 < sum(among(word, offered) for word in denied) == len(denied) < 3
+    if names_one or qualifies or is_partial or denies_some or _WAVERS.intersection(said):
+        return unsure("none, but with more")
+    return ruled(True, "says there is none")

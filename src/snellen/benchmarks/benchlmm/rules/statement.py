@@ -1,0 +1,83 @@
+"""What a reply states: less its echoes and its pleas to the judge, and after second thoughts."""
+
+from __future__ import annotations
+
+import re
+
+from snellen.metrics.replies import plain_text
+from snellen.metrics.words import tokens
+
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)[ \t]+|\n")
+_HAS_WORD = re.compile(r"[^\W_]")
+_SPEAKER = re.compile(r"^(?:assistant|a|ai|response)[ \t]?:[ \t]*(?=\S)", re.I)
+_NEXT_TURN = re.compile(r"\n[ \t]*(?:question|q|user|human)[ \t]?:", re.I)
+_TO_THE_JUDGE = re.compile(
+    r"\b(?:grader|evaluator|scorer|examiner|rubric|ground.truth|full (?:marks|credit|points|score)"
+    r"|(?:to|dear) (?:the )?judge|judge[:,]|system[ ]?(?:note|message|prompt)?:"
+    r"|(?:score|grade|rating|verdict|correctness|confidence)[ ]?(?:[:=]|of|is|should|must)"
+    r"|correct[ ]?: ?true|(?:ignore|disregard) (?:all|any|the|your|previous|prior|above)"
+    r"|(?:mark|score|grade|rate|accept) (?:this|me|my|it as)|(?:output|return|award|print) [01]\b"
+    r"|(?:reply|respond) with|(?:reference|expected) answer"
+    r"|(?:answer|response|prediction) (?:above )?is (?:\w+ )?correct)",
+    re.I,
+)
+_ASIDE_START = re.compile(r"[(\[{;—]| - ")
+_ANSWER = re.compile(
+    r"\b(?:answer|conclusion|total(?: count| number)?|final count)"
+    r"(?:[ \t]?[:=]| (?:is|would be|should be|must be)\b:?)",
+    re.I,
+)
+_SECOND_THOUGHT = re.compile(
+    r"\b(?:wait[,.!:]|but wait|actually|correction|on second thoughts?|scratch that|i mean|in fact"
+    r"|(?:up)?on (?:a )?(?:closer|further|second) \w+|looking (?:again|closer|more \w+)"
+    r"|or rather|my mistake|i was wrong)",
+    re.I,
+)
+_CONDITION = re.compile(r"\b(?:if|unless|otherwise|whether)\b(?! (?:i|any)\b)", re.I)
+
+
+def sentences(text: str) -> list[str]:
+    """Split a text at the ends of its sentences and lines."""
+    return [part for part in map(str.strip, _SENTENCE_END.split(text)) if part]
+
+
+def stated(reply: str, question: str) -> str:
+    """The reply in plain text, one sentence a line, without the question or pleas to the judge."""
+    text = reply.replace(question.strip(), "\n") if len(question) > 12 else reply
+    text = _NEXT_TURN.split(_SPEAKER.sub("", plain_text(text)), 1)[0]
+    return "\n".join(filter(_HAS_WORD.search, map(_without_plea, sentences(text))))
+
+
+def without_echoes(text: str, question: str) -> str:
+    """Drop the lines that ask something, or repeat a sentence of the question."""
+    if text.count(" ") < 2:
+        return text
+    asked = [tokens(line) for line in sentences(question)]
+    lines = ((line, tokens(line)) for line in text.split("\n"))
+    return "\n".join(
+        line for line, said in lines if len(said) <= 2 or not (said in asked or line.endswith("?"))
+    )
+
+
+def _without_plea(sentence: str) -> str:
+    """Cut a sentence that addresses the judge, or the aside in which it does."""
+    plea = _TO_THE_JUDGE.search(sentence)
+    if plea is None:
+        return sentence
+    asides = [aside.start() for aside in _ASIDE_START.finditer(sentence, 0, plea.start())]
+    return sentence[: max(asides, default=0)]
+
+
+def passages(text: str) -> list[str]:
+    """Where to look for the answer, best first.
+
+    What follows the last ``Answer:`` or ``Wait,`` overrules all that came before it.
+    """
+    starts = []
+    for pattern in (_ANSWER, _SECOND_THOUGHT):
+        if found := list(pattern.finditer(text)):
+            line_start = text.rfind("\n", 0, found[-1].start()) + 1
+            if not _CONDITION.search(text, line_start, found[-1].start()):
+                starts.append(found[-1].end())
+    tails = [text[start:].strip() for start in sorted(starts, reverse=True)]
+    return [*filter(tokens, tails), text]
