@@ -107,13 +107,8 @@ def _write_member(archive: zipfile.ZipFile, name: str, data: bytes, deflate: boo
 
 def read_result(source: Source, find: Callable[[str], AnyBenchmark], kind: type[CardT]) -> CardT:
     """Open a saved result. `find` gives the benchmark that it names."""
-    if not source.is_folder:
-        source = gunzipped(source)
-    if not is_zip(source):
-        raise _not_a_result(source)
+    source = _unwrapped(source)
     with open_tree(source) as tree:
-        if _MANIFEST not in tree:
-            raise _not_a_result(source)
         try:
             manifest = _read_manifest(tree)
             tables = {name: _read_columns(tree, table) for name, table in manifest.tables.items()}
@@ -121,10 +116,11 @@ def read_result(source: Source, find: Callable[[str], AnyBenchmark], kind: type[
             _check_keys(samples, tables.values())
             evidence = Evidence(manifest.setup, samples, tables, manifest.constants)
         except (msgspec.MsgspecError, ValueError, TypeError, RecursionError) as error:
-            problem, fix = f"is a damaged result ({error})", "score again with -o"
-            raise InputError(source, "", problem, fix, code="bad_result") from None
+            raise _damaged(source, str(error)) from None
+    rules = find(manifest.setup.benchmark)
+    _check_evidence(source, rules, evidence)
     return kind(
-        find(manifest.setup.benchmark),
+        rules,
         evidence,
         manifest.name,
         manifest.metrics,
@@ -136,6 +132,20 @@ def read_result(source: Source, find: Callable[[str], AnyBenchmark], kind: type[
         manifest.detailed,
         manifest.version,
     )
+
+
+def _unwrapped(source: Source) -> Source:
+    """The result itself, also if it was gzipped or zipped for sending."""
+    for _ in range(2):
+        if source.is_folder or not is_zip(source := gunzipped(source)):
+            break
+        with open_tree(source) as tree:
+            if _MANIFEST in tree:
+                return source
+            if len(tree.names) != 1:
+                break
+            source = tree.file(tree.names[0])
+    raise _not_a_result(source)
 
 
 def _read_manifest(tree: Tree) -> _Manifest:
@@ -167,6 +177,19 @@ def _check_keys(samples: Columns, tables: Iterable[Columns]) -> None:
     ids = msgspec.convert(samples["id"].tolist() if "id" in samples else [], list[str])
     if len(set(ids)) != len(ids):
         raise ValueError("its sample ids repeat")
+
+
+def _check_evidence(source: Source, rules: AnyBenchmark, evidence: Evidence) -> None:
+    """Only the benchmark knows which columns it needs, so see whether it can use these."""
+    try:
+        rules.summariser(evidence, rules.headline(evidence)[:1])(evidence.ones())
+    except (LookupError, ValueError, TypeError, ArithmeticError, AttributeError) as error:
+        raise _damaged(source, f"its evidence is not {rules.title}'s: {error!r}") from None
+
+
+def _damaged(source: Source, reason: str) -> InputError:
+    problem = f"is a damaged result ({reason})"
+    return InputError(source, "", problem, "score again with -o", code="bad_result")
 
 
 def _not_a_result(source: Source) -> InputError:
