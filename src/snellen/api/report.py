@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
 from snellen.analysis.resampling import RESAMPLES, Bootstrap
 from snellen.api.registry import find_benchmark
-from snellen.api.result import load
+from snellen.api.saved import ResultOrPath, open_results
 from snellen.api.scoring import issue
 from snellen.core.context import Context
-from snellen.core.errors import InputError, shown
+from snellen.core.errors import InputError
 from snellen.core.scorecard import Scorecard
 from snellen.formats.atomic import check_output, write_text
 from snellen.formats.image_folders import ImageFolders
@@ -28,7 +27,7 @@ ANY_BENCHMARK = ""
 
 
 def report(
-    results: Scorecard | Place | Iterable[Scorecard | Place],
+    results: ResultOrPath | Iterable[ResultOrPath],
     path: Place = "report.html",
     *,
     images: Images = None,
@@ -54,7 +53,7 @@ def report(
 
 
 def write_report(
-    results: Scorecard | Place | Iterable[Scorecard | Place],
+    results: ResultOrPath | Iterable[ResultOrPath],
     path: Path,
     images: Images,
     plots: Place | None,
@@ -66,38 +65,19 @@ def write_report(
 ) -> list[Findings]:
     """Check every path before the work begins, write the report, and return what it found."""
     given = [results] if isinstance(results, Scorecard | str | os.PathLike) else list(results)
+    if not given:
+        raise InputError("", "", "there is no result to report", "give one or more", code="usage")
     check_output(path, [os.fspath(one) for one in given if isinstance(one, str | os.PathLike)])
     if plots is not None:
         check_output(Path(plots, "plot.svg"))
     folders = _image_folders(images)
-    findings = investigate(_cards(given), bootstrap)
+    findings = investigate(open_results(given), bootstrap)
     page = build_page(findings, folders, context, title=title, note=note)
     write_text(path, page.html)
     if plots is not None:
         for name, plot in page.plots.items():
             write_text(Path(plots, f"{name}.svg"), plot + "\n")
     return findings
-
-
-def _cards(given: Sequence[object]) -> list[Scorecard]:
-    """Open saved results. Where two models share a name, their files' names tell them apart."""
-    if not given:
-        raise InputError("", "", "there is no result to report", "give one or more", code="usage")
-    cards = [one if isinstance(one, Scorecard) else _load(one) for one in given]
-    names = [(card.benchmark, card.name) for card in cards]
-    return [
-        replace(card, name=Path(one).stem)
-        if isinstance(one, str | os.PathLike) and names.count((card.benchmark, card.name)) > 1
-        else card
-        for card, one in zip(cards, given, strict=True)
-    ]
-
-
-def _load(path: object) -> Scorecard:
-    if not isinstance(path, str | os.PathLike):
-        fix = "give what snellen.score returns, or the path of a saved result"
-        raise InputError("", "", f"{shown(path)} is not a result", fix, code="not_a_result")
-    return load(path)
 
 
 def _image_folders(images: Images) -> Callable[[str], ImageFolders]:

@@ -33,17 +33,15 @@ class ImageFolders:
         parts = _parts(name)
         if not parts:
             return None
-        for folder in self._folders:
-            if _is_image(parts[-1]) and os.path.isfile(path := folder.joinpath(*parts)):  # noqa: PTH113
-                return path
-        fitting = [
-            path
-            for path in self._by_stem.get(_stem(parts[-1]), ())
-            if path.parts[-len(parts) : -1] == parts[:-1]
-        ]
-        exact = [path for path in fitting if path.name == parts[-1]]
-        distinct = {path.resolve() for path in exact or fitting}
+        direct = [folder.joinpath(*parts) for folder in self._folders if _is_image(parts[-1])]
+        fitting = list(filter(os.path.isfile, direct)) or self._ending_in(parts)
+        distinct = {path.resolve() for path in fitting}
         return distinct.pop() if len(distinct) == 1 else None
+
+    def _ending_in(self, parts: tuple[str, ...]) -> list[Path]:
+        namesakes = self._by_stem.get(_stem(parts[-1]), ())
+        fitting = [path for path in namesakes if path.parts[-len(parts) : -1] == parts[:-1]]
+        return [path for path in fitting if path.name == parts[-1]] or fitting
 
     @cached_property
     def _by_stem(self) -> dict[str, list[Path]]:

@@ -156,6 +156,16 @@ def fitted(words: str, room: float) -> str:
     return short
 
 
+def wrapped(words: str, room: float) -> list[str]:
+    """Set words on one line, or else on the two most even, each `fitted`."""
+    parts = words.split()[:40]
+    if len(parts) < 2 or text_width(words) <= room:
+        return [fitted(words, room)]
+    splits = [[" ".join(parts[:at]), " ".join(parts[at:])] for at in range(1, len(parts))]
+    lines = min(splits, key=lambda lines: max(map(text_width, lines)))
+    return [fitted(line, room) for line in lines]
+
+
 def _letter_width(letter: str) -> float:
     if unicodedata.east_asian_width(letter) in "WF" or letter in "mwMW@%…":
         return 1.0 if letter > "~" else 0.88

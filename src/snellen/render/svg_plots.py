@@ -18,7 +18,7 @@ T = TypeVar("T")
 Pens: TypeAlias = Mapping[str, Pen]
 """The pen of each series, by name. A model keeps its pen in every plot of a report."""
 
-_LABEL_ROOM = 170
+_LABEL_ROOM = 160
 _MOST_LINES = 8
 _FEW_POINTS = 20  # a line with no more than these is measured at points, which are marked
 _UNIT_TICKS = (0, 0.2, 0.4, 0.6, 0.8, 1)
@@ -108,8 +108,8 @@ def _labels(series: Mapping[str, Mapping[str, object]]) -> list[str]:
 
 
 def _margin(series: Mapping[str, Mapping[str, object]]) -> float:
-    widths = [svg.text_width(svg.fitted(label, _LABEL_ROOM)) for label in _labels(series)]
-    return max([12, *widths]) + 16
+    lines = [line for label in _labels(series) for line in svg.wrapped(label, _LABEL_ROOM)]
+    return max([12, *map(svg.text_width, lines)]) + 16
 
 
 def _rows(
@@ -124,18 +124,23 @@ def _rows(
     """Labelled rows over a horizontal axis. Each is a group marked `data-row` with its label."""
     named = len(pens) > 1
     key, top = svg.legend({name: Pen(pens[name].colour) for name in series if named}, axis.start, 7)
-    height = pitch * len(series) + 12
+    names = {label: svg.wrapped(label, _LABEL_ROOM) for label in _labels(series)}
+    height = max([pitch * len(series) + 12, *(17 * len(lines) + 2 for lines in names.values())])
     rows = []
-    for place, label in enumerate(_labels(series)):
+    for place, label in enumerate(names):
         y = top + place * height
+        middle, lines = y + height / 2, names[label]
         marks = [
-            mark(values[label], y + 6 + pitch * (step + 0.5), pens[name])
+            mark(values[label], middle + pitch * (step + 0.5 - len(series) / 2), pens[name])
             for step, (name, values) in enumerate(series.items())
             if label in values
         ]
         area = element("rect", x=0, y=y, width=WIDTH, height=height, fill="none", class_="area")
-        name = svg.text(svg.fitted(label, _LABEL_ROOM), axis.start - 10, y + height / 2, "end")
-        rows.append(element("g", svg.tooltip(label), area, name, *marks, data_row=label))
+        name = [
+            svg.text(line, axis.start - 10, middle + 14 * (step + 0.5 - len(lines) / 2), "end")
+            for step, line in enumerate(lines)
+        ]
+        rows.append(element("g", svg.tooltip(label), area, *name, *marks, data_row=label))
     foot = top + len(rows) * height
     grid = [
         svg.rule(x, top, x, foot, strong=tick == 0)

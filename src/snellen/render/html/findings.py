@@ -12,7 +12,7 @@ import numpy as np
 from snellen.analysis.attributes import attributes_of, values_of
 from snellen.analysis.compare import compare
 from snellen.analysis.comparison import Comparison
-from snellen.analysis.intervals import add_intervals
+from snellen.analysis.intervals import add_intervals, with_ties
 from snellen.analysis.resampling import Bootstrap
 from snellen.analysis.slices import add_slices
 from snellen.core.errors import InputError, Notice
@@ -91,7 +91,7 @@ def _findings(
     comparison = None
     if len(cards) > 1:
         comparison = compare(cards, bootstrap=bootstrap)
-        cards = [_with_ties(card) for card in comparison.results]
+        cards = list(map(with_ties, comparison.results))
     elif "bootstrap" not in cards[0].provenance:
         cards = [add_intervals(cards[0], bootstrap)]
     warnings = [*reasons, *(comparison.warnings if comparison else cards[0].warnings)]
@@ -108,12 +108,6 @@ def _findings(
     for model, gallery in _changes(comparison) if comparison else ():
         galleries[model].append(gallery)
     return Findings(cards, comparison, galleries, warnings)
-
-
-def _with_ties(card: Scorecard) -> Scorecard:
-    ranges = card.rules.tie_range(card.evidence).items()
-    ties = {name: [low, high] for name, (low, high) in ranges if high - low > 1e-12}
-    return replace(card, provenance={**card.provenance, "tie_range": ties})
 
 
 def _sliced(card: Scorecard, bootstrap: Bootstrap) -> Scorecard:

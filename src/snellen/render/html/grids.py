@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from snellen.core.views import Cell, Column, Estimate, Table
 from snellen.render.cells import format_cell, format_number
 
-_MOST_COLUMNS = 11
-_MOST_LETTERS = 150  # across a table that holds several models
-_HALF_PAGE_LETTERS = 62
+_PAGE_LETTERS = 146  # about how many digits fit across a panel as wide as the page
+_HALF_PAGE_LETTERS = 68
+_DECIMAL = re.compile(r"[<>+-]?\d+\.\d+%?")  # a number that came as text, such as a p-value
 _SHORT_ROWS = 24
 
 
@@ -22,6 +23,11 @@ class Entry:
     interval: str = ""
     whisker: tuple[int, ...] = ()
 
+    def letters(self, stacked: bool) -> float:
+        """About how wide it is, in digits."""
+        parts = (0.92 * len(self.text), 0.72 * len(self.interval))
+        return (max(parts) if stacked else sum(parts)) + 13 * bool(self.whisker)
+
 
 @dataclass(frozen=True, slots=True)
 class GridColumn:
@@ -32,12 +38,11 @@ class GridColumn:
     numeric: bool
     entries: Sequence[Entry]
 
-    @property
-    def letters(self) -> int:
-        """About how wide it is."""
-        words = (self.model or self.title).split()
-        cells = (len(one.text) + len(one.interval) + 3 * len(one.whisker) for one in self.entries)
-        return 4 + min(44, max([0, *map(len, words), *cells]))
+    def letters(self, stacked: bool) -> float:
+        """About how wide it is, with intervals under their values or beside them."""
+        words = self.title.split() if self.model is None else [f"● {self.model}"]
+        cells = (one.letters(stacked) for one in self.entries)
+        return 2.6 + min(40, max([0, *(0.9 * len(word) for word in words), *cells]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,15 +57,19 @@ class Grid:
         """The entries, by row."""
         return list(zip(*(column.entries for column in self.columns), strict=True))
 
+    def letters(self, stacked: bool = False) -> float:
+        """About how wide it is, in digits."""
+        return sum(column.letters(stacked) for column in self.columns)
+
     @property
-    def letters(self) -> int:
-        """About how wide it is."""
-        return sum(column.letters for column in self.columns)
+    def stacked(self) -> bool:
+        """Whether intervals must stand under their values for it to fit the page."""
+        return self.letters() > _PAGE_LETTERS
 
     @property
     def wide(self) -> bool:
         """Whether it needs the page's whole width."""
-        return self.letters > _HALF_PAGE_LETTERS
+        return self.letters() > _HALF_PAGE_LETTERS
 
     @property
     def models(self) -> list[str]:
@@ -74,13 +83,14 @@ def grid(table: Table) -> Grid:
         _column(column, None, [row[place] for row in table.rows])
         for place, column in enumerate(table.columns)
     ]
-    return Grid(columns, len(table.rows) > _SHORT_ROWS)
+    return Grid(columns, _is_long(table))
 
 
 def side_by_side(tables: Mapping[str, Table]) -> Grid | None:
     """Join the models' versions of a table by row name, if they have the same rows and fit.
 
-    Text and counts on which all models agree, such as a class's size, are shown once.
+    A column on which all models agree, such as a class's size, is shown once, unless it is the
+    first column of scores.
     """
     first = next(iter(tables.values()))
     names = [row[0] for row in first.rows]
@@ -89,27 +99,19 @@ def side_by_side(tables: Mapping[str, Table]) -> Grid | None:
         alike = list(table.columns) == list(first.columns) and set(rows) == set(names)
         if not alike or len(rows) != len(table.rows):
             return None
+    places = range(1, len(first.columns))
+    scores = (at for at in places if any(isinstance(r[at], float | Estimate) for r in first.rows))
+    main = next(scores, None)
     columns = []
     for place, column in enumerate(first.columns):
         cells = {model: [rows[name][place] for name in names] for model, rows in by_name.items()}
         one = next(iter(cells.values()))
-        measured = place > 0 and any(isinstance(cell, float | Estimate) for cell in one)
-        if measured or any(other != one for other in cells.values()):
+        if place == main or any(other != one for other in cells.values()):
             columns += [_column(column, model, cells[model]) for model in cells]
         else:
             columns.append(_column(column, None, one))
-    joined = Grid(columns, len(names) > _SHORT_ROWS)
-    return joined if len(columns) <= _MOST_COLUMNS and joined.letters <= _MOST_LETTERS else None
-
-
-def _column(column: Column, model: str | None, cells: Sequence[Cell]) -> GridColumn:
-    estimates = [cell for cell in cells if isinstance(cell, Estimate)]
-    reach = max((abs(end) for one in estimates for end in (one.low, one.high)), default=0)
-    entries = [entry(cell, column, reach if column.signed else 0) for cell in cells]
-    numeric = not any(isinstance(cell, str) and cell for cell in cells) or any(
-        isinstance(cell, int | float | Estimate) for cell in cells
-    )
-    return GridColumn(column.title, model, numeric, entries)
+    joined = Grid(columns, _is_long(first))
+    return joined if joined.letters(stacked=True) <= _PAGE_LETTERS else None
 
 
 def entry(cell: Cell, column: Column, reach: float = 0) -> Entry:
@@ -120,3 +122,16 @@ def entry(cell: Cell, column: Column, reach: float = 0) -> Entry:
     low, value, high = (format_number(float(number), column) for number in numbers)
     places = [round(50 + 46 * min(1, max(-1, x / reach))) for x in numbers] if reach > 0 else []
     return Entry(value, f"[{low}, {high}]", tuple(places))
+
+
+def _is_long(table: Table) -> bool:
+    return len(table.rows) > (_SHORT_ROWS // 2 if table.long else _SHORT_ROWS)
+
+
+def _column(column: Column, model: str | None, cells: Sequence[Cell]) -> GridColumn:
+    estimates = [cell for cell in cells if isinstance(cell, Estimate)]
+    reach = max((abs(end) for one in estimates for end in (one.low, one.high)), default=0)
+    entries = [entry(cell, column, reach if column.signed else 0) for cell in cells]
+    words = [cell for cell in cells if isinstance(cell, str) and not _DECIMAL.fullmatch(cell)]
+    numbers = any(isinstance(cell, int | float | Estimate) for cell in cells)
+    return GridColumn(column.title, model, numbers or not any(words), entries)

@@ -22,10 +22,15 @@ class Panel:
 
     title: str = ""
     notes: Sequence[tuple[str | None, str]] = ()
-    grids: Sequence[tuple[str | None, Grid]] = ()  # several are tabs
+    grids: Sequence[tuple[str | None, Grid]] = ()
     svg: str = ""
     choices: Sequence[str] = ()  # of the line that the plot shows
     folded: bool = False  # only the title shows at first
+
+    @property
+    def tabbed(self) -> bool:
+        """Whether its tables are each one model's, to be shown in turn."""
+        return any(model is not None for model, _ in self.grids)
 
     @property
     def wide(self) -> bool:
@@ -53,6 +58,18 @@ def model_panels(blocks: Mapping[str, Sequence[Block]], pens: Pens) -> list[Pane
             place = order.index(key) + 1
             versions.setdefault(key, {})[model] = block
     return [_panel(versions[key], pens) for key in order]
+
+
+def paired(panels: Iterable[Panel]) -> list[Panel]:
+    """Bring each panel of half the page's width up beside an earlier one that stands alone."""
+    rows: list[list[Panel]] = []
+    for panel in panels:
+        lone = (row for row in rows if len(row) == 1 and not row[0].wide and not panel.wide)
+        if row := next(lone, None):
+            row.append(panel)
+        else:
+            rows.append([panel])
+    return [panel for row in rows for panel in row]
 
 
 def _keyed(blocks: Iterable[Block]) -> Iterable[tuple[_Key, Block]]:

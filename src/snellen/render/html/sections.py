@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from snellen.analysis.calibration import calibrate
@@ -14,11 +14,11 @@ from snellen.core.scorecard import Scorecard
 from snellen.core.views import Block, Column, Curves, Estimate, Table
 from snellen.render.html.findings import Findings, options_of
 from snellen.render.html.grids import Entry, entry
-from snellen.render.html.panels import Panel, model_panels, shared_panels
+from snellen.render.html.panels import Panel, model_panels, paired, shared_panels
 from snellen.render.svg import Pen
 from snellen.render.svg_plots import Pens, interval_plot
 
-_PLOTTED_METRICS = 12
+_PLOTTED_ROWS = 16
 _VERDICTS = {
     "better": "Better than",
     "worse": "Worse than",
@@ -82,7 +82,10 @@ def lay_out(findings: Findings) -> Section:
         "Scores": each(_scores),
         "Errors": each(_errors),
         "Calibration": each(_calibration),
-        "Slices": each(slice_blocks),
+        "Slices": [
+            *_slice_plots(cards, pens),
+            *(replace(one, folded=True) for one in each(slice_blocks)),
+        ],
     }
     signed = [f"{name.replace('_', ' ')} {value}" for name, value in setup.options.items()]
     pairs = [None, *comparison.comparisons] if comparison else [None]
@@ -95,7 +98,7 @@ def lay_out(findings: Findings) -> Section:
         [_headline(card, pair, findings) for card, pair in zip(cards, pairs, strict=True)],
         findings.warnings,
         [*_score_plot(cards, pens), *(_difference_plot(comparison, pens) if comparison else ())],
-        {title: panels for title, panels in parts.items() if panels},
+        {title: paired(panels) for title, panels in parts.items() if panels},
     )
 
 
@@ -128,7 +131,7 @@ def _headline(card: Scorecard, pair: Pair | None, findings: Findings) -> Headlin
 
 
 def _score_plot(cards: Sequence[Scorecard], pens: Pens) -> list[Panel]:
-    names = _headline_metrics(cards)[:_PLOTTED_METRICS]
+    names = _headline_metrics(cards)[:_PLOTTED_ROWS]
     series = {
         card.name: {name: one for name in names if isinstance(one := card.cell(name), Estimate)}
         for card in cards
@@ -138,7 +141,7 @@ def _score_plot(cards: Sequence[Scorecard], pens: Pens) -> list[Panel]:
 
 
 def _difference_plot(comparison: Comparison, pens: Pens) -> list[Panel]:
-    names = _headline_metrics(comparison.results)[:_PLOTTED_METRICS]
+    names = _headline_metrics(comparison.results)[:_PLOTTED_ROWS]
     series = {
         pair.name: {
             name: Estimate(one.delta, one.low, one.high)
@@ -149,6 +152,25 @@ def _difference_plot(comparison: Comparison, pens: Pens) -> list[Panel]:
     }
     column = Column("Paired difference, with its 95% interval", comparison.base.rules.digits, True)
     return _interval_panel(f"Difference from {comparison.base.name}", series, pens, column)
+
+
+def _slice_plots(cards: Sequence[Scorecard], pens: Pens) -> Iterator[Panel]:
+    """For each attribute, plot the first metric that several of its slices define."""
+    for by, metrics in {one.by: one.metrics for card in cards for one in card.slices}.items():
+        for metric in metrics:
+            series = {card.name: _slice_estimates(card, by, metric) for card in cards}
+            if 1 < max(map(len, series.values())) <= _PLOTTED_ROWS:
+                column = Column(f"{metric}, with its 95% interval", cards[0].rules.digits)
+                yield from _interval_panel(f"{metric} by {by}", series, pens, column)
+                break
+
+
+def _slice_estimates(card: Scorecard, by: str, metric: str) -> dict[str, Estimate]:
+    return {
+        f"{one.value} (n={one.size:,})": Estimate(value, *one.intervals[metric])
+        for one in card.slices
+        if one.by == by and metric in one.intervals and (value := one.metrics[metric]) is not None
+    }
 
 
 def _interval_panel(

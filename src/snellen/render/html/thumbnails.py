@@ -19,7 +19,8 @@ from snellen.formats.images import open_image
 
 _SIDES = (256, 720)  # the least and the most that a picture's longer side is cut to
 _BYTES_PER_PIXEL = 0.1  # of a photograph at `_QUALITY`, once in base64
-_QUALITY = 55
+_QUALITY, _AMPLE_QUALITY = 55, 82  # the latter, where there is room to spare
+_OVERSHOOT = 1.4
 _MARKUP_BYTES = 64  # around each picture in the page
 
 
@@ -37,7 +38,7 @@ def make_thumbnails(
 ) -> dict[Path, Thumbnail]:
     """Shrink images until the budget is spent, in order. Each gets bytes by its share."""
     per_share = max(budget, 0) / (sum(shares.values()) or 1)
-    jobs = [(path, _side(share * per_share)) for path, share in shares.items()]
+    jobs = [(path, share * per_share) for path, share in shares.items()]
     made, damaged = {}, []
     with context.progress("Shrinking images", len(jobs)) as advance:
         for path, outcome in zip(shares, context.workers.map(_shrink, jobs), strict=True):
@@ -50,27 +51,33 @@ def make_thumbnails(
                 break
             made[path] = outcome
     if damaged:
-        example = f"{damaged[0].source} {damaged[0].problem}"
+        example = f"{Path(damaged[0].source).name} {damaged[0].problem}"
         context.warn("bad_image", f"{counted(len(damaged), 'image')} could not be read: {example}")
     return made
 
 
-def _side(allowance: float) -> int:
-    side = math.sqrt(allowance / _BYTES_PER_PIXEL * 4 / 3)
-    return round(min(max(side, _SIDES[0]), _SIDES[1]))
-
-
-def _shrink(job: tuple[Path, int]) -> Thumbnail | InputError:
-    path, side = job
+def _shrink(job: tuple[Path, float]) -> Thumbnail | InputError:
+    """Aim at an allowance of bytes, and try once more if the image is unusually detailed."""
+    path, allowance = job
     try:
-        image = open_image(Source.of(path, "image"))
+        image = _in_colour(open_image(Source.of(path, "image")))
     except InputError as error:
         return error
-    small = _in_colour(image)
-    small.thumbnail((side, side), Image.Resampling.HAMMING)
+    side = math.sqrt(allowance / _BYTES_PER_PIXEL * 4 / 3)
+    webp = _encode(image, side, _AMPLE_QUALITY if side > 1.5 * _SIDES[1] else _QUALITY)
+    if len(webp) > _OVERSHOOT * allowance and side > _SIDES[0]:
+        side = min(side, _SIDES[1], max(image.size)) * math.sqrt(allowance / len(webp))
+        webp = _encode(image, side, _QUALITY)
+    return Thumbnail(webp, *image.size)
+
+
+def _encode(image: Image.Image, side: float, quality: int) -> str:
+    longer = round(min(max(side, _SIDES[0]), _SIDES[1]))
+    small = image.copy()
+    small.thumbnail((longer, longer), Image.Resampling.HAMMING)
     data = io.BytesIO()
-    small.save(data, "WEBP", quality=_QUALITY, method=2)
-    return Thumbnail(base64.b64encode(data.getvalue()).decode(), *image.size)
+    small.save(data, "WEBP", quality=quality, method=2)
+    return base64.b64encode(data.getvalue()).decode()
 
 
 def _in_colour(image: Image.Image) -> Image.Image:

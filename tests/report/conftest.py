@@ -1,0 +1,30 @@
+"""Opening reports in a browser that has no network."""
+
+import pytest
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a report. The test fails if the page asks for anything, or if its script fails."""
+    context = browser.new_context(offline=True, viewport={"width": 1280, "height": 900})
+    context.set_default_timeout(20_000)
+    troubles = []
+
+    def open_report(path):
+        def block(route):
+            if route.request.url == path.as_uri():
+                route.continue_()
+            else:
+                troubles.append(route.request.url)
+                route.abort()
+
+        page = context.new_page()
+        page.route("**/*", block)
+        page.on("pageerror", lambda error: troubles.append(error))
+        page.on("console", lambda message: troubles.append(message.text))
+        page.goto(path.as_uri())
+        return page
+
+    yield open_report
+    context.close()
+    assert troubles == []

@@ -1,0 +1,182 @@
+"""What a report holds, what it refuses, and how large it may grow."""
+
+import base64
+import io
+import json
+import re
+import warnings
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import snellen
+from snellen.api.registry import find_benchmark
+from snellen.core.context import Context
+from snellen.demo.trials import run_trial
+from snellen.render.html import page
+from snellen.render.html.thumbnails import make_thumbnails
+from tests.report.spotting import MARKUP, spot, write_images
+
+
+@pytest.fixture
+def write(tmp_path):
+    def call(results, **options):
+        path = snellen.report(results, tmp_path / "report.html", resamples=50, **options)
+        return path.read_text("utf-8")
+
+    return call
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    """Two saved CIRR results, and their images."""
+    trial = run_trial(find_benchmark("cirr"), tmp_path_factory.mktemp("saved") / "cirr", 0)
+    return *trial.saved, trial.files.images
+
+
+def embedded(html, name):
+    return json.loads(re.search(f'id="{name}">(.*?)</script>', html)[1])
+
+
+def parts(html):
+    return re.findall(r"<h3 [^>]*>(\w+)</h3>", html)
+
+
+def test_a_comparison_has_every_part_and_a_lone_result_all_the_others(write):
+    others = ["Scores", "Errors", "Calibration", "Slices", "Samples"]
+    assert parts(write([spot("a", 20), spot("b", 45)])) == ["Comparison", *others]
+    assert parts(write(spot("a", 20))) == others
+
+
+def test_the_interval_is_the_one_that_scoring_gives(write):
+    low, high = spot("a", 20).with_intervals(resamples=50).intervals["accuracy"]
+    for results in (spot("a", 20), [spot("a", 20), spot("b", 45)]):
+        assert f"95% interval [{low:.4f}, {high:.4f}]" in write(results)
+
+
+def test_a_model_against_itself_is_the_same_under_two_names(write):
+    html = write([spot("a", 20)] * 2)
+    assert "a (2) against a (1) on Spotting" in html
+    assert "The same as a (1)" in html
+    assert "p = 1.000" in html
+
+
+@pytest.mark.parametrize(
+    ("other", "reason"),
+    [({"truth": "two"}, "truth (two against one)"), ({"of": 90}, "their samples (90 against 60)")],
+)
+def test_results_that_cannot_be_compared_stand_apart_with_the_reason(write, other, reason):
+    html = write([spot("a", 20), spot("odd", 30, **other), spot("b", 45)])
+    first, second = html.split("<section ")[1:]
+    assert "Better than a" in first
+    assert f"odd: not compared with a, b. They differ in {reason}." in second
+    assert "Comparison" not in parts(second)
+
+
+def test_a_result_without_detail_says_what_it_lacks(write):
+    html = write(spot("a", 20, detailed=False))
+    assert parts(html) == ["Scores", "Slices"]
+    assert "not_detailed" in html
+
+
+def test_the_same_inputs_give_the_same_file_with_no_trace_of_this_machine(write, tmp_path):
+    images = write_images(tmp_path / "images", size=(8, 8))
+    (images / "50.png").write_text("damaged")
+    html = write([spot("a", 20), spot("b", 45)], images=images)
+    assert html == write([spot("a", 20), spot("b", 45)], images=images)
+    assert str(tmp_path) not in html
+
+
+def test_every_plot_is_saved_as_svg(write, tmp_path):
+    write([spot("a", 20), spot(MARKUP, 45)], plots=tmp_path / "plots")
+    plots = sorted((tmp_path / "plots").iterdir())
+    assert [path.name.removeprefix("spotting-") for path in plots] == [
+        "accuracy-by-light.svg",
+        "difference-from-a.svg",
+        "gains.svg",
+        "headline-metrics.svg",
+        "precision-and-recall.svg",
+        "reliability.svg",
+    ]
+    assert all(ElementTree.parse(path).getroot().tag.endswith("}svg") for path in plots)
+
+
+def test_each_image_is_embedded_once(write, tmp_path):
+    html = write([spot("a", 50), spot("b", 55)], images=write_images(tmp_path / "i", size=(8, 8)))
+    assert [(one["width"], one["height"]) for one in embedded(html, "images")] == [(8, 8)] * 10
+
+
+def test_missing_and_damaged_images_are_left_out_with_warnings(write, tmp_path):
+    images = write_images(tmp_path / "images", count=59, size=(8, 8))
+    (images / "58.png").write_text("damaged")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        html = write(spot("a", 57), images=images)
+    damaged, missing = (str(one.message) for one in caught)
+    assert "58.png is not an image" in damaged
+    assert "1 image not found: 59.png" in missing
+    assert [one is None for one in embedded(html, "images")] == [False, True]
+    assert "missing_images" in html
+
+
+def test_pictures_and_then_examples_give_way_to_the_size_limit(write, tmp_path, monkeypatch):
+    images = write_images(tmp_path / "images", size=(160, 160))
+    monkeypatch.setattr(page, "MAX_BYTES", 700_000)
+    html = write(spot("a", 0), images=images)
+    pictures = embedded(html, "images")
+    assert 500_000 < len(html.encode()) <= 700_000
+    assert all(pictures[:12]) and not all(pictures)  # the worst samples keep theirs
+
+    monkeypatch.setattr(page, "MAX_BYTES", 150_000)
+    worst = embedded(write(spot("a", 0), images=images), "galleries")[0][0]["versions"][0]
+    assert (worst["total"], len(worst["examples"])) == (60, 1)
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        Image.fromarray(np.full((4, 4), 4000, np.uint16)),
+        Image.new("RGBA", (4, 4)),
+        Image.new("1", (4, 4), 1),
+    ],
+    ids=["deep", "transparent", "bilevel"],
+)
+def test_images_of_any_mode_come_out_as_a_viewer_shows_them(tmp_path, image):
+    image.save(tmp_path / "image.png")
+    (small,) = make_thumbnails({tmp_path / "image.png": 1}, 10_000, Context()).values()
+    assert np.asarray(Image.open(io.BytesIO(base64.b64decode(small.webp)))).min() > 250
+
+
+@pytest.mark.parametrize(("results", "code"), [([], "usage"), ([{"AP": 1}], "not_a_result")])
+def test_what_is_not_a_result_is_refused(write, results, code):
+    with pytest.raises(snellen.InputError) as refusal:
+        write(results)
+    assert refusal.value.code == code
+
+
+def test_the_command_writes_a_report_of_saved_results(cli, saved, tmp_path):
+    *results, images = saved
+    output = tmp_path / "new folder" / "é.html"
+    options = ["--images", tmp_path, "--images", f"cirr={images}", "--resamples", 50]
+    outcome = cli("report", *results, "-o", output, *options, "--title", "Mine", "--json")
+    assert (outcome.status, outcome.json["report"]) == (0, str(output))
+    assert "<h1>Mine</h1>" in output.read_text("utf-8")
+    assert all(pictures := embedded(output.read_text("utf-8"), "images")) and pictures
+
+
+def test_the_command_refuses_bad_paths_and_leaves_files_alone(cli, saved, tmp_path):
+    result, output = saved[0], tmp_path / "report.html"
+    output.write_text("mine")
+    before = result.read_bytes()
+    for arguments, code in [
+        ((result, "-o", result), "output_is_input"),
+        ((result, "-o", tmp_path), "unwritable"),
+        ((result, "-o", output, "--plots", output), "unwritable"),
+        ((result, "-o", output, "--images", tmp_path / "absent"), "not_a_folder"),
+        ((output, "-o", tmp_path / "other.html"), "not_a_result"),
+    ]:
+        outcome = cli("report", *arguments, "--json")
+        assert (outcome.status, outcome.codes) == (2, [code])
+    assert (result.read_bytes(), output.read_text()) == (before, "mine")
