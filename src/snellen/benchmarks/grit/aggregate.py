@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.benchmarks.grit.tasks import GROUPS, TASKS
-from snellen.core.evidence import Evidence, Metrics, Summariser, Summary, Weights
+from snellen.core.evidence import Columns, Evidence, Metrics, Summariser, Summary, Weights
 from snellen.metrics.grouping import Index
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -29,7 +29,8 @@ MEASURES: Mapping[str, Callable[[Floats, Floats], Floats]] = {
     "rmse": lambda score, confidence: (100 * (confidence - score)) ** 2,
 }
 SOURCES = ("sameSrc", "newSrc")
-PARTITIONS = ("agg", *SOURCES, "sameCpt", "newCpt", "undist", "dist", "deldist")
+CONCEPTS = ("sameCpt", "newCpt")
+PARTITIONS = ("agg", *SOURCES, *CONCEPTS, "undist", "dist", "deldist")
 OVERALL = "acc.any.agg.all"
 MIN_CELL = 2
 STATS = ("mean", "lower", "upper")
@@ -70,6 +71,13 @@ class Members:
         return _sums(self.task, self.weights(weights))
 
 
+def twin_rows(samples: Columns) -> tuple[Index, Index]:
+    """The rows of the originals and of their twins. A twin's cluster is its original's place."""
+    position, cluster = samples["position"], samples["cluster"]
+    twins = np.flatnonzero((cluster != position) & np.isin(cluster, position))
+    return np.searchsorted(position, cluster[twins]), twins
+
+
 class Cells:
     """Finds the members of cells, and their values, each only once."""
 
@@ -86,9 +94,7 @@ class Cells:
     def _members(self, group: str, partition: str) -> Members:
         samples = self._samples
         if partition in ("undist", "deldist"):
-            position, cluster = samples["position"], samples["cluster"]
-            twins = np.flatnonzero((cluster != position) & np.isin(cluster, position))
-            rows = np.searchsorted(position, cluster[twins])
+            rows, twins = twin_rows(samples)
             return Members(rows, self.task[rows], twins)
         if partition == "dist":
             chosen = samples["distorted"]
@@ -138,7 +144,7 @@ class _Plan:
             metrics |= self._finished(_KEYS[task], middle[task], margin[task])
             if self.family.partition != "agg":
                 metrics[self._name(_KEYS[task], "cnt")] = _count(size[0, task])
-        if not self.sources and not self.family.partition.endswith("Cpt") and filled.any():
+        if not self.sources and self.family.partition not in CONCEPTS and filled.any():
             metrics |= self._finished("all", *map(float, _combined(mean, spread, filled, None)))
         return metrics
 
@@ -243,12 +249,19 @@ def overall_shares(evidence: Evidence) -> Floats:
 
 
 def support(evidence: Evidence) -> dict[str, int]:
-    """The samples behind each metric. A concept group's is its smaller cell, which weighs half."""
-    ones, counts = evidence.ones(), {}
-    for plan in _plans(Cells(evidence), FAMILIES):
-        sizes = np.array([members.sizes(ones) for members, _ in plan.parts], int)
-        used = np.ma.masked_less(sizes, MIN_CELL)
-        by_task = (used.min(axis=0) if plan.sources else used.sum(axis=0)).filled(0).tolist()
-        behind = dict(zip(_KEYS, by_task, strict=True)) | {"all": sum(by_task)}
+    """The fewest samples that each metric could give away.
+
+    A partition and its opposite add up to something published, so both get the smaller size,
+    and so does their combination. A metric of all tasks gets its whole size.
+    """
+    cells, ones, counts = Cells(evidence), evidence.ones(), {}
+    for plan in _plans(cells, FAMILIES):
+        _, group, partition = plan.family
+        names = next((two for two in (SOURCES, CONCEPTS) if partition in two), (partition,))
+        names = SOURCES if partition == "agg" else names
+        sizes = np.array([cells.members(group, name).sizes(ones) for name in names], int)
+        least = np.where(sizes > 0, sizes, sizes.max()).min(axis=0).tolist()
+        behind = dict(zip(_KEYS, least, strict=True))
+        behind["all"] = sum(len(members.rows) for members, _ in plan.parts)
         counts |= {name: behind[name.split(".")[3]] for name in plan.metrics(ones)}
     return counts

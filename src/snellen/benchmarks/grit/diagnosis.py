@@ -20,7 +20,8 @@ _NOT_SUBMITTED = "not_submitted"
 _LEGEND = (
     "missed: a true instance has no prediction. extra: a prediction has no true instance. "
     "imprecise: a loose box, mask or pose, a minority answer, or a normal within 30°. "
-    "wrong: another class, answer, object or direction. spelling: the right class, written otherwise."
+    "wrong: another class, answer, object or direction. "
+    "spelling: the right class, written otherwise."
 )
 _SLIGHT = 1e-3  # an exact answer loses less than this to the guard in IoU
 
@@ -41,11 +42,28 @@ def diagnose(evidence: Evidence) -> Diagnosis:
             rows.append([name, 100 - sum(points.values()), *(p or None for p in points.values())])
     ranked = {kind: costs[kind] for kind in sorted(costs, key=lambda k: -costs[k]) if costs[kind]}
     columns = [Column("Task"), Column("Accuracy"), *map(Column, LOSSES)]
-    blocks = (
+    blocks = [
         Bars("Points of overall lost", ranked, note="With overall, they sum to 100."),
         Table("Points lost in each task", columns, rows, _LEGEND),
-    )
+        *_distortions(evidence),
+    ]
     return Diagnosis(metrics, blocks, lambda: sample_rows(evidence))
+
+
+def _distortions(evidence: Evidence) -> Iterator[Table]:
+    """What each kind of distortion costs. Only a built truth says which kind a twin got."""
+    originals, twins = aggregate.twin_rows(evidence.samples)
+    before, after = (100 * evidence.samples["score"][rows] for rows in (originals, twins))
+    kinds = np.where(np.isnan(after), "", evidence.samples["distortion"][twins])
+    chosen = {kind: kinds == kind for kind in sorted(set(kinds.tolist()) - {""})}
+    means = {kind: (float(before[c].mean()), float(after[c].mean())) for kind, c in chosen.items()}
+    rows: list[list[Cell]] = [
+        [kind, int(chosen[kind].sum()), clean, distorted, clean - distorted]
+        for kind, (clean, distorted) in sorted(means.items(), key=lambda m: m[1][1] - m[1][0])
+    ]
+    if rows:
+        titles = ("Distortion", "Pairs", "Undistorted", "Distorted", "Drop")
+        yield Table("Accuracy by distortion, all tasks", list(map(Column, titles)), rows)
 
 
 def sample_rows(evidence: Evidence) -> Iterator[Mapping[str, Any]]:
@@ -67,7 +85,7 @@ def _main_errors(evidence: Evidence) -> NDArray[np.str_]:
 
 
 def galleries(evidence: Evidence, limit: int) -> Iterator[Gallery]:
-    """The worst samples: of all, of each task and concept group, and of each kind of error."""
+    """The worst samples: of all, and by task, concept group, distortion and kind of error."""
     samples, errors = evidence.samples, _main_errors(evidence)
     # Among equal scores, a confident mistake is the more telling.
     order = np.lexsort((-samples["confidence"], samples["score"]))
@@ -86,6 +104,8 @@ def galleries(evidence: Evidence, limit: int) -> Iterator[Gallery]:
         yield from gallery("class", task, samples["task"] == task)
     for bit, group in enumerate(GROUPS):
         yield from gallery("class", group, samples["groups"] >> bit & 1 == 1)
+    for kind in sorted(set(samples["distortion"].tolist()) - {""}):
+        yield from gallery("class", kind, samples["distortion"] == kind)
     for error in LOSSES:
         yield from gallery("error", error, errors == error)
 

@@ -13,9 +13,11 @@ from snellen.core.errors import InputError, some
 from snellen.core.source import Source
 from snellen.formats.tree import Tree, is_tree, open_tree
 
+PUBLIC = "public"
+"""Where a built truth keeps the part that may be handed out."""
+
 SUFFIXES = (".json", ".jsonl", ".json.gz", ".jsonl.gz")
 _SAMPLE_FILE = re.compile(rf"(.*?)(?:samples/([^/]+)/)?(?:{'|'.join(TASKS)})\.jsonl?(?:\.gz)?")
-_LAYOUT = "give the folder that holds samples/SUBSET/TASK.json"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,15 +30,20 @@ class Layout:
     prefix: str = ""  # the folder of `tree` that holds `samples`
 
     @property
-    def folder(self) -> Path | None:
-        """That folder, if it is on disk."""
+    def images(self) -> Path:
+        """The folder that image ids start from. In an archive, it is only a name."""
         source = self.tree.source if self.tree else None
-        return source.path / self.prefix if source and source.path and source.is_folder else None
+        if source is None or source.path is None or not source.is_folder:
+            return Path("images")
+        own, public = (source.path / self.prefix / side / "images" for side in ("", PUBLIC))
+        return public if public.is_dir() and not own.is_dir() else own
 
     def beside(self, name: str) -> Source | None:
-        """A file such as ``lemma2groups.json``, if it is there."""
-        found = self.tree is not None and self.prefix + name in self.tree
-        return self.tree.file(self.prefix + name) if self.tree and found else None
+        """A file such as ``lemma2groups.json``, if it is there or in the public part."""
+        for path in (self.prefix + name, f"{self.prefix}{PUBLIC}/{name}"):
+            if self.tree is not None and path in self.tree:
+                return self.tree.file(path)
+        return None
 
 
 @contextmanager
@@ -60,6 +67,20 @@ def open_layout(
         folder = f"{prefix}samples/{subset}/"
         files = only or task_files(tree, folder) or task_files(tree, prefix)
         yield Layout(subset, files, tree, prefix)
+
+
+def subsets_in(root: Source) -> list[str]:
+    """The subsets that a root holds, of which there must be one."""
+    with open_tree(root) as tree:
+        if subsets := sorted({subset for _, subset in _places(tree) if subset}):
+            return subsets
+        raise _no_samples(tree)
+
+
+def _no_samples(tree: Tree) -> InputError:
+    problem = f"holds no GRIT samples (found: {some(tree.list(2), 8) or 'nothing'})"
+    fix = "give the folder that holds samples/SUBSET/TASK.json"
+    return InputError(tree.source, "", problem, fix, code="missing_file")
 
 
 def loaded_tasks(source: Source, other_keys: tuple[str, ...] = ()) -> dict[str, Source]:
@@ -111,8 +132,7 @@ def _root_above(source: Source, *, is_file: bool) -> tuple[Source, str | None]:
 def _choose(tree: Tree, subset: str | None, preferred: str | None) -> tuple[str, str | None]:
     places = _places(tree)
     if not places:
-        problem = f"holds no GRIT task file (found: {some(tree.list(2), 8) or 'nothing'})"
-        raise InputError(tree.source, "", problem, _LAYOUT, code="missing_file")
+        raise _no_samples(tree)
     described = some(f"{prefix}samples/{name}" if name else prefix for prefix, name in places)
     fitting = [place for place in places if subset is None or place[1] in (subset, None)]
     fitting = [place for place in fitting if place[1] == preferred] or fitting
@@ -126,7 +146,7 @@ def _choose(tree: Tree, subset: str | None, preferred: str | None) -> tuple[str,
 
 
 def _places(tree: Tree) -> list[tuple[str, str | None]]:
-    """Each root and subset with task files. The usual ones are tried before any images are walked."""
+    """Each root and subset with task files. Trying the usual ones first spares walking images."""
     usual: list[tuple[str, str | None]] = [
         (prefix, subset)
         for prefix in ("", "GRIT/")

@@ -29,10 +29,15 @@ Masks: TypeAlias = Sequence[Mask]
 
 def from_runs(runs: NDArray[np.int64], height: int, width: int) -> Mask:
     """Compress run lengths that sum to the number of pixels."""
-    from pycocotools.mask import frPyObjects
-
-    encoded = frPyObjects({"counts": runs.tolist(), "size": [height, width]}, height, width)
-    return Mask(encoded["counts"].decode(), height, width)
+    numbers = runs.copy()
+    numbers[3:] -= runs[1:-2]
+    shifted = numbers[:, None] >> np.arange(0, 35, 5)
+    groups = shifted & 31
+    more = shifted >> 5 != -(groups >> 4)  # whether what is left is more than this group's sign
+    written = np.ones_like(more)
+    written[:, 1:] = more[:, :-1]
+    characters = (48 + groups + 32 * more)[written].astype(np.uint8)
+    return Mask(characters.tobytes().decode(), height, width)
 
 
 def from_pixels(pixels: NDArray[np.bool_]) -> Mask:

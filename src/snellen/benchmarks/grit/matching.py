@@ -128,6 +128,7 @@ def _facts(name: str, task: TaskTruth, start: int) -> dict[str, NDArray[Any]]:
         "new_source": task.new_source,
         "new_concept": task.new_concept,
         "distorted": task.distorted,
+        "distortion": _text(task.distortions),
         "groups": task.groups,
     }
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from snellen.benchmarks.grit.answers import malformed, note, parse_boxes
-from snellen.benchmarks.grit.layout import Layout, open_layout
+from snellen.benchmarks.grit.layout import Layout, open_layout, subsets_in
 from snellen.benchmarks.grit.tasks import find_task
 from snellen.core.errors import Faults, InputError, shown, some
 from snellen.core.source import Source
@@ -50,12 +50,27 @@ def read_samples(
     holds both "ablation" and "test". A truth's labels are passed over.
     """
     with open_layout(Source.of(root, "samples"), subset) as layout:
-        images = (layout.folder or Path()) / "images"
         for name in layout.files if task is None else [require_task(layout, task, root)]:
-            prompts = read_prompts(layout.files[name])
-            lists = {stem: read_options(layout, stem) for stem in {one.options for one in prompts}}
-            for key, image_id, query, box, stem in prompts:
-                yield Sample(name, key, image_id, images / image_id, query, box, lists[stem])
+            yield from samples_in(layout, name)
+
+
+def samples_in(layout: Layout, task: str) -> Iterator[Sample]:
+    """The samples of a task that the layout has."""
+    images, prompts = layout.images, read_prompts(layout.files[task])
+    lists = {stem: read_options(layout, stem) for stem in {prompt.options for prompt in prompts}}
+    for key, image_id, query, box, stem in prompts:
+        yield Sample(task, key, image_id, images / image_id, query, box, lists[stem])
+
+
+def samples_of_subsets(
+    root: Path, subsets: Collection[str], tasks: Collection[str]
+) -> Iterator[tuple[str, Sample]]:
+    """Each sample after its subset. No subsets, or no tasks, means all that are there."""
+    source = Source.of(root, "samples")
+    for subset in subsets or subsets_in(source):
+        with open_layout(source, subset) as layout:
+            for task in (task for task in layout.files if not tasks or task in tasks):
+                yield from ((subset, sample) for sample in samples_in(layout, task))
 
 
 def require_task(layout: Layout, task: str, source: object) -> str:

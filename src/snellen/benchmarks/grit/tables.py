@@ -39,10 +39,11 @@ def describe(card: Scorecard, pattern: str | None) -> list[Block]:
     if pattern is not None:
         return [_selection(card, pattern)]
     drop = "The same samples before and after distortion."
+    lower = "Lower is better for misinformation and RMSE."
     tables = (
         _by_task(card, "GRIT accuracy", _GENERALISATION, coverage(card.evidence)),
         _by_task(card, "Robustness", _ROBUSTNESS, drop),
-        _by_task(card, "Calibration", _CALIBRATION, "Lower is better for the third and the last."),
+        _by_task(card, "Confidence measures", _CALIBRATION, lower),
         _concept_groups(card),
     )
     return [table for table in tables if table.rows] or [coverage(card.evidence)]

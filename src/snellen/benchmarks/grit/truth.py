@@ -36,6 +36,7 @@ class TaskTruth:
     prompts: Sequence[Prompt]
     answers: Sequence[Any]  # of the type that `answers.true_answer` gives for the task
     sources: Sequence[str]  # the data set that each is from, or ""
+    distortions: Sequence[str]  # the kind that each got, where the truth says, or ""
     new_source: NDArray[np.bool_]
     new_concept: NDArray[np.bool_]
     distorted: NDArray[np.bool_]
@@ -58,6 +59,7 @@ class _Row(NamedTuple):
     prompt: Prompt
     answer: object
     source: str
+    distortion: str
     flags: tuple[bool, ...]
     groups: int
 
@@ -91,14 +93,19 @@ def _read_groups(file: Source | None) -> dict[str, int] | None:
     """Each lemma's groups, as bits."""
     if file is None:
         return None
+    return {
+        lemma: sum(1 << bit for bit, group in enumerate(GROUPS) if group in names)
+        for lemma, names in read_group_table(file).items()
+    }
+
+
+def read_group_table(file: Source) -> Mapping[str, Sequence[object]]:
+    """Read a ``lemma2groups.json``."""
     table = read_json(file)
     if not isinstance(table, Mapping) or not all(isinstance(v, list) for v in table.values()):
         fix = 'map each lemma to a list of groups: {"duck": ["birds", "animals"]}'
         raise InputError(file, "", "is not a table of concept groups", fix, code="bad_record")
-    return {
-        lemma: sum(1 << bit for bit, group in enumerate(GROUPS) if group in names)
-        for lemma, names in table.items()
-    }
+    return table
 
 
 def _read_rows(task: Task, file: Source, groups: Mapping[str, int]) -> list[_Row]:
@@ -136,6 +143,7 @@ def _row(task: Task, record: Mapping[str, Any], groups: Mapping[str, int]) -> _R
         prompt,
         answers.true_answer(task, output),
         str(meta.get("data_source") or ""),
+        str(meta.get("distortion") or ""),
         tuple(map(bool, flags)),
         _group_bits(meta.get("concepts") or [], groups),
     )
@@ -153,7 +161,7 @@ def _group_bits(concepts: Any, groups: Mapping[str, int]) -> int:
 
 
 def _columns(rows: Sequence[_Row]) -> TaskTruth:
-    ids, prompts, parsed, sources, flags, groups = zip(*rows, strict=True)
+    ids, prompts, parsed, sources, kinds, flags, groups = zip(*rows, strict=True)
     new_source, new_concept, distorted = np.array(flags).T
     places = {prompt.example_id: place for place, prompt in enumerate(prompts)}
     original = np.full(len(rows), -1)
@@ -161,7 +169,7 @@ def _columns(rows: Sequence[_Row]) -> TaskTruth:
         original[twin] = places.get(prompts[twin].example_id[: -len(TWIN_SUFFIX)], -1)
     bits = np.array(groups, np.int32)
     return TaskTruth(
-        ids, prompts, parsed, sources, new_source, new_concept, distorted, bits, original
+        ids, prompts, parsed, sources, kinds, new_source, new_concept, distorted, bits, original
     )
 
 
