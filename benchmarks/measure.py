@@ -20,6 +20,9 @@ WORKLOADS = Path(os.environ.get("SNELLEN_WORKLOADS", HERE / "workloads"))
 SNELLEN = [sys.executable, "-m", "snellen"]
 REPEATS = int(os.environ.get("SNELLEN_REPEATS", 5))
 
+# An installed package has its bytecode, so let every contestant cache its own.
+_ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+
 Command = Sequence[object]
 
 
@@ -56,7 +59,7 @@ def run(command: Command) -> Cost:
     words = [str(word) for word in command]
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         start = time.perf_counter()
-        process = subprocess.Popen(words, stdout=out, stderr=err)
+        process = subprocess.Popen(words, stdout=out, stderr=err, env=_ENVIRONMENT)
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)

@@ -12,6 +12,7 @@ from typing import NoReturn
 import click
 
 from snellen.cli.output import print_faults
+from snellen.core import forks
 from snellen.core.errors import Fault, SnellenError, UnfinishedError
 from snellen.core.version import __version__
 
@@ -95,6 +96,7 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a narrow locale must not lose a score
+    forks.allow()
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()

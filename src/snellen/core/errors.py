@@ -6,7 +6,7 @@ import importlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from types import ModuleType
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, SupportsInt
 
 _EXAMPLES = 3
 
@@ -137,9 +137,9 @@ def some(items: Iterable[object], limit: int = 5, *, total: int | None = None) -
     return ", ".join(shown + ["..."] * (max(total or 0, len(listed)) > len(shown)))
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
+def counted(count: SupportsInt, noun: str, plural: str = "") -> str:
     """Give ``1 image`` or ``2,000 images``."""
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+    return f"{int(count):,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def shown(value: object, limit: int = 60) -> str:

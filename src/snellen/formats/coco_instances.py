@@ -13,7 +13,7 @@ from snellen.core.errors import Faults
 from snellen.formats.values import as_id
 from snellen.metrics.grouping import is_first
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -25,12 +25,13 @@ class Instances:
     """
 
     image: NDArray[Any]  # (n,), indexes the data set's images
-    category: NDArray[np.int64]  # (n,), ids
+    category: NDArray[np.integer[Any]]  # (n,), ids
     box: Floats  # (n, 4): x, y, width, height
     score: Floats | None = None  # (n,)
     area: Floats | None = None  # (n,), the size that counts; NaN or None means the box's
     crowd: NDArray[np.bool_] | None = None  # (n,)
-    keypoints: Floats | None = None  # (n, keypoints, 3): x, y, v
+    exempt: NDArray[np.bool_] | None = None  # (n,), an object that no detection has to find
+    keypoints: NDArray[Any] | None = None  # (n, keypoints, 3): x, y, v
     mask: NDArray[np.object_] | None = None  # (n,), valid run-length strings
     mask_size: NDArray[np.int64] | None = None  # (n, 2): height, width
     mask_extent: NDArray[np.int64] | None = None  # (n, 3): area, start, stop; see `rle.Measures`
@@ -87,6 +88,10 @@ class Blame:
             text = problem if isinstance(problem, str) else problem(row)
             self.faults.add(self.source, self.label(row), text, fix, code=code, count=count)
         return bool(named)
+
+    def within(self, rows: NDArray[np.intp]) -> Blame:
+        """The same for a selection of the rows."""
+        return Blame(self.source, lambda row: self.label(int(rows[row])), self.faults)
 
 
 def distinct_ids(ids: NDArray[Any]) -> tuple[list[str], NDArray[np.intp]]:

@@ -22,7 +22,10 @@ def stable_order(*keys: Integers) -> Index:
     widths = [int(key.max(initial=0)).bit_length() for key in keys]
     row_bits = count.bit_length()
     if sum(widths) + row_bits > 63:
-        return np.lexsort(keys[::-1])
+        if len(keys) == 1:
+            return np.argsort(keys[0], kind="stable")
+        inner = stable_order(keys[-1])
+        return inner[stable_order(*(key[inner] for key in keys[:-1]))]
     packed = keys[0].astype(np.int64)
     for key, width in zip((*keys[1:], np.arange(count)), (*widths[1:], row_bits), strict=True):
         packed <<= width

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 
 # Nose, then left and right: eyes, ears, shoulders, elbows, wrists, hips, knees, ankles.
 # Tenths are divided as the COCO evaluator divides them, so that the last bit agrees.
@@ -20,7 +22,7 @@ def oks(
     area: Floats,
     sigmas: Floats = PERSON_SIGMAS,
     box: Floats | None = None,
-) -> Floats:
+) -> NDArray[np.float64]:
     """The mean of ``exp(-d² / (8 sigma² area))`` over the labelled points, those with v > 0.
 
     Points are (..., keypoints, 3), as x, y, v; `area` is the true object's; leading axes

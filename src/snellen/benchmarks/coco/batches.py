@@ -1,0 +1,52 @@
+"""Detections from a training loop, kept image by image until they are scored."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from snellen.benchmarks.coco.options import BoxFormat, CocoOptions
+from snellen.benchmarks.coco.results_arrays import read_loaded
+from snellen.benchmarks.coco.results_json import Results
+from snellen.core.errors import Faults, InputError
+from snellen.core.source import Source
+from snellen.formats.coco_entries import object_column
+from snellen.formats.coco_instances import Blame, Instances, distinct_ids
+from snellen.formats.coco_shapes import check_numbers
+from snellen.metrics.grouping import stable_order
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Image:
+    found: Instances
+    box_format: BoxFormat
+
+
+def split_batch(batch: object, options: CocoOptions) -> dict[str, _Image]:
+    """Take any loaded form that `snellen.score` takes. NaN is refused at once, not at the end."""
+    source = Source("<batch>", value=batch)
+    results = read_loaded(source, options.iou_type or "bbox")
+    with Faults() as faults:
+        check_numbers(results.found, Blame(str(source), results.label, faults))
+    ids, image = distinct_ids(results.found.image)
+    found = replace(results.found, image=object_column(ids)[image])
+    parts = np.split(stable_order(image), np.cumsum(np.bincount(image)))[:-1]
+    return {
+        key: _Image(found.take(rows), options.box_format or results.box_format)
+        for key, rows in zip(ids, parts, strict=True)
+    }
+
+
+def join_batches(records: Mapping[str, object]) -> Source:
+    """Put the images together again."""
+    images = [record for record in records.values() if isinstance(record, _Image)]
+    if not images:
+        return Source.of([], "predictions")
+    if len({image.box_format for image in images}) > 1:
+        problem, fix = "gave boxes in different formats", "use one form for all batches"
+        raise InputError("<batch>", "", problem, fix, code="bad_box")
+    found = Instances.join([image.found for image in images])
+    results = Results(found, lambda row: f"image {found.image[row]}", images[0].box_format)
+    return Source.of(results, "predictions")

@@ -1,0 +1,133 @@
+"""The `coco` benchmark. What only some commands need is imported when they call it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.benchmarks.coco import layouts, notices
+from snellen.benchmarks.coco.matching import match_in_shards
+from snellen.benchmarks.coco.options import CocoOptions
+from snellen.benchmarks.coco.predictions import Predictions, read_predictions
+from snellen.benchmarks.coco.rules import Rules
+from snellen.benchmarks.coco.summary import CocoSummariser, metrics_of, required_objects
+from snellen.benchmarks.coco.task import make_task
+from snellen.benchmarks.coco.truth import Truth, read_truth
+from snellen.core.benchmark import Benchmark, DemoFiles
+from snellen.core.context import Context
+from snellen.core.evidence import Evidence, Summariser
+from snellen.core.scorecard import Scorecard
+from snellen.core.source import Source
+from snellen.core.views import Block, Diagnosis, Gallery
+
+
+class Coco(Benchmark[CocoOptions, Truth, Predictions]):
+    """COCO's AP and AR for boxes, masks and keypoints, and TFLite's mAP."""
+
+    name = "coco"
+    title = "COCO"
+    usage = (
+        "TRUTH is a COCO annotation file, or a TFLite ground-truth proto. PRED is COCO results as "
+        "JSON, JSON Lines, CSV or .npy, or the text that run_eval prints with --debug_mode=true. "
+        "Several PRED files are the parts of one run."
+    )
+    options = CocoOptions
+    sample_noun = "image"
+
+    def read_truth(self, source: Source, options: CocoOptions, context: Context) -> Truth:
+        return read_truth(source, options, context)
+
+    def read_predictions(
+        self, sources: Sequence[Source], truth: Truth, options: CocoOptions, context: Context
+    ) -> Predictions:
+        predictions = read_predictions(sources, truth, options, context)
+        notices.warn_of_predictions(truth, predictions, context)
+        return predictions
+
+    def match(
+        self, truth: Truth, predictions: Predictions, options: CocoOptions, context: Context
+    ) -> Evidence:
+        evidence = match_in_shards(make_task(truth, predictions), context.detailed, context.workers)
+        notices.warn_of_score(truth, predictions, evidence, context)
+        return evidence
+
+    def summariser(self, evidence: Evidence, wanted: Collection[str] | None = None) -> Summariser:
+        return CocoSummariser(evidence, wanted)
+
+    def headline(self, evidence: Evidence) -> Sequence[str]:
+        return Rules.of(evidence.setup).main, "AP50", "AP75"
+
+    def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
+        return layouts.role_of(head)
+
+    def split_batch(
+        self, batch: object, truth: Truth, options: CocoOptions
+    ) -> Mapping[str, object]:
+        from snellen.benchmarks.coco.batches import split_batch
+
+        return split_batch(batch, options)
+
+    def join_batches(self, records: Mapping[str, object]) -> Sequence[Source]:
+        from snellen.benchmarks.coco.batches import join_batches
+
+        return [join_batches(records)]
+
+    def groups(self, evidence: Evidence) -> Mapping[str, NDArray[Any]]:
+        counts = np.bincount(required_objects(evidence)[1], minlength=len(evidence))
+        names = np.array(["0", "1", "2-4", "5-9", "10+"])
+        table = evidence.tables["objects"]
+        crowded = np.bincount(table["sample"][table["crowd"]], minlength=len(evidence)) > 0
+        groups = {"objects": names[np.digitize(counts, [1, 2, 5, 10])]}
+        return groups | ({"crowd": np.where(crowded, "yes", "no")} if crowded.any() else {})
+
+    def class_sizes(self, evidence: Evidence) -> Mapping[str, int]:
+        names = evidence.constants["class_names"]
+        labels = np.unique(np.stack(required_objects(evidence), axis=1), axis=0)[:, 0]
+        sizes = np.bincount(labels, minlength=len(names)).tolist()
+        return {name: size for name, size in zip(names, sizes, strict=True) if size}
+
+    def support(self, evidence: Evidence) -> Mapping[str, int]:
+        return {
+            name: len(np.unique(required_objects(evidence, metric.size)[1]))
+            for name, metric in metrics_of(Rules.of(evidence.setup)).items()
+        }
+
+    def confidences(self, evidence: Evidence) -> tuple[NDArray[Any], NDArray[Any]] | None:
+        from snellen.benchmarks.coco.operating_point import judged
+
+        scores, right = judged(evidence)
+        return (scores, right) if len(scores) and 0 <= scores.min() <= scores.max() <= 1 else None
+
+    def tie_range(self, evidence: Evidence) -> Mapping[str, tuple[float, float]]:
+        from snellen.benchmarks.coco.ties import tie_range
+
+        return tie_range(evidence)
+
+    def diagnose(self, evidence: Evidence, options: CocoOptions) -> Diagnosis:
+        from snellen.benchmarks.coco.diagnosis import diagnose
+
+        return diagnose(evidence, options.score_threshold)
+
+    def describe(self, card: Scorecard, options: CocoOptions) -> list[Block]:
+        from snellen.benchmarks.coco.tables import describe
+
+        return describe(card)
+
+    def galleries(self, evidence: Evidence, limit: int) -> Iterable[Gallery]:
+        from snellen.benchmarks.coco.galleries import galleries
+
+        return galleries(evidence, limit)
+
+    def sample_rows(self, evidence: Evidence) -> Iterable[Mapping[str, Any]]:
+        from snellen.benchmarks.coco.per_image import sample_rows
+
+        return sample_rows(evidence)
+
+    def demo(self, folder: Path, seed: int) -> DemoFiles:
+        from snellen.benchmarks.coco.demo import write_demo
+
+        return write_demo(folder, seed)

@@ -1,0 +1,115 @@
+"""What diagnosis and pictures need beyond the score: each detection's type of error, and shapes.
+
+The types are those of TIDE (Bolya et al., ECCV 2020), at IoU 0.5. Columns added to the tables:
+
+- `detections`: `outcome`, a place in `OUTCOMES`; `target`, the object that it found or was
+  aiming at, as a place among its image's objects, or -1; `overlap` with that object.
+- both: `box` as float32 corners; `keypoints`; `mask` with `mask_size`, where the mask is kept.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.benchmarks.coco.per_image import image_scores, outcomes
+from snellen.benchmarks.coco.similarity import Similarity
+from snellen.core.evidence import Columns, Evidence
+from snellen.formats.coco_instances import Instances
+from snellen.metrics.average_precision import rank
+from snellen.metrics.grouping import Index, place_in_run
+from snellen.metrics.overlap import corners_of
+
+OUTCOMES = ("tp", "ignored", "cls", "loc", "both", "dupe", "bkg")
+TP, IGNORED, CLS, LOC, BOTH, DUPE, BKG = range(len(OUTCOMES))
+
+_FOREGROUND, _BACKGROUND = 0.5, 0.1
+_MASKS_AN_IMAGE = 10  # of the best-scoring detections; all masks would dwarf the rest of a result
+
+
+def with_detail(evidence: Evidence, similarity: Similarity, partner: NDArray[np.int32]) -> Evidence:
+    """Add the columns. `similarity` and `partner` are those that the match used and gave."""
+    objects, detections = evidence.tables["objects"], evidence.tables["detections"]
+    outcome, target, overlap = _type_errors(evidence, similarity, partner)
+    first_object = np.searchsorted(objects["sample"], detections["sample"])
+    is_tflite = similarity.rules.is_tflite
+    shapes = _shapes(similarity.detections, similarity.order, is_tflite)
+    if "mask" in shapes:
+        order = rank(detections["sample"], detections["score"])
+        shapes["mask"][order[place_in_run(detections["sample"][order]) >= _MASKS_AN_IMAGE]] = ""
+    typed = {
+        "outcome": outcome,
+        "target": np.where(target < 0, -1, target - first_object).astype(np.int32),
+        "overlap": overlap,
+    }
+    every_object = np.arange(len(similarity.objects))
+    tables: dict[str, Columns] = {
+        "objects": {**objects, **_shapes(similarity.objects, every_object, is_tflite)},
+        "detections": {**detections, **typed, **shapes},
+    }
+    samples = {**evidence.samples, "score": image_scores(evidence)}
+    return replace(evidence, samples=samples, tables=tables)
+
+
+def targets(evidence: Evidence) -> Index:
+    """Each detection's target as a row of `objects`, or -1."""
+    objects, detections = evidence.tables["objects"], evidence.tables["detections"]
+    first_object = np.searchsorted(objects["sample"], detections["sample"])
+    return np.where(detections["target"] < 0, -1, first_object + detections["target"])
+
+
+def unfound(evidence: Evidence, *excuses: int) -> NDArray[np.bool_]:
+    """Mark the required objects that no detection found, nor aimed at with such an error."""
+    missed: NDArray[np.bool_] = evidence.tables["objects"]["sizes"] & 1 == 1
+    aimed = np.isin(evidence.tables["detections"]["outcome"], (TP, *excuses))
+    missed[targets(evidence)[aimed]] = False
+    return missed
+
+
+def _type_errors(
+    evidence: Evidence, similarity: Similarity, partner: NDArray[np.int32]
+) -> tuple[NDArray[np.uint8], Index, NDArray[np.float32]]:
+    objects, detections = evidence.tables["objects"], evidence.tables["detections"]
+    hit, wrong = outcomes(evidence)
+    # For each detection, the closest required object of its own class, and of any other.
+    closest, overlap = np.full((2, len(hit)), -1), np.zeros((2, len(hit)))
+    near = replace(similarity, floor=_BACKGROUND)
+    for pairs in near.pairs(detections["sample"], objects["sample"]):
+        same = detections["label"][pairs.detection] == objects["label"][pairs.object]
+        required = objects["sizes"][pairs.object] & 1 == 1
+        own = same & (wrong[pairs.detection] | (partner[pairs.detection] == pairs.object))
+        for side, rows in enumerate((own, ~same)):
+            best = pairs.take(rows & required).best()
+            closest[side, best.detection], overlap[side, best.detection] = best.object, best.overlap
+    own_overlap, other_overlap = overlap
+    conditions = {
+        TP: hit,
+        IGNORED: ~wrong,
+        LOC: (own_overlap >= _BACKGROUND) & (own_overlap < _FOREGROUND),
+        CLS: other_overlap >= _FOREGROUND,
+        DUPE: own_overlap >= _FOREGROUND,
+        BOTH: other_overlap > _BACKGROUND,
+    }
+    outcome = np.select(list(conditions.values()), list(conditions), BKG).astype(np.uint8)
+    aims = [np.isin(outcome, (TP, LOC, DUPE)), np.isin(outcome, (CLS, BOTH))]
+    return (
+        outcome,
+        np.select(aims, list(closest), -1),
+        np.select(aims, list(overlap)).astype(np.float32),
+    )
+
+
+def _shapes(instances: Instances, rows: Index, is_tflite: bool) -> dict[str, NDArray[Any]]:
+    box = instances.box.take(rows, axis=0)
+    corners = box if is_tflite else corners_of(box)
+    shapes: dict[str, NDArray[Any]] = {"box": corners.astype(np.float32)}
+    if instances.keypoints is not None:
+        with np.errstate(over="ignore"):
+            shapes["keypoints"] = instances.keypoints[rows].astype(np.float32)
+    if instances.mask is not None and instances.mask_size is not None:
+        shapes["mask"] = instances.mask[rows]
+        shapes["mask_size"] = instances.mask_size[rows].astype(np.int32)
+    return shapes

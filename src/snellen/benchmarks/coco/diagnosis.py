@@ -1,0 +1,142 @@
+"""``snellen diagnose coco``: what each type of error costs, and where to set the threshold."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from snellen.benchmarks.coco.detail import CLS, LOC, OUTCOMES, targets, unfound
+from snellen.benchmarks.coco.fixes import after_each_fix
+from snellen.benchmarks.coco.operating_point import OperatingPoint, at_threshold, best_threshold
+from snellen.benchmarks.coco.summary import CocoSummariser, required_objects
+from snellen.core.evidence import Evidence, Metrics
+from snellen.core.views import Bars, Block, Cell, Column, Diagnosis, Table
+
+ERROR_TYPES = {
+    "cls": ("Wrong class", "on an object, under another class"),
+    "loc": ("Poor location", "the right class, at IoU 0.1 to 0.5"),
+    "both": ("Class and location", "another class, at IoU 0.1 to 0.5"),
+    "dupe": ("Duplicate", "on an object that a higher score has found"),
+    "bkg": ("Background", "on no object"),
+    "miss": ("Missed", "an object that nothing above accounts for"),
+}
+_TOTALS = {"fp": "All false positives", "fn": "All false negatives"}
+_ROWS_SHOWN = 10
+
+
+def diagnose(evidence: Evidence, score_threshold: float) -> Diagnosis:
+    """Type the errors at IoU 0.5, and price each type."""
+    after = after_each_fix(evidence)
+    tally = np.bincount(evidence.tables["detections"]["outcome"], minlength=len(OUTCOMES)).tolist()
+    counts = dict(zip(OUTCOMES, tally, strict=True))
+    counts["miss"] = int(unfound(evidence, CLS, LOC).sum())
+    chosen, best = at_threshold(evidence, score_threshold), best_threshold(evidence)
+    metrics: Metrics = {
+        **{f"fix.{name}": value for name, value in after.items()},
+        **{f"errors.{name}": count for name, count in counts.items()},
+        "precision": chosen.precision,
+        "recall": chosen.recall,
+        "f1": chosen.f1,
+        "best_threshold": best.threshold if best else None,
+        "best_f1": best.f1 if best else None,
+    }
+    blocks = [
+        *_costs(after, counts),
+        _thresholds(chosen, best),
+        *_confusions(evidence),
+        _weakest_classes(evidence),
+    ]
+    return Diagnosis(metrics, blocks, partial(_rows, evidence))
+
+
+def _costs(after: Metrics, counts: Mapping[str, int]) -> Iterator[Block]:
+    base = after["none"] or 0
+    gains = {name: None if value is None else value - base for name, value in after.items()}
+    yield Bars(
+        "AP50 gained by mending each type of error",
+        {title: gains[name] or 0.0 for name, (title, _) in ERROR_TYPES.items()},
+        digits=4,
+        note=f"From AP50 {base:.4f}. Each fix is tried alone, so the gains do not add up.",
+    )
+    rows: list[list[Cell]] = [
+        [title, meaning, counts[name], gains[name]]
+        for name, (title, meaning) in ERROR_TYPES.items()
+    ]
+    rows += [[title, "", None, gains[name]] for name, title in _TOTALS.items()]
+    columns = [Column("Error"), Column("Meaning"), Column("Count"), Column("Gain", 4, signed=True)]
+    yield Table("Errors at IoU 0.5", columns, rows)
+
+
+def _thresholds(chosen: OperatingPoint, best: OperatingPoint | None) -> Table:
+    titles = ("Threshold", "Score from", "Kept", "Precision", "Recall", "F1")
+    rows: list[list[Cell]] = [
+        [name, float(point.threshold), point.kept, point.precision, point.recall, point.f1]
+        for name, point in (("Given", chosen), ("Best F1", best))
+        if point is not None
+    ]
+    note = "Over all classes, at IoU 0.5. The best threshold is fitted to these same images."
+    return Table("Score threshold", [Column(title, 4) for title in titles], rows, note)
+
+
+def _confusions(evidence: Evidence) -> Iterator[Table]:
+    objects, detections = evidence.tables["objects"], evidence.tables["detections"]
+    rows = np.flatnonzero(detections["outcome"] == CLS)
+    if not len(rows):
+        return
+    names, target = evidence.constants["class_names"], targets(evidence)[rows]
+    codes = objects["label"][target].astype(np.int64) * len(names) + detections["label"][rows]
+    pairs, pair, totals = np.unique(codes, return_inverse=True, return_counts=True)
+    # Many such errors sit beside a right detection and cost little; those on lost objects do.
+    lost = np.unique(np.stack([pair, target], axis=1)[unfound(evidence)[target]], axis=0)[:, 0]
+    losses = np.bincount(lost, minlength=len(pairs))
+    worst = np.lexsort((-totals, -losses))[:_ROWS_SHOWN]
+    true, predicted = np.divmod(pairs[worst], len(names))
+    yield Table(
+        "Confused classes",
+        [Column(title) for title in ("Object", "Taken for", "Detections", "Objects not found")],
+        [
+            [names[a], names[b], int(totals[place]), int(losses[place])]
+            for a, b, place in zip(true, predicted, worst, strict=True)
+        ],
+    )
+
+
+def _weakest_classes(evidence: Evidence) -> Table:
+    names, detections = evidence.constants["class_names"], evidence.tables["detections"]
+    precision = CocoSummariser(evidence, [])(evidence.ones()).classes
+    objects = np.bincount(required_objects(evidence)[0], minlength=len(names))
+    lost = np.bincount(evidence.tables["objects"]["label"][unfound(evidence)], minlength=len(names))
+    made = np.bincount(detections["label"], minlength=len(names))
+    rows: list[list[Cell]] = [
+        [name, precision[name], int(objects[label]), int(lost[label]), int(made[label])]
+        for label, name in enumerate(names)
+        if precision[name] is not None
+    ]
+    rows.sort(key=lambda row: precision[str(row[0])] or 0)
+    titles = ("Class", "AP", "Objects", "Not found", "Detections")
+    return Table("Weakest classes", [Column(title, 4) for title in titles], rows[:_ROWS_SHOWN])
+
+
+def _rows(evidence: Evidence) -> Iterator[dict[str, Any]]:
+    """Every detection, and then every missed object."""
+    objects, detections = evidence.tables["objects"], evidence.tables["detections"]
+    names, ids = evidence.constants["class_names"], evidence.ids
+    aimed_at = [*(names[label] for label in objects["label"].tolist()), None]  # -1 is the last
+
+    def row(sample: int, label: int, kind: str, box: list[float], *rest: Any) -> dict[str, Any]:
+        score, target, overlap = rest or (None, -1, None)
+        facts = {"image_id": ids[sample], "class": names[label], "type": kind, "score": score}
+        sides = dict(zip(("x1", "y1", "x2", "y2"), (round(x, 5) for x in box), strict=True))
+        iou = None if target < 0 else round(overlap, 4)
+        return facts | sides | {"object_class": aimed_at[target], "iou": iou}
+
+    kinds = np.array(OUTCOMES)[detections["outcome"]]
+    columns = [detections["sample"], detections["label"], kinds, detections["box"]]
+    columns += [detections["score"], targets(evidence), detections["overlap"]]
+    yield from map(row, *(column.tolist() for column in columns))
+    missed = unfound(evidence, CLS, LOC)
+    columns = [objects["sample"], objects["label"], np.full(len(missed), "miss"), objects["box"]]
+    yield from map(row, *(column[missed].tolist() for column in columns))

@@ -1,0 +1,93 @@
+"""Why TFLite's mAP is not COCO's AP on the same detections."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from snellen.benchmarks.coco import tflite
+from snellen.benchmarks.coco.matching import match
+from snellen.benchmarks.coco.options import CocoOptions
+from snellen.benchmarks.coco.predictions import Predictions
+from snellen.benchmarks.coco.rules import Rules
+from snellen.benchmarks.coco.summary import CocoSummariser, official
+from snellen.benchmarks.coco.task import make_task
+from snellen.benchmarks.coco.ties import tie_range
+from snellen.benchmarks.coco.truth import Truth, for_coco
+from snellen.core.context import Context
+from snellen.core.errors import counted, some
+from snellen.core.evidence import Evidence, Summary
+from snellen.formats.coco import Dataset
+
+_VISIBLE = 5e-5  # half of the last decimal printed
+_TIES_THAT_MATTER = 1e-3
+
+
+def explain_tflite_score(
+    truth: Truth, predictions: Predictions, evidence: Evidence, context: Context
+) -> None:
+    """Set COCO's AP beside the mAP if the truth allows it, and name what moves them apart."""
+    summary = CocoSummariser(evidence, ["mAP"])(evidence.ones())
+    mean = summary.metrics["mAP"] or 0
+    spurious = _classes_without_objects(evidence, summary)
+    if truth.dataset is None:
+        if spurious:
+            context.warn("classes_without_objects", f"In this mAP, {spurious}.")
+    else:
+        if dropped := np.count_nonzero(tflite.past_the_edge(truth.dataset)):
+            context.warn(
+                "objects_past_edge",
+                f"{truth.source}: {counted(dropped, 'object')} left out for reaching past the "
+                "image's right or bottom edge, as TFLite's preparation does.",
+            )
+        coco = _coco_score(truth, truth.dataset, predictions)
+        if coco is not None and abs(coco - mean) >= _VISIBLE:
+            reasons = [*filter(None, [spurious]), *_other_reasons(truth, truth.dataset, evidence)]
+            rest = "the two break ties between scores or overlaps differently, and round otherwise"
+            context.warn(
+                "differs_from_coco",
+                f"TFLite's mAP is {mean:.4f}, where COCO's AP is {coco:.4f}: "
+                f"{'; '.join(reasons) or rest}.",
+            )
+    low, high = tie_range(evidence).get("mAP", (mean, mean))
+    if high - low >= _TIES_THAT_MATTER:
+        context.warn(
+            "tied_scores",
+            f"Scores tie, and their order can move mAP from {low:.4f} to {high:.4f}. Here they go "
+            "by file name and row; run_eval leaves their order to its C++ library.",
+        )
+
+
+def _coco_score(truth: Truth, dataset: Dataset, predictions: Predictions) -> float | None:
+    scored = predictions.images.scored | ~truth.images.scored  # all but those that were not run
+    on_all = replace(predictions, images=replace(predictions.images, scored=scored))
+    return official(match(make_task(for_coco(dataset, CocoOptions()), on_all)), "AP")
+
+
+def _classes_without_objects(evidence: Evidence, summary: Summary) -> str:
+    names = evidence.constants["class_names"]
+    present = {names[label] for label in np.unique(evidence.tables["objects"]["label"]).tolist()}
+    counted_in = {name: value for name, value in summary.classes.items() if value is not None}
+    spurious = [name for name in counted_in if name not in present]
+    if not spurious:
+        return ""
+    return (
+        f"AP 0 is counted for {counted(len(spurious), 'class', 'classes')} with detections only "
+        f"({some(spurious, 12)}), without which mAP would be "
+        f"{np.mean([counted_in[name] for name in sorted(present)]):.4f}"
+    )
+
+
+def _other_reasons(truth: Truth, dataset: Dataset, evidence: Evidence) -> Iterator[str]:
+    if dropped := np.count_nonzero(~truth.images.scored):
+        images = counted(dropped, "image")
+        yield f"it drops {images} without annotations (--keep-empty-images keeps them)"
+    if dataset.objects.crowd is not None and (crowds := np.count_nonzero(dataset.objects.crowd)):
+        yield f"it takes {counted(crowds, 'crowd region')} for ordinary objects"
+    if outside := np.count_nonzero(tflite.past_the_edge(dataset)):
+        yield f"it drops {counted(outside, 'object')} past the image's edge"
+    cap = Rules.of(replace(evidence.setup, protocol="coco")).caps[-1]
+    if over := np.count_nonzero(evidence.tables["detections"]["rank"] >= cap):
+        yield f"it keeps {counted(over, 'detection')} past COCO's cap of {cap} an image and class"

@@ -1,0 +1,96 @@
+"""What a reader of the score should know about the predictions."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.benchmarks.coco.predictions import Predictions
+from snellen.benchmarks.coco.rules import Rules
+from snellen.benchmarks.coco.summary import official
+from snellen.benchmarks.coco.task import labels_of
+from snellen.benchmarks.coco.truth import Truth
+from snellen.core.context import Context
+from snellen.core.errors import counted, some
+from snellen.core.evidence import Evidence
+from snellen.metrics.grouping import Integers
+
+_SUSPECT_AP50 = 0.25
+_TRIAL_IMAGES = 150
+_UNUSUAL_SILENCE = 0.2  # of the images with objects; a high score threshold leaves some empty
+
+
+def warn_of_predictions(truth: Truth, predictions: Predictions, context: Context) -> None:
+    """Warn of what shows without matching."""
+    found, name = predictions.found, predictions.source
+    if not len(found):
+        context.warn("no_detections", f"{name} holds no detections, so it scores 0.")
+        return
+    is_tflite = Rules.of(truth.setup).is_tflite
+    if len(strangers := _unknown_categories(truth, predictions)):
+        fate = "Each such class counts, with AP 0" if is_tflite else "They are left out"
+        context.warn(
+            "unknown_category",
+            f"{name}: {counted(len(strangers), 'detection')} with a class id that the truth does "
+            f"not list ({some(np.unique(strangers).tolist())}). {fate}.",
+        )
+    if inverted := np.count_nonzero(np.minimum(*predictions.reading.boxes(found.box).T[2:]) < 0):
+        context.warn(
+            "negative_size",
+            f"{name}: {counted(inverted, 'box', 'boxes')} with a negative width or height, "
+            "which match nothing.",
+        )
+    images = predictions.images
+    annotated = images.scored & (np.bincount(truth.objects.image, minlength=len(images.ids)) > 0)
+    silent = np.flatnonzero(annotated & (np.bincount(found.image, minlength=len(images.ids)) == 0))
+    if len(silent) > _UNUSUAL_SILENCE * np.count_nonzero(annotated):
+        context.warn(
+            "images_without_detections",
+            f"{name} has no detection on {len(silent):,} of the "
+            f"{counted(np.count_nonzero(annotated), 'image')} that have objects "
+            f"({some(images.ids[place] for place in silent[:6])}). Those objects count as missed. "
+            "If the model was run on a part of the set, score it against that part's annotations.",
+        )
+
+
+def _unknown_categories(truth: Truth, predictions: Predictions) -> Integers:
+    """The given id of each detection whose class is not listed. A proto has no such list."""
+    given = predictions.found.category
+    if truth.dataset is None:
+        return given[:0]
+    categories = predictions.reading.categories(given, truth.categories)
+    return given[labels_of(categories, sorted(truth.categories)) < 0]
+
+
+def warn_of_score(
+    truth: Truth, predictions: Predictions, evidence: Evidence, context: Context
+) -> None:
+    """Explain a score near zero, and where the tflite protocol departs from COCO's."""
+    if not len(evidence.tables["objects"]["sample"]):
+        context.warn("no_objects", f"{truth.source} has no object to find in the scored images.")
+        return
+    if not len(predictions.found):
+        return
+    trial = _trial_images(evidence)
+    suspect = (official(evidence.select(trial), "AP50") or 0) < _SUSPECT_AP50
+    if suspect or any(notice.code == "unknown_category" for notice in context.warnings):
+        from snellen.benchmarks.coco.mistakes import explain_low_score
+
+        explain_low_score(truth, predictions, evidence, trial, context)
+    if Rules.of(truth.setup).is_tflite:
+        from snellen.benchmarks.coco.differences import explain_tflite_score
+
+        explain_tflite_score(truth, predictions, evidence, context)
+
+
+def _trial_images(evidence: Evidence) -> NDArray[np.bool_]:
+    """Mark a few samples, evenly spread among those with objects and, if any have, detections."""
+    has = {
+        name: np.diff(np.searchsorted(table["sample"], np.arange(len(evidence) + 1))) > 0
+        for name, table in evidence.tables.items()
+    }
+    both = has["objects"] & has["detections"]
+    eligible = np.flatnonzero(both if both.any() else has["objects"])
+    trial = np.zeros(len(evidence), np.bool_)
+    trial[eligible[:: -(-len(eligible) // _TRIAL_IMAGES)]] = True
+    return trial

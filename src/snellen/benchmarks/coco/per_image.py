@@ -1,0 +1,71 @@
+"""What each image contributed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.benchmarks.coco.rules import THRESHOLDS, Rules
+from snellen.benchmarks.coco.summary import Ranking, required_objects
+from snellen.core.evidence import Evidence, defined, take
+
+_GROUPS_A_BATCH = 400
+
+
+def image_scores(evidence: Evidence) -> NDArray[np.float64]:
+    """Each image's AP over the classes that it has objects of; NaN if it has none.
+
+    Under COCO's rules, that is the AP which the image would get if it were scored alone.
+    """
+    classes, table = len(evidence.constants["class_ids"]), evidence.tables["detections"]
+    labels, samples = required_objects(evidence)
+    groups, positives = np.unique(samples.astype(np.int64) * classes + labels, return_counts=True)
+    keys = table["sample"].astype(np.int64) * classes + table["label"]
+    rows = np.flatnonzero(np.isin(keys, groups))
+    group = np.searchsorted(groups, keys[rows])
+    grid, columns = Rules.of(evidence.setup).grid, ("sample", "sizes", "hit", "absorbed")
+    precision = np.zeros(len(groups))
+    for start in range(0, len(groups), _GROUPS_A_BATCH):
+        batch = slice(start, start + _GROUPS_A_BATCH)
+        inside = slice(*np.searchsorted(group, [batch.start, batch.stop]))
+        part = take({name: table[name] for name in columns}, rows[inside])
+        part["label"] = group[inside] - start  # each image and class is a class of its own
+        curves = Ranking(part, len(groups[batch]), np.arange(len(part["label"]))).curves(0)
+        found = curves.average_precision(grid, positives[batch].astype(np.float64))
+        precision[batch] = found.sum(axis=0) / THRESHOLDS
+    owner = groups // max(classes, 1)
+    counts = np.bincount(owner, minlength=len(evidence))
+    totals = np.bincount(owner, precision, len(evidence))
+    return np.where(counts > 0, totals / np.maximum(counts, 1), np.nan)
+
+
+def counts(evidence: Evidence) -> dict[str, NDArray[np.intp]]:
+    """For each image: its objects, and its detections' outcomes at IoU 0.5."""
+    table = evidence.tables["detections"]
+    hit, wrong = outcomes(evidence)
+    objects = np.bincount(required_objects(evidence)[1], minlength=len(evidence))
+    found = np.bincount(table["sample"][hit], minlength=len(evidence))
+    false = np.bincount(table["sample"][wrong], minlength=len(evidence))
+    return {"objects": objects, "found": found, "missed": objects - found, "false_positives": false}
+
+
+def outcomes(evidence: Evidence) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Mark the detections that are right at IoU 0.5, and those that are wrong. Some are neither."""
+    table = evidence.tables["detections"]
+    hit, absorbed = (table[name] & np.uint64(1) != 0 for name in ("hit", "absorbed"))
+    return hit, ~hit & ~absorbed & (table["sizes"] & 1 == 1)
+
+
+def sample_rows(evidence: Evidence) -> Iterator[dict[str, Any]]:
+    """The rows of ``--samples``."""
+    scores = evidence.samples["score"] if "score" in evidence.samples else image_scores(evidence)
+    columns = {
+        "id": evidence.ids,
+        "score": list(map(defined, scores)),
+        "file_name": evidence.samples["file"].tolist(),
+        **{name: column.tolist() for name, column in counts(evidence).items()},
+    }
+    return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))

@@ -1,0 +1,171 @@
+"""Detections that are already in memory: arrays, columns, torchvision's dicts or records."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.benchmarks.coco.options import BoxFormat
+from snellen.benchmarks.coco.results_json import Results, from_records, records_in
+from snellen.core.errors import Faults, InputError, shown
+from snellen.core.source import Source
+from snellen.formats.coco_entries import object_column
+from snellen.formats.coco_instances import Blame, Floats, Instances
+from snellen.formats.values import as_array, as_floats, as_id
+
+_TORCHVISION = "give each image's boxes (n, 4), scores (n,) and labels (n,), and its image_id"
+
+
+@dataclass(frozen=True, slots=True)
+class _Names:
+    """The keys of one convention for columns."""
+
+    box: str
+    score: str
+    category: str
+    box_format: BoxFormat
+
+
+_CONVENTIONS = (
+    _Names("boxes", "scores", "labels", "xyxy"),
+    _Names("bbox", "score", "category_id", "xywh"),
+)
+
+
+def read_loaded(source: Source, iou_type: str) -> Results:
+    """Recognise the form of a Python object. Nothing in it is changed or kept."""
+    value = getattr(source.value, "dataset", source.value)  # what pycocotools' loadRes returns
+    if isinstance(value, Results):
+        return value
+    if hasattr(value, "columns") and hasattr(value, "to_dict"):  # a data frame
+        return from_records(source, value.to_dict("records"), iou_type)
+    if hasattr(value, "shape") or _is_matrix(value):
+        return from_matrix(source, value)
+    if outputs := list(image_outputs(source, value)):
+        parts = [_from_columns(source, key, output, iou_type) for key, output in outputs]
+        found = Instances.join([part for part, _ in parts])
+        return Results(found, lambda row: f"detection {row + 1}", parts[0][1])
+    return from_records(source, [] if value == {} else records_in(source, value), iou_type)
+
+
+def _is_matrix(value: object) -> bool:
+    is_list = isinstance(value, list | tuple)
+    return is_list and bool(value) and isinstance(value[0], list | tuple | np.ndarray)  # type: ignore[index]
+
+
+def from_matrix(source: Source, value: object) -> Results:
+    """Read rows of image id, four box numbers, score and class id, as pycocotools takes them."""
+    matrix = as_floats(value)
+    if matrix is None or (matrix.size and (matrix.ndim != 2 or matrix.shape[1] != 7)):
+        form = "not a matrix of numbers" if matrix is None else f"an array of shape {matrix.shape}"
+        fix = "give shape (n, 7): image_id, x, y, width, height, score, category_id"
+        raise InputError(source, "", f"is {form}", fix, code="bad_shape")
+    matrix = matrix.reshape(-1, 7)
+    with Faults() as faults:
+        blame = Blame(str(source), _row, faults)
+        image = _whole(matrix[:, 0], "image_id", "bad_id", blame)
+        category = _whole(matrix[:, 6], "category_id", "bad_category", blame)
+    return Results(Instances(image, category, matrix[:, 1:5].copy(), matrix[:, 5].copy()), _row)
+
+
+def _row(row: int) -> str:
+    return f"row {row}"
+
+
+def _whole(numbers: Floats, name: str, code: str, blame: Blame) -> NDArray[np.int64]:
+    bad = ~(np.abs(numbers) < 2**53) | (numbers != np.floor(numbers))
+    fix = "make it a whole number, and check the order of the columns"
+    blame.add(bad, lambda row: f"{name} is {numbers[row]}", fix, code)
+    return np.where(bad, 0, numbers).astype(np.int64)
+
+
+def image_outputs(source: Source, value: Any) -> Iterator[tuple[Any, Mapping[str, Any]]]:
+    """Yield an image id (or a column of them) and its columns, if `value` has such a form."""
+    if isinstance(value, Mapping) and not _is_columns(value):
+        if all(
+            isinstance(one, Mapping) and (not one or _is_columns(one)) for one in value.values()
+        ):
+            yield from ((key, output) for key, output in value.items() if output)
+        return
+    outputs = value if isinstance(value, list | tuple) else [value]
+    if not outputs or not _is_columns(outputs[0]):
+        return
+    for place, output in enumerate(outputs):
+        if not _is_columns(output) or "image_id" not in output:
+            problem = "has no image_id, or no scores"
+            raise InputError(
+                source, f"item {place}", problem, _TORCHVISION, code="missing_image_id"
+            )
+        yield output["image_id"], output
+
+
+def _is_columns(value: object) -> bool:
+    if not isinstance(value, Mapping):
+        return False
+    score = value.get("score")
+    return "scores" in value or isinstance(score, list | tuple) or getattr(score, "ndim", 0) > 0
+
+
+def _from_columns(
+    source: Source, key: Any, output: Mapping[str, Any], iou_type: str
+) -> tuple[Instances, BoxFormat]:
+    names = next(names for names in _CONVENTIONS if names.score in output)
+    where = f"image {as_id(key)}" if as_id(key) else ""
+
+    def column(name: str, *shape: int) -> Floats:
+        numbers = as_floats(output.get(name, "none"))
+        try:
+            if numbers is not None and (numbers.ndim < 2 or len(numbers) == shape[0]):
+                return numbers.reshape(shape)
+        except ValueError:
+            pass
+        found = shown(output.get(name)) if numbers is None else f"of shape {numbers.shape}"
+        problem = f"{name} is {found}, where numbers of shape {shape} are needed"
+        raise InputError(source, where, problem, _TORCHVISION, code="bad_shape")
+
+    count = np.size(as_floats(output[names.score]))  # type: ignore[arg-type]
+    with Faults() as faults:
+        blame = Blame(str(source), lambda row: f"{where} row {row}".strip(), faults)
+        category = _whole(column(names.category, count), names.category, "bad_category", blame)
+    needs_box = iou_type == "bbox" or names.box in output
+    box = column(names.box, count, 4) if needs_box else np.full((count, 4), np.nan)
+    shapes = _shapes(source, where, output, iou_type, count)
+    image = _image_column(source, key, count)
+    return Instances(image, category, box, column(names.score, count), **shapes), names.box_format
+
+
+def _image_column(source: Source, key: Any, count: int) -> NDArray[np.object_]:
+    single = as_id(key)
+    ids = [single] * count if single else [as_id(one) for one in as_array(key).ravel().tolist()]
+    if len(ids) != count or None in ids:
+        fix = "give one id, or one for each detection"
+        raise InputError(source, "", f"image_id is {shown(key)}", fix, code="bad_id")
+    return object_column(ids)
+
+
+def _shapes(
+    source: Source, where: str, output: Mapping[str, Any], iou_type: str, count: int
+) -> dict[str, Any]:
+    if iou_type == "bbox" or not count:
+        return {}
+    name, form = ("masks", "height, width") if iou_type == "segm" else ("keypoints", "points, 3")
+    array = as_array(output[name]) if name in output else np.empty(0)
+    array = array[:, 0] if array.ndim == 4 and array.shape[1] == 1 else array
+    if array.ndim != 3 or len(array) != count or array.dtype.kind not in "biuf":
+        problem = f"{name} has shape {array.shape}" if name in output else f"has no {name}"
+        raise InputError(source, where, problem, f"give ({count}, {form})", code="bad_shape")
+    if iou_type == "keypoints":
+        return {"keypoints": object_column(array.reshape(count, -1).tolist())}
+    return {"mask": _encoded(array), "mask_size": np.tile(array.shape[1:], (count, 1))}
+
+
+def _encoded(masks: NDArray[Any]) -> NDArray[np.object_]:
+    from pycocotools import mask as codec
+
+    binary = np.asfortranarray(masks.transpose(1, 2, 0) > 0.5).view(np.uint8)
+    encoded: Sequence[Mapping[str, Any]] = codec.encode(binary)
+    return object_column([one["counts"].decode() for one in encoded])

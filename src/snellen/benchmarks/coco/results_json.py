@@ -1,0 +1,155 @@
+"""COCO results as JSON, JSON Lines or a loaded list of records."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import msgspec
+
+from snellen.benchmarks.coco.options import BoxFormat
+from snellen.core import forks
+from snellen.core.errors import Faults, InputError, some
+from snellen.core.source import Source
+from snellen.core.workers import Workers
+from snellen.formats import coco_entries as entries
+from snellen.formats.coco_instances import Instances
+from snellen.formats.files import iter_utf8, read_utf8
+from snellen.formats.json import parse_json, paused_gc
+from snellen.formats.json_pieces import PIECE_BYTES, array_pieces, range_blocks, split_array
+
+_BYTES_A_FORK = 8 << 20
+_MAX_FORKS = 8
+_RECORDS_A_PIECE = 2000
+_UNREADABLE = (msgspec.MsgspecError, UnicodeError, RecursionError, struct.error, TypeError)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Results:
+    """Detections as one source gave them, before they are checked against the truth."""
+
+    found: Instances  # keypoints are still flat lists
+    label: Callable[[int], str]
+    box_format: BoxFormat = "xywh"
+
+
+class _Boxed(msgspec.Struct, gc=False):
+    """The usual record. Whatever else it holds is skipped unread."""
+
+    image_id: int | str
+    category_id: int
+    bbox: entries.Box
+    score: float
+
+
+class _Shaped(msgspec.Struct, gc=False, kw_only=True):
+    image_id: int | str
+    category_id: int
+    bbox: entries.Box = entries.NO_BOX
+    score: float
+    segmentation: entries.Segmentation | None = None
+    keypoints: list[float] | None = None
+
+
+def numbered(row: int) -> str:
+    """Name a record, counting from 1."""
+    return f"record {row + 1}"
+
+
+def read_results(source: Source, iou_type: str, workers: Workers) -> Results:
+    """Read a file a piece at a time; go over it again, slowly, only if that fails."""
+    with paused_gc():
+        for kind in (_Boxed, _Shaped) if iou_type == "bbox" else (_Shaped,):
+            try:
+                return Results(_read_pieces(source, kind, workers), _labeller(source))
+            except _UNREADABLE:
+                continue
+        documents, lines = parse_json(source, read_utf8(source))
+        if lines:
+            return from_records(source, documents, iou_type, lambda row: f"line {lines[row]}")
+        return from_records(source, records_in(source, documents[0]), iou_type)
+
+
+def _read_pieces(source: Source, kind: type[_Boxed | _Shaped], workers: Workers) -> Instances:
+    path = source.path
+    if path is not None and forks.available() and path.is_file():
+        count = min(workers.count, path.stat().st_size // _BYTES_A_FORK, _MAX_FORKS)
+        ranges = split_array(path, [share / count for share in range(1, count)])
+        if len(ranges) > 1:
+            parts = forks.forked_map(lambda span: _decode(range_blocks(path, *span), kind), ranges)
+            return Instances.join(parts)
+    return _decode(iter_utf8(source, PIECE_BYTES), kind)
+
+
+def _decode(blocks: Iterable[bytes], kind: type[_Boxed | _Shaped]) -> Instances:
+    decoder = msgspec.json.Decoder(list[kind], strict=False)  # type: ignore[valid-type]
+    return Instances.join([_columns(decoder.decode(piece), kind) for piece in array_pieces(blocks)])
+
+
+def _labeller(source: Source) -> Callable[[int], str]:
+    """Name records by line if the file is JSON Lines. The lines are counted only for a fault."""
+
+    @cache
+    def lines() -> list[int]:
+        data = read_utf8(source)
+        if data.lstrip().startswith(b"["):
+            return []
+        return parse_json(source, data)[1] or []
+
+    return lambda row: f"line {lines()[row]}" if lines() else numbered(row)
+
+
+def records_in(source: Source, document: Any) -> Sequence[Any]:
+    """The records of a list, of a whole annotation file that has scores, or of a lone record."""
+    if isinstance(document, Mapping) and "image_id" in document:
+        return [document]
+    rows = document.get("annotations") if isinstance(document, Mapping) else document
+    if isinstance(rows, list | tuple):
+        return rows
+    keys = f" with the keys {some(document)}" if isinstance(document, Mapping) else ""
+    problem = f"is a {type(document).__name__}{keys}, not a list of detections"
+    fix = "write a list of objects with image_id, category_id, bbox and score"
+    raise InputError(source, "", problem, fix, code="not_results")
+
+
+def from_records(
+    source: Source, rows: Sequence[Any], iou_type: str, label: Callable[[int], str] = numbered
+) -> Results:
+    """Read parsed or loaded records, mending the forms that types refuse, and naming faults."""
+    parts = []
+    kind = _Boxed if iou_type == "bbox" and all(map(_has_box, rows)) else _Shaped
+    with Faults() as faults, paused_gc():
+        for start in range(0, len(rows) or 1, _RECORDS_A_PIECE):
+            piece = rows[start : start + _RECORDS_A_PIECE]
+            named = partial(lambda start, row: label(start + row), start)
+            try:
+                parts.append(_columns(_convert(piece, kind), kind))
+            except _UNREADABLE:
+                parts.append(_columns(entries.typed(piece, kind, source, named, faults), kind))
+    return Results(Instances.join(parts), label)
+
+
+def _has_box(row: Any) -> bool:
+    box = row.get("bbox") if isinstance(row, dict) else None
+    return box is not None and (not isinstance(box, list) or bool(box))
+
+
+def _convert(rows: Sequence[Any], kind: type[_Boxed | _Shaped]) -> Any:
+    return msgspec.convert(rows, list[kind], strict=False)  # type: ignore[valid-type]
+
+
+def _columns(records: Sequence[Any], kind: type[_Boxed | _Shaped]) -> Instances:
+    shapes = {}
+    if kind is _Shaped:
+        shapes = entries.mask_columns([one.segmentation for one in records])
+        shapes["keypoints"] = entries.object_column([one.keypoints for one in records])
+    return Instances(
+        entries.id_column([one.image_id for one in records]),
+        entries.int_column([one.category_id for one in records]),
+        entries.box_column([one.bbox for one in records]),
+        entries.float_column([one.score for one in records]),
+        **shapes,
+    )

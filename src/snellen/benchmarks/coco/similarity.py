@@ -1,0 +1,100 @@
+"""How well detections and objects agree: box IoU, mask IoU or OKS."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.benchmarks.coco.rules import Rules
+from snellen.core.workers import Workers
+from snellen.formats.coco_instances import Instances
+from snellen.metrics import overlap, rle
+from snellen.metrics.grouping import Index, Integers, pairs_with_equal_keys
+from snellen.metrics.keypoints import oks
+from snellen.metrics.matching import Pairs
+
+Floats = NDArray[np.floating[Any]]
+
+_PAIRS_A_BATCH = {"bbox": 1 << 15, "segm": 1 << 15, "keypoints": 1 << 12}
+_PAIRS_HELD = 1 << 21
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Similarity:
+    """Compares detections, taken in `order`, with objects, and keeps what reaches `floor`."""
+
+    rules: Rules
+    detections: Instances
+    order: Index
+    objects: Instances
+    floor: float
+
+    def pairs(self, detection_keys: Integers, object_keys: Integers) -> Iterator[Pairs]:
+        """Compare all whose keys are equal, and yield the pairs in batches of bounded size.
+
+        A pair's detection is a place in `order`, as are `detection_keys`. Object keys ascend.
+        """
+        size = _PAIRS_A_BATCH[self.rules.iou_type]
+        batches = pairs_with_equal_keys(detection_keys, object_keys, batch=size)
+        held: list[Pairs] = []
+        count = 0
+        for pairs in Workers(1 if self.rules.iou_type == "bbox" else None).map(self._kept, batches):
+            held.append(pairs)
+            count += len(pairs.overlap)
+            if count > _PAIRS_HELD:
+                yield _joined(held)
+                held, count = [], 0
+        if held:
+            yield _joined(held)
+
+    def _kept(self, batch: tuple[Index, Index]) -> Pairs:
+        places, objects = batch
+        measure = {"bbox": self._boxes, "segm": self._masks, "keypoints": self._keypoints}
+        values = measure[self.rules.iou_type](self.order[places], objects)
+        return Pairs(places, objects, values).take(np.flatnonzero(values >= self.floor))
+
+    def _boxes(self, rows: Index, objects: Index) -> Floats:
+        ours, theirs = self.detections.box.take(rows, 0), self.objects.box.take(objects, 0)
+        if self.rules.is_tflite:
+            with np.errstate(over="ignore", invalid="ignore"):  # float32 is narrow
+                return overlap.iou(ours, theirs)
+        shared = overlap.intersection(overlap.corners_of(ours), overlap.corners_of(theirs))
+        areas = ours[:, 2] * ours[:, 3], theirs[:, 2] * theirs[:, 3]
+        return overlap.over_union(shared, *areas, self._crowd(objects))
+
+    def _masks(self, rows: Index, objects: Index) -> Floats:
+        ours, theirs = self.detections, self.objects
+        assert ours.mask is not None and ours.mask_extent is not None
+        assert theirs.mask is not None and theirs.mask_extent is not None
+        own, start, stop = ours.mask_extent.take(rows, 0).astype(float).T
+        other, other_start, other_stop = theirs.mask_extent.take(objects, 0).astype(float).T
+        span = np.minimum(stop, other_stop) - np.maximum(start, other_start)
+        at_most = np.clip(span, 0, np.minimum(own, other))
+        crowd = self._crowd(objects)
+        near = np.flatnonzero(overlap.over_union(at_most, own, other, crowd) >= self.floor)
+        shared = np.zeros(len(rows))
+        shared[near] = rle.intersections(ours.mask[rows[near]], theirs.mask[objects[near]])
+        return overlap.over_union(shared, own, other, crowd)
+
+    def _keypoints(self, rows: Index, objects: Index) -> Floats:
+        ours, theirs = self.detections.keypoints, self.objects.keypoints
+        assert ours is not None and theirs is not None and self.objects.area is not None
+        if not len(rows):
+            return np.zeros(0)
+        area, box = self.objects.area[objects], self.objects.box[objects]
+        return oks(ours[rows], theirs[objects], area, self.rules.sigmas, box)
+
+    def _crowd(self, objects: Index) -> NDArray[np.bool_] | None:
+        return None if self.objects.crowd is None else self.objects.crowd[objects]
+
+
+def _joined(parts: list[Pairs]) -> Pairs:
+    return Pairs(
+        np.concatenate([part.detection for part in parts]),
+        np.concatenate([part.object for part in parts]),
+        np.concatenate([part.overlap for part in parts]),
+    )

@@ -1,0 +1,163 @@
+"""From evidence and weights to AP and AR."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.benchmarks.coco.rules import THRESHOLDS, Rules
+from snellen.core.evidence import Columns, Evidence, Metrics, Summary, Weights, defined
+from snellen.metrics.average_precision import (
+    Floats,
+    PrecisionRecall,
+    count_positives,
+    mean_of_defined,
+    rank,
+)
+from snellen.metrics.grouping import Index, is_first
+
+_EVERY = range(THRESHOLDS)
+
+
+@dataclass(frozen=True, slots=True)
+class Metric:
+    """A mean over classes and thresholds, of AP or, given a cap, of recall."""
+
+    size: int  # a place in `Rules.sizes`
+    thresholds: range
+    cap: int | None = None
+
+
+def metrics_of(rules: Rules) -> dict[str, Metric]:
+    """Every metric of a protocol, in the order in which its evaluator prints them."""
+    at = {str(50 + 5 * place): range(place, place + 1) for place in _EVERY}
+    if rules.is_tflite:
+        return {"mAP": Metric(0, _EVERY)} | {f"AP{key}": Metric(0, at[key]) for key in at}
+    suffixes = {"": (0, _EVERY), "50": (0, at["50"]), "75": (0, at["75"])}
+    by_size = {suffix: (size, _EVERY) for size, suffix in enumerate(rules.sizes) if size}
+    precision = {f"AP{suffix}": Metric(*part) for suffix, part in (suffixes | by_size).items()}
+    if rules.iou_type == "keypoints":
+        overall = {f"AR{key}": Metric(*part, rules.caps[-1]) for key, part in suffixes.items()}
+    else:
+        overall = {f"AR{cap}": Metric(0, _EVERY, cap) for cap in rules.caps}
+    sized = {f"AR{suffix}": Metric(*part, rules.caps[-1]) for suffix, part in by_size.items()}
+    return precision | overall | sized
+
+
+class Ranking:
+    """A table of detections by class and score. `order` may break ties in another way."""
+
+    def __init__(self, table: Columns, classes: int, order: Index | None = None) -> None:
+        order = rank(table["label"], table["score"]) if order is None else order
+        self._classes = classes
+        self._labels, self._samples = table["label"][order], table["sample"][order]
+        self._sizes = table["sizes"][order]
+        self._rows = np.flatnonzero(((table["hit"] | table["absorbed"]) != 0)[order])
+        matched = order[self._rows]
+        self._hit, self._absorbed = table["hit"][matched], table["absorbed"][matched]
+
+    def curves(self, size: int, thresholds: range = _EVERY) -> PrecisionRecall:
+        """The curves of one size range. A detection outside it counts only if it is a hit."""
+        counted = (self._sizes >> size & 1).view(np.bool_)
+        hit, absorbed = (_unpack(bits, size, thresholds) for bits in (self._hit, self._absorbed))
+        ignored = absorbed | ~(hit | counted[self._rows])
+        return PrecisionRecall(
+            self._labels,
+            self._samples,
+            self._classes,
+            rows=self._rows,
+            hit=hit,
+            ignored=ignored,
+            counted=counted,
+        )
+
+
+def _unpack(bits: NDArray[np.uint64], size: int, thresholds: range) -> NDArray[np.bool_]:
+    own = (bits >> np.uint64(size * THRESHOLDS)).astype(np.uint16)
+    return np.asarray(own & (1 << np.array(thresholds, np.uint16))[:, None] != 0)
+
+
+def required_objects(evidence: Evidence, size: int = 0) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The label and the sample of each object that must be found in a size range."""
+    table = evidence.tables["objects"]
+    rows = table["sizes"] >> size & 1 == 1
+    return table["label"][rows], table["sample"][rows]
+
+
+class CocoSummariser:
+    """Ranks once, then gives the metrics under any weights."""
+
+    def __init__(self, evidence: Evidence, wanted: Collection[str] | None = None) -> None:
+        self._rules = rules = Rules.of(evidence.setup)
+        self._grid = rules.grid
+        self._names: list[str] = evidence.constants["class_names"]
+        every = metrics_of(rules)
+        self._metrics = {name: every[name] for name in every if wanted is None or name in wanted}
+        chosen = self._metrics.values()
+        table = evidence.tables["detections"]
+        ranking = Ranking(table, len(self._names))
+        sizes = {0, *(metric.size for metric in chosen if metric.cap is None)}
+        self._curves = {size: ranking.curves(size) for size in sizes}
+        self._objects = {s: required_objects(evidence, s) for s in {0, *(m.size for m in chosen)}}
+        hits = {name: table[name][table["hit"] != 0] for name in ("sample", "label", "rank", "hit")}
+        self._found = {metric: _found(hits, metric) for metric in chosen if metric.cap}
+        self._detected = _groups(table)[1:] if rules.is_tflite else None
+
+    def __call__(self, weights: Weights) -> Summary:
+        given = None if np.all(weights == 1) else weights
+        classes = len(self._names)
+        positives = {s: count_positives(*of, classes, given) for s, of in self._objects.items()}
+        precision = {
+            size: curves.average_precision(self._grid, positives[size], given)
+            for size, curves in self._curves.items()
+        }
+        if self._detected is not None:
+            detected = count_positives(*self._detected, classes, given) > 0
+            precision[0] = counted_classes(precision[0], self._rules, detected)
+        metrics: Metrics = {}
+        for name, metric in self._metrics.items():
+            if metric.cap is None:
+                metrics[name] = mean_over(precision[metric.size][metric.thresholds], self._rules)
+            else:
+                share, labels, samples = self._found[metric]
+                found = np.bincount(labels, share * weights[samples], classes)
+                some = positives[metric.size] > 0
+                metrics[name] = mean_of_defined(found[some] / positives[metric.size][some])
+        by_class = precision[0].mean(axis=0, dtype=np.float64).tolist()
+        return Summary(metrics, dict(zip(self._names, map(defined, by_class), strict=True)))
+
+
+def counted_classes(precision: Floats, rules: Rules, detected: NDArray[np.bool_]) -> Floats:
+    """Under TFLite's rules, a class that was `detected` but has no objects counts, with AP 0."""
+    return np.where(np.isnan(precision) & detected, 0, precision) if rules.is_tflite else precision
+
+
+def mean_over(values: Floats, rules: Rules) -> float | None:
+    """Average per-class values that are not NaN. TFLite adds them one by one, in float32."""
+    kept = values[~np.isnan(values)]
+    if rules.is_tflite and kept.size:
+        return float(np.cumsum(kept)[-1] / np.float32(kept.size))
+    return mean_of_defined(kept)
+
+
+def _groups(table: Columns) -> tuple[Index, NDArray[Any], NDArray[Any]]:
+    """Where each image and class starts, and its label and sample."""
+    starts = np.flatnonzero(is_first(table["sample"]) | is_first(table["label"]))
+    return starts, table["label"][starts], table["sample"][starts]
+
+
+def _found(hits: Columns, metric: Metric) -> tuple[Floats, NDArray[Any], NDArray[Any]]:
+    """For each image and class, the objects found within the cap: a mean over the thresholds."""
+    settings = sum(1 << metric.size * THRESHOLDS + place for place in metric.thresholds)
+    counts = np.bitwise_count(hits["hit"] & np.uint64(settings)) * (hits["rank"] < metric.cap)
+    starts, labels, samples = _groups(hits)
+    return np.add.reduceat(counts, starts, dtype=np.int64) / len(metric.thresholds), labels, samples
+
+
+def official(evidence: Evidence, metric: str) -> float | None:
+    """One metric under weights of one."""
+    return CocoSummariser(evidence, [metric])(evidence.ones()).metrics[metric]

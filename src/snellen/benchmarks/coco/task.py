@@ -1,0 +1,103 @@
+"""Objects and detections in one protocol's terms, ready to match, whole or in parts."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.benchmarks.coco import tflite
+from snellen.benchmarks.coco.predictions import Predictions
+from snellen.benchmarks.coco.rules import Rules
+from snellen.benchmarks.coco.truth import Truth
+from snellen.core.evidence import Columns, take
+from snellen.core.signature import Setup
+from snellen.formats.coco_entries import object_column
+from snellen.formats.coco_instances import Instances
+from snellen.metrics.grouping import Integers
+
+_MAX_TABLE = 1 << 20
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Task:
+    """Here `image` indexes `samples`, and `category` indexes `classes`.
+
+    Boxes are x, y, width, height in pixels; under the tflite protocol, float32 corners as
+    fractions of the image.
+    """
+
+    setup: Setup
+    samples: Columns  # id, position and file, in the order that breaks ties
+    classes: Mapping[int, str]  # by ascending id; the names are distinct
+    objects: Instances
+    detections: Instances
+
+    @property
+    def rules(self) -> Rules:
+        """How to match."""
+        return Rules.of(self.setup)
+
+    def select(self, keep: NDArray[np.bool_]) -> Task:
+        """Keep the marked images."""
+        renumbered = np.where(keep, np.cumsum(keep, dtype=np.int32) - 1, -1)
+        objects, detections = (_on(renumbered, rows) for rows in (self.objects, self.detections))
+        return Task(self.setup, take(self.samples, keep), self.classes, objects, detections)
+
+
+def make_task(truth: Truth, predictions: Predictions) -> Task:
+    """Apply the predictions' reading, and leave out what the protocol does not score."""
+    images, reading, found = predictions.images, predictions.reading, predictions.found
+    is_tflite = Rules.of(truth.setup).is_tflite
+    order = images.order(truth.setup.protocol)
+    positions = np.flatnonzero(images.scored[order])
+    places = order[positions]
+    sample = np.full(len(images.ids), -1, np.int32)
+    sample[places] = np.arange(len(places))
+    samples = {
+        "id": object_column(images.ids)[places],
+        "position": positions,
+        "file": object_column(images.files)[places],
+    }
+
+    if not images.scored.all():
+        found = found.take(images.scored[found.image])
+    if not is_tflite:
+        box = reading.boxes(found.box)
+        box = box * images.sizes[found.image][:, [1, 0, 1, 0]] if reading.normalised else box
+    elif reading.normalised:
+        box = reading.corners(found.box).astype(np.float32)
+    else:
+        box = tflite.fractions(reading.corners(found.box), images.sizes[found.image])
+    category = reading.categories(found.category, truth.categories)
+    ids = sorted({*truth.categories, *(np.unique(category).tolist() if is_tflite else ())})
+    found = replace(found, category=labels_of(category, ids), box=box)
+    if found.category.min(initial=0) < 0:
+        found = found.take(found.category >= 0)
+    objects = replace(truth.objects, category=labels_of(truth.objects.category, ids))
+    classes = _named(ids, truth.categories)
+    return Task(truth.setup, samples, classes, _on(sample, objects), _on(sample, found))
+
+
+def labels_of(categories: Integers, ids: list[int]) -> NDArray[np.int32]:
+    """The place of each category among sorted ids, or -1."""
+    low, high = int(categories.min(initial=0)), int(categories.max(initial=0))
+    if high - low < min(_MAX_TABLE, len(categories) - 1):
+        return labels_of(np.arange(low, high + 1), ids)[categories - low]
+    place = np.searchsorted(ids, categories).astype(np.int32)
+    return np.where(np.isin(categories, ids), place, np.int32(-1))
+
+
+def _on(samples: NDArray[np.int32], rows: Instances) -> Instances:
+    """Renumber the rows' images, and drop the rows of those that become -1."""
+    moved = replace(rows, image=samples[rows.image])
+    return moved if moved.image.min(initial=0) >= 0 else moved.take(moved.image >= 0)
+
+
+def _named(ids: list[int], categories: Mapping[int, str]) -> dict[int, str]:
+    names = {key: categories.get(key, str(key)) for key in ids}
+    uses = Counter(names.values())
+    return {key: name if uses[name] == 1 else f"{name} ({key})" for key, name in names.items()}

@@ -1,0 +1,49 @@
+"""How far the order of equal scores can move AP."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from snellen.benchmarks.coco.rules import THRESHOLDS, Rules
+from snellen.benchmarks.coco.summary import (
+    Ranking,
+    counted_classes,
+    mean_over,
+    metrics_of,
+    required_objects,
+)
+from snellen.core.evidence import Evidence
+from snellen.metrics.average_precision import count_positives, rank
+from snellen.metrics.grouping import is_first, stable_order
+
+
+def tie_range(evidence: Evidence) -> dict[str, tuple[float, float]]:
+    """The headline APs with each tie's hits put last, and put first. Matches stay as they are."""
+    rules, table = Rules.of(evidence.setup), evidence.tables["detections"]
+    order = rank(table["label"], table["score"])
+    tie = np.cumsum(
+        is_first(table["label"][order]) | is_first(table["score"][order]), dtype=np.intp
+    )
+    tied = np.flatnonzero(np.bincount(tie)[tie] > 1)
+    hits = table["hit"][order[tied]]
+    if not hits.any():
+        return {}
+    classes = len(evidence.constants["class_ids"])
+    positives = count_positives(*required_objects(evidence), classes)
+    bounds = np.zeros((2, THRESHOLDS, classes), rules.grid.levels.dtype)
+    for threshold in range(THRESHOLDS):
+        hit = (hits >> np.uint64(threshold) & np.uint64(1)).astype(np.int8)
+        for side, key in enumerate((hit, 1 - hit)):
+            arranged = order.copy()
+            arranged[tied] = order[tied[stable_order(tie[tied], key)]]
+            curves = Ranking(table, classes, arranged).curves(0, range(threshold, threshold + 1))
+            bounds[side, threshold] = curves.average_precision(rules.grid, positives)[0]
+    extremes = counted_classes(bounds, rules, np.bincount(table["label"], minlength=classes) > 0)
+    ranges = {}
+    for name in (rules.main, "AP50", "AP75"):
+        low, high = (
+            mean_over(side[metrics_of(rules)[name].thresholds], rules) for side in extremes
+        )
+        if low is not None and high is not None:
+            ranges[name] = (low, high)
+    return ranges

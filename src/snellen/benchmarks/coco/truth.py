@@ -1,0 +1,179 @@
+"""The labels, from COCO annotations or from a TFLite ground-truth proto."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.benchmarks.coco import tflite
+from snellen.benchmarks.coco.layouts import locate
+from snellen.benchmarks.coco.options import CocoOptions, bad_option
+from snellen.benchmarks.coco.rules import Rules, make_setup
+from snellen.core.context import Context
+from snellen.core.errors import InputError, counted
+from snellen.core.signature import Setup, fingerprint
+from snellen.core.source import Source
+from snellen.formats.coco import Dataset, read_dataset
+from snellen.formats.coco_instances import Instances
+from snellen.formats.files import read_text
+from snellen.formats.tflite_boxes import TfliteBoxes
+from snellen.metrics.grouping import Index, stable_order
+from snellen.metrics.overlap import corners_of
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Images:
+    """Every image that the truth names, scored or not."""
+
+    ids: Sequence[str]
+    files: Sequence[str]  # "" where the truth gives none
+    sizes: NDArray[np.int64]  # (images, 2): height, width; zeros where they are not known
+    scored: NDArray[np.bool_]
+
+    def order(self, protocol: str) -> Index:
+        """The order in which images break ties: by id, or for TFLite by file name first."""
+        numbers = all(key.lstrip("-").isdecimal() and len(key) < 100 for key in self.ids)
+        keys = list(map(int, self.ids)) if numbers else self.ids
+        order = sorted(range(len(keys)), key=keys.__getitem__)
+        if protocol == "tflite":  # code points sort as their UTF-8 bytes do
+            order.sort(key=lambda place: tflite.base_name(self.files[place]))
+        return np.array(order, np.intp)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Truth:
+    """The labels as one protocol sees them."""
+
+    source: str
+    setup: Setup
+    images: Images
+    categories: Mapping[int, str]
+    objects: Instances  # under the tflite protocol, boxes are float32 corners, as fractions
+    dataset: Dataset | None = None  # None for a proto
+    image_folder: Path | None = None  # where a proto's images are
+
+
+def read_truth(source: Source, options: CocoOptions, context: Context) -> Truth:
+    """Read the labels, and settle the protocol."""
+    source, layout = locate(source, "truth")
+    if layout == "proto":
+        return _from_proto(source, options)
+    protocol = options.protocol or "coco"
+    options.check_against(protocol)
+    for flag, given in (("--labels", options.labels), ("--image-folder", options.image_folder)):
+        if given:
+            raise bad_option(flag, "applies only to a ground-truth proto", "drop it")
+    masks, keypoints = options.iou_type == "segm", options.iou_type == "keypoints"
+    dataset = source.value
+    if not isinstance(dataset, Dataset):
+        dataset = read_dataset(source, masks=masks, keypoints=keypoints)
+    context.warnings.extend(dataset.notices)
+    if protocol == "tflite":
+        return _for_tflite(dataset, options)
+    truth = for_coco(dataset, options)
+    _warn_of_ids(dataset, context)
+    if keypoints:
+        _check_keypoints(dataset, Rules.of(truth.setup), context)
+    return truth
+
+
+def for_coco(dataset: Dataset, options: CocoOptions) -> Truth:
+    """The annotations under COCO's rules."""
+    scored = np.ones(len(dataset.image_ids), np.bool_)
+    images = Images(dataset.image_ids, dataset.file_names, dataset.sizes, scored)
+    assert dataset.objects.crowd is not None
+    exempt = dataset.objects.crowd | dataset.unlabelled
+    objects = replace(dataset.objects, area=dataset.objects.sizes(), exempt=exempt)
+    mark = _fingerprint(images, objects, "coco")
+    setup = make_setup("coco", options, mark)
+    return Truth(dataset.source, setup, images, dataset.categories, objects, dataset)
+
+
+def _for_tflite(dataset: Dataset, options: CocoOptions) -> Truth:
+    scored = tflite.kept_images(dataset, options.keep_empty_images)
+    images = Images(dataset.image_ids, dataset.file_names, dataset.sizes, scored)
+    kept = dataset.objects.take(~tflite.past_the_edge(dataset))
+    corners = tflite.fractions(corners_of(kept.box), dataset.sizes[kept.image])
+    objects = Instances(kept.image, kept.category, corners)
+    setup = make_setup("tflite", options, _fingerprint(images, objects, "tflite"))
+    return Truth(dataset.source, setup, images, dataset.categories, objects, dataset)
+
+
+def _from_proto(source: Source, options: CocoOptions) -> Truth:
+    from snellen.formats.tflite_proto import read_ground_truth
+
+    if options.protocol == "coco":
+        problem = "is a TFLite ground truth, which lacks the sizes and crowds that COCO's rules use"
+        fix = "give the COCO annotation file, or use --protocol tflite"
+        raise InputError(source, "", problem, fix, code="wrong_protocol")
+    options.check_against("tflite")
+    boxes: TfliteBoxes = source.value if source.is_loaded else read_ground_truth(source)
+    count = len(boxes.names)
+    usable = None not in boxes.ids and len(set(boxes.ids)) == count
+    ids = list(map(str, boxes.ids if usable else boxes.names))
+    images = Images(ids, boxes.names, np.zeros((count, 2), np.int64), np.ones(count, np.bool_))
+    objects = Instances(boxes.image, boxes.class_id, boxes.corners)
+    categories = {key: str(key) for key in np.unique(boxes.class_id).tolist()}
+    if options.labels:
+        lines = enumerate(map(str.strip, read_text(options.labels).splitlines()))
+        categories |= {key: name for key, name in lines if name not in ("", "???")}
+    setup = make_setup("tflite", options, _fingerprint(images, objects, "tflite"))
+    beside = source.path.parent / "images" if source.path else None
+    return Truth(
+        str(source), setup, images, categories, objects, None, options.image_folder or beside
+    )
+
+
+def _fingerprint(images: Images, objects: Instances, protocol: str) -> str:
+    """Hash what the protocol uses, so that a proto equals the annotations that it came from."""
+    order = images.order(protocol)
+    order = order[images.scored[order]]
+    position = np.zeros(len(images.ids), np.intp)
+    position[order] = np.arange(len(order))
+    owner = position[objects.image]
+    rows = stable_order(owner)
+    columns = (objects.category, objects.box, objects.area, objects.exempt, objects.crowd)
+    shapes = (objects.keypoints, objects.mask)
+    return fingerprint(
+        [images.ids[place] for place in order.tolist()],
+        owner[rows],
+        *(column.take(rows, axis=0) for column in (*columns, *shapes) if column is not None),
+    )
+
+
+def _warn_of_ids(dataset: Dataset, context: Context) -> None:
+    """pycocotools keys annotations by id, and goes wrong where ids repeat or one is 0."""
+    ids = [key for key in dataset.object_ids.tolist() if key is not None]
+    distinct = set(ids)
+    if 0 in distinct:
+        context.warn(
+            "annotation_id_zero",
+            f"{dataset.source} has an annotation with id 0. It is scored like any other; "
+            "pycocotools counts its match as a false positive, so its AP can be lower.",
+        )
+    if repeats := len(ids) - len(distinct):
+        context.warn(
+            "repeated_annotation_ids",
+            f"{dataset.source}: {counted(repeats, 'annotation')} with the id of an earlier one. "
+            "Each is scored as written; pycocotools scores the last in place of the others.",
+        )
+
+
+def _check_keypoints(dataset: Dataset, rules: Rules, context: Context) -> None:
+    objects = dataset.objects
+    assert objects.keypoints is not None and objects.area is not None
+    count = objects.keypoints.shape[1]
+    if len(objects) and count != len(rules.sigmas):
+        problem = f"has {count} keypoints an object, but there are {len(rules.sigmas)} sigmas"
+        fix = f"give {count} values with --sigmas"
+        raise InputError(dataset.source, "", problem, fix, code="bad_keypoints")
+    if missing := np.count_nonzero(np.isnan(objects.area)):
+        context.warn(
+            "missing_area",
+            f"{dataset.source}: {counted(missing, 'annotation')} without an area. OKS uses the "
+            "box's in its place, which is larger than a mask's and so more lenient.",
+        )

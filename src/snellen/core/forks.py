@@ -1,0 +1,77 @@
+"""Short jobs that hold the interpreter's lock, such as parsing, on forked copies of this process.
+
+A fork starts in milliseconds where a new interpreter takes a tenth of a second, but it is safe
+only in a process that we control. So only the command line allows it.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from typing import BinaryIO, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+_allowed = False
+
+
+def allow() -> None:
+    """Declare that this process is ours to fork."""
+    global _allowed
+    _allowed = sys.platform == "linux"
+
+
+def available() -> bool:
+    """Whether `forked_map` would use more than this process."""
+    import threading
+
+    return _allowed and threading.active_count() == 1
+
+
+def forked_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Apply `function` to the first item here, and to each other in a fork.
+
+    A job whose fork fails, for any reason, is done again here, so its errors are raised as usual.
+    """
+    if len(items) < 2 or not available():
+        return [function(item) for item in items]
+    import pickle
+
+    children: list[tuple[int, BinaryIO]] = []
+    try:
+        children.extend(_start(function, item) for item in items[1:])
+        results = [function(items[0])]
+        for item, (_, pipe) in zip(items[1:], children, strict=True):
+            try:
+                results.append(pickle.load(pipe))  # written by our own fork
+            except (EOFError, pickle.UnpicklingError):
+                results.append(function(item))
+        return results
+    finally:
+        for pid, pipe in children:
+            pipe.close()
+            if pid:
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
+
+
+def _start(function: Callable[[T], R], item: T) -> tuple[int, BinaryIO]:
+    import pickle
+
+    reading, writing = os.pipe()
+    try:
+        pid = os.fork()
+    except OSError:
+        pid = 0  # no process to be had: the pipe stays empty
+    else:
+        if pid == 0:
+            try:
+                os.close(reading)
+                with os.fdopen(writing, "wb") as pipe:
+                    pickle.dump(function(item), pipe, protocol=5)
+            finally:
+                os._exit(0)
+    os.close(writing)
+    return pid, os.fdopen(reading, "rb")
