@@ -100,32 +100,32 @@ class Detection(Fileless):
         return summary
 
 
-def quiz(generator, samples, accuracy, *, cluster=1, graded=False):
+def quiz(generator, size, accuracy, *, cluster=1, graded=False):
     """Questions in clusters of one difficulty; right or wrong, or `graded` from 0 to 1."""
-    clusters = np.arange(samples) // cluster
+    clusters = np.arange(size) // cluster
     chance = generator.beta(2 * accuracy, 2 * (1 - accuracy), clusters[-1] + 1)[clusters]
-    luck = generator.random((2, samples))
+    luck = generator.random((2, size))
     scores = np.clip(chance + (2 * luck - 1) * np.minimum(chance, 1 - chance), 0, 1)
     scores = scores if graded else (luck < chance).astype(float)
     return [Quiz().result({"score": one, "cluster": clusters}) for one in scores]
 
 
-def detection(generator, images, classes, *, tail=0.0, gain=0.0):
+def detection(generator, size, classes, *, tail=0.0, gain=0.0):
     """About three objects an image. The share of the class of rank r falls as r to the -`tail`.
 
     The second model's skill is higher by `gain`.
     """
     shares = np.arange(1.0, classes + 1) ** -tail
     shares /= shares.sum()
-    owner = np.repeat(np.arange(images, dtype=np.int32), generator.poisson(3, images))
+    owner = np.repeat(np.arange(size, dtype=np.int32), generator.poisson(3, size))
     label = generator.choice(classes, len(owner), p=shares)
-    ease = 0.6 * generator.normal(size=images)[owner] + 0.6 * generator.normal(size=len(owner))
+    ease = 0.6 * generator.normal(size=size)[owner] + 0.6 * generator.normal(size=len(owner))
     ease += 0.6 * np.cos(label)
 
     def model(skill):
         strength = skill + ease + 0.6 * generator.normal(size=len(owner))
         hit = strength > 0
-        stray = np.repeat(np.arange(images, dtype=np.int32), generator.poisson(4, images))
+        stray = np.repeat(np.arange(size, dtype=np.int32), generator.poisson(4, size))
         stray_label = generator.choice(classes, len(stray), p=shares)
         found = {
             "sample": np.r_[owner[hit], stray],
@@ -138,7 +138,7 @@ def detection(generator, images, classes, *, tail=0.0, gain=0.0):
             "truths": {"sample": owner, "label": label},
             "detections": {title: column[order] for title, column in found.items()},
         }
-        samples = {"position": np.arange(images)}
+        samples = {"position": np.arange(size)}
         return Detection().result(samples, tables, constants={"classes": classes})
 
     return [model(0.8), model(0.8 + gain)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from snellen.analysis.attributes import Labels, attributes_of, suggest
@@ -34,14 +35,12 @@ def gate(
     targets: list[Target] = []
     timed = []
     with Faults() as faults:
-        for rule in (*rules.drops, *rules.latencies):
-            try:
-                if isinstance(rule, DropRule):
-                    targets += targets_of(rule, cards, attributes, rules.source)
-                else:
-                    timed.append(_check_latency(rule, cards, rules.source))
-            except InputError as error:
-                faults.absorb(error)
+        for rule in rules.drops:
+            with _gathering(faults):
+                targets += targets_of(rule, cards, attributes, rules.source)
+        for budget in rules.latencies:
+            with _gathering(faults):
+                timed.append(_check_latency(budget, cards, rules.source))
     tested, limits = _test(cards, targets, attributes, bootstrap)
     checks = [_check_drop(one, tested[one.part], cards[0], rules.source) for one in targets]
     notices += [*inherited_warnings(cards), *limits, *_wide_margins(rules, base.rules.scale)]
@@ -52,6 +51,14 @@ def gate(
         tuple(dict.fromkeys(notices)),
         **bootstrap.to_dict(),
     )
+
+
+@contextmanager
+def _gathering(faults: Faults) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        faults.absorb(error)
 
 
 def _test(

@@ -1,0 +1,100 @@
+"""Do intervals cover the true value, and how often are equally good models called different?
+
+    python benchmarks/bench_coverage.py [TRIALS]
+
+Every trial draws a fresh synthetic test set and two equally good models; see `simulated.py`. The
+true mAP is that of 300,000 images. A case is within its limits if intervals cover 92 to 98% of the
+time and at most 7% of the pairs are called different, or if Snellen warns that it may not be.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from measure import Row
+from simulated import detection, quiz
+
+from snellen.analysis.compare import compare
+from snellen.analysis.resampling import Bootstrap
+from snellen.core.workers import Workers, cores
+
+TRIALS = 1000
+RESAMPLES = 200  # a fifth of the default, which can only make the intervals worse
+ENDLESS = 300_000
+CASES = {
+    "Accuracy 0.7, 200 questions": partial(quiz, size=200, accuracy=0.7),
+    "Accuracy 0.97, 100 questions": partial(quiz, size=100, accuracy=0.97),
+    "Accuracy 0.5, 30 questions": partial(quiz, size=30, accuracy=0.5),
+    "Accuracy 0.6, 50 clusters of 8": partial(quiz, size=400, accuracy=0.6, cluster=8),
+    "Mean of graded scores, 200 questions": partial(quiz, size=200, accuracy=0.6, graded=True),
+    "mAP, 3 classes, 50 images": partial(detection, size=50, classes=3),
+    "mAP, 5 classes, 500 images": partial(detection, size=500, classes=5),
+    "mAP, 10 uneven classes, 500 images": partial(detection, size=500, classes=10, tail=1),
+    "mAP, 40 uneven classes, 1,000 images": partial(detection, size=1000, classes=40, tail=1),
+    "mAP, 40 uneven classes, 50 images": partial(detection, size=50, classes=40, tail=1),
+}
+PLAIN = ("Accuracy 0.7, 200 questions", "mAP, 5 classes, 500 images")
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Percentages of the trials."""
+
+    covered: float  # the interval holds the true value
+    covered_at_size: float  # it holds the mean score over test sets of this size
+    different: float
+    warned: float
+
+    @property
+    def within(self) -> bool:
+        return (92 <= self.covered <= 98 and self.different <= 7) or self.warned >= 90
+
+
+def trial(case: str, seed: int) -> tuple[float, float, float, bool, bool]:
+    results = CASES[case](np.random.default_rng([1, seed]))
+    found = compare(results, bootstrap=Bootstrap(RESAMPLES, seed, threaded=False))
+    metric = found.metrics[0]
+    different = found.comparisons[0].metrics[metric].significant
+    base = found.base
+    return base.metrics[metric], *base.intervals[metric], different, bool(found.warnings)
+
+
+def true_value(case: str) -> float:
+    draw = CASES[case]
+    if "accuracy" in draw.keywords:
+        return draw.keywords["accuracy"]
+    return np.mean([one.metrics["mAP"] for one in draw(np.random.default_rng(0), size=ENDLESS)])
+
+
+def simulate(case: str, trials: int = TRIALS) -> Rates:
+    outcomes = list(Workers(cores()).map(partial(trial, case), range(trials)))
+    value, low, high, different, warned = np.array(outcomes).T
+    covered = [(low <= target) & (target <= high) for target in (true_value(case), value.mean())]
+    return Rates(*(100 * one.mean() for one in (*covered, different, warned)))
+
+
+def rows() -> Iterator[Row]:
+    for case in PLAIN:
+        rates = simulate(case)
+        yield Row(f"{case}: intervals that miss", "%", 100 - rates.covered, "nominal", 5, 8 / 5)
+        yield Row(f"{case}: equal models called different", "%", rates.different, "nominal", 5, 1.4)
+
+
+def main(trials: int) -> bool:
+    print("| Case | Covers the true value | Covers at this size | Called different | Warned |")
+    print("|---|--:|--:|--:|--:|")
+    within = True
+    for case in CASES:
+        rates = simulate(case, trials)
+        cells = " | ".join(f"{rate:.1f}%" for rate in vars(rates).values())
+        print(f"| {case}{'' if rates.within else ', missed'} | {cells} |", flush=True)
+        within &= rates.within
+    return within
+
+
+if __name__ == "__main__":
+    sys.exit(not main(int(sys.argv[1]) if len(sys.argv) > 1 else TRIALS))
