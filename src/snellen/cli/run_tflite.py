@@ -12,7 +12,6 @@ import click
 from snellen.cli.options import OUTPUT, jobs_option, json_option, scheduler_option
 
 _PATH = click.Path(path_type=Path, readable=False)  # the readers say what is wrong with one
-_FRACTION = click.FloatRange(0, 1)
 _RESIZE = ("original", "half-pixel", "bilinear", "bicubic", "area", "nearest")
 _HEADS = ("ssd", "yolov8", "yolov5", "yolo-nms")
 
@@ -31,6 +30,12 @@ def _per_channel(
     if option.name == "std" and min(values) <= 0:
         raise click.BadParameter("it must be above 0")
     return values
+
+
+def _fraction(ctx: click.Context, option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0 <= value <= 1:  # unlike click's range, this refuses NaN
+        raise click.BadParameter("it must lie between 0 and 1")
+    return value
 
 
 def _size(ctx: click.Context, option: click.Parameter, text: str | None) -> tuple[int, int] | None:
@@ -79,8 +84,16 @@ def _words(ctx: click.Context, option: click.Parameter, text: str | None) -> tup
 )
 @click.option("--pixel-boxes", is_flag=True, help="An SSD's boxes are in pixels of its input.")
 @click.option("--class-offset", type=click.IntRange(0), metavar="N", help="Label line of class 0.")
-@click.option("--min-score", type=_FRACTION, metavar="X", help="Default: none; YOLO: 0.01.")
-@click.option("--nms-iou", type=_FRACTION, metavar="X", help="For a raw YOLO head. Default 0.7.")
+@click.option(
+    "--min-score", type=float, callback=_fraction, metavar="X", help="Default: none; YOLO: 0.01."
+)
+@click.option(
+    "--nms-iou",
+    type=float,
+    callback=_fraction,
+    metavar="X",
+    help="For a raw YOLO head. Default 0.7.",
+)
 @click.option(
     "--max-detections", type=click.IntRange(1), metavar="N", help="Default: all; YOLO: 100."
 )

@@ -79,6 +79,7 @@ class Job:
             fix = "name a file: the run's journal and its record go beside it"
             raise InputError(self.output, "", "is not a regular file", fix, code="unwritable")
         detector, labels = self._load()
+        context.warnings += detector.model.notices
         truth = self._read_truth()
         listed = None if truth is None else entries_of(truth)
         entries = catalogue(self.images, listed, context)

@@ -69,6 +69,7 @@ def _evaluate(flags: Flags, context: Context) -> None:
     if output := flags.text("output_file_path"):
         check_output(Path(output), filter(None, map(flags.text, _INPUTS)))
     detector = _load(flags)
+    context.warnings += detector.model.notices
     folder = Path(flags.required("ground_truth_images_path"))
     names = list_images(folder, context)
     proto = flags.text("ground_truth_proto")

@@ -67,7 +67,7 @@ _PREPARE_AGAIN = "copy it again, or make it again with `snellen tflite preproces
 
 def looks_like_ground_truth(head: str) -> bool:
     """Whether a file that starts with this text is a ground-truth proto, text or binary."""
-    binary = re.match(r"\n.{1,3}(\n.\x08.{1,2}\x12\x14\r|\x12[^\0])", head, re.DOTALL)
+    binary = re.match(r"\n.{1,3}(\n.\x08.{1,10}\x12\x14\r|\x12[^\0])", head, re.DOTALL)
     return bool(binary or _TEXT_START.match(head))
 
 

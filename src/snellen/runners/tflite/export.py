@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections import Counter
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -68,11 +66,13 @@ def choose_images(
     return only_images(dataset, set(ids))
 
 
-def export(truth: TfliteBoxes, images: Path, output: Path, context: Context) -> Path:
-    """Copy the images under their base names, then write the ground truth. Gives its path."""
+def export(
+    truth: TfliteBoxes, file_names: Sequence[str], images: Path, output: Path, context: Context
+) -> Path:
+    """Copy each of `file_names` to the truth's name for it. Write the truth, and give its path."""
     proto, copies = output / "ground_truth.pb", output / "images"
     check_output(proto)
-    files = _find_files(truth, images)
+    files = _find_files(dict(zip(truth.names, file_names, strict=True)), images)
     with context.progress("Copying", len(files)) as advance:
         for name, path in files.items():
             if path.resolve() != (copies / name).resolve():
@@ -80,7 +80,7 @@ def export(truth: TfliteBoxes, images: Path, output: Path, context: Context) -> 
                     content = stream.read()
                 write_bytes(copies / name, content, durable=False)
             advance(1)
-    write_bytes(proto, encode_ground_truth(replace(truth, names=list(files))))
+    write_bytes(proto, encode_ground_truth(truth))
     present = os.listdir(copies) if copies.is_dir() else []  # noqa: PTH208
     if stale := sorted(set(present) - set(files)):
         message = (
@@ -91,19 +91,13 @@ def export(truth: TfliteBoxes, images: Path, output: Path, context: Context) -> 
     return proto
 
 
-def _find_files(truth: TfliteBoxes, images: Path) -> dict[str, Path]:
-    """Each image's path by its base name, which is all that `run_eval` matches by."""
-    names = [name.replace("\\", "/") for name in truth.names]
-    bases = [name.rpartition("/")[2] for name in names]
-    times = Counter(bases)
+def _find_files(names: Mapping[str, str], images: Path) -> dict[str, Path]:
+    """Find each image under its `file_name`, or else under its base name."""
     files = {}
     with Faults() as faults:
-        for name, base in zip(names, bases, strict=True):
-            places = [images / one for one in (name, base) if is_confined(one)]
-            if times[base] > 1:
-                problem, fix = "shares its base name with another image", "give each its own name"
-                faults.add(images, shown(name), problem, fix, code="duplicate_image")
-            elif found := next(filter(os.path.isfile, places), None):
+        for base, name in names.items():
+            places = [images / one for one in (name.replace("\\", "/"), base) if is_confined(one)]
+            if found := next(filter(os.path.isfile, places), None):
                 files[base] = found
             else:
                 fix = "check --images_folder, or choose images with --allowlist_file"

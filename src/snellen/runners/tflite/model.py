@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import hashlib
 import time
 from collections.abc import Iterator, Mapping
@@ -14,7 +15,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.core.errors import InputError, counted, require
+from snellen.core.errors import InputError, Notice, counted, require
 from snellen.core.source import Source
 from snellen.formats.files import read_bytes
 from snellen.runners.tflite.delegates import REFERENCE, XNNPACK, Delegate
@@ -64,6 +65,7 @@ class Model:
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
+        self.notices: list[Notice] = []
         self.content = _read_model(runtime.model)
         self.sha256 = hashlib.sha256(self.content).hexdigest()
         self.version = f"ai-edge-litert {require('ai_edge_litert', 'tflite').__version__}"
@@ -141,12 +143,15 @@ class Model:
     def _apply(self, litert: ModuleType, delegate: Delegate) -> None:
         fix = "check that the library exists, was built for this machine and takes these options"
         try:
+            library = ctypes.CDLL(delegate.name)  # LiteRT's own failure here prints a traceback
+            _ = library.tflite_plugin_create_delegate, library.tflite_plugin_destroy_delegate
             loaded = litert.load_delegate(delegate.name, dict(delegate.options))
         except (OSError, ValueError, AttributeError) as error:
             problem = f"cannot be loaded as a delegate ({_one_line(error)})"
             raise InputError(delegate.name, "", problem, fix, code="no_delegate") from None
         # The constructor's list of delegates always goes before XNNPACK. This keeps any order.
         self._interpreter._delegates.append(loaded)
+        nodes = len(self._interpreter._get_ops_details())  # a delegate adds one for each part
         try:
             self._interpreter._interpreter.ModifyGraphWithDelegate(
                 loaded._get_native_delegate_pointer()
@@ -155,6 +160,9 @@ class Model:
             problem = f"cannot be applied to {self.runtime.model} ({_one_line(error)})"
             fix = "check that the model was compiled for this delegate, or put the delegate first"
             raise InputError(delegate.name, "", problem, fix, code="no_delegate") from None
+        if len(self._interpreter._get_ops_details()) == nodes:
+            message = f"{delegate.name} took no part of the model, so it ran none of it."
+            self.notices.append(Notice("idle_delegate", message))
 
     @contextmanager
     def _refusing(self, problem: str, fix: str = "") -> Iterator[None]:

@@ -52,7 +52,7 @@ class Ssd:
         rows = _valid_rows(by_role.get("count"), len(boxes))
         classes, scores = by_role["classes"].ravel()[:rows], by_role["scores"].ravel()[:rows]
         check_finite(boxes[:rows], classes, scores)
-        if _whole(scores) and not _whole(classes):
+        if not _whole(classes) and _whole(scores):
             raise HeadError("gave whole scores and fractional classes", _NAME_THEM)
         corners = np.divide(boxes[:rows, [1, 0, 3, 2]], self.unit * 2, dtype=np.float32)
         found = Detections(corners, scores, class_indices(classes))
@@ -158,4 +158,4 @@ def _step(tensor: Tensor) -> float:
 
 
 def _whole(values: NDArray[np.float32], step: float = 0.0) -> bool:
-    return bool((np.abs(values - np.rint(values)) <= 0.501 * step).all())
+    return bool(np.isclose(values, np.rint(values), rtol=0, atol=0.501 * step).all())
