@@ -56,7 +56,7 @@ class Database:
 
     @contextmanager
     def exclusive(self) -> Iterator[Connection]:
-        """A transaction for changing the schema, which processes that start together take in turn."""
+        """A transaction for changing the schema. Processes that start together take turns."""
         try:
             with self._writer.begin() as connection:
                 if not self.is_sqlite:

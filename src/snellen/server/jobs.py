@@ -88,7 +88,7 @@ def release(site: Site, lease: Lease, *, blameless: bool = False) -> None:
 
 
 def finish(site: Site, lease: Lease, verdict: Verdict) -> bool:
-    """Store an outcome, unless the lease has passed to another. Failed rescoring changes nothing."""
+    """Store an outcome, unless the lease has passed on. Failed rescoring changes nothing."""
     bundle = site.boards[lease.board].bundle
     with site.database.write() as session:
         entry, job = lock_entry(session, lease.submission_id) or (None, None)

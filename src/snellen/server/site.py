@@ -28,6 +28,7 @@ class Site:
     database: Database
     storage: Storage
     now: Callable[[], datetime] = lambda: datetime.now(UTC)
+    address: str = ""  # where this process listens, if it does
 
     @property
     def queued_boards(self) -> list[str]:
@@ -38,7 +39,9 @@ class Site:
     def url(self) -> str:
         """The address that people use."""
         server = self.config.server
-        return server.public_url.rstrip("/") or f"http://{server.host}:{server.port}"
+        return (
+            server.public_url.rstrip("/") or self.address or f"http://{server.host}:{server.port}"
+        )
 
     def board(self, board_id: str, *, retention: bool | None = None) -> Board:
         """Find a board, of either kind or of the one that a route is for."""

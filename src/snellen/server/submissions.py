@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import msgspec
@@ -155,23 +155,6 @@ def remove(site: Site, entry_id: str, reason: str, *, delete_files: bool = False
         entry.removed_at, entry.removal_reason = site.now(), reason
     if delete_files:
         site.storage.delete(entry_id)
-
-
-def overdue(site: Site) -> list[tuple[Submission, Details]]:
-    """The public entries that are still anonymous after their date."""
-    today = site.now().date()
-    entries = [(entry, details_of(entry)) for entry in everything(site) if entry.published_at]
-    return [
-        (entry, details)
-        for entry, details in entries
-        if details.anonymity and details.anonymity.reveal_on < today and not entry.removed_at
-    ]
-
-
-def everything(site: Site) -> Sequence[Submission]:
-    """Every submission, oldest first. This is for organisers, never for a route."""
-    with site.database.read() as session:
-        return session.scalars(select(Submission).order_by(Submission.submitted_at)).all()
 
 
 def _stop(session: Session, entry: Submission) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -10,8 +11,8 @@ from contextlib import contextmanager
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from snellen.server import jobs
-from snellen.server.boards import Board
+from snellen.server import jobs, status
+from snellen.server.boards import Board, require_files
 from snellen.server.sandbox import score_in_child
 from snellen.server.scoring import Task, UploadedFile, Verdict, our_fault
 from snellen.server.site import Site
@@ -110,3 +111,29 @@ def working(site: Site, count: int) -> Iterator[None]:
             worker.stopping.set()
         for thread in threads:
             thread.join()
+
+
+def work(site: Site, count: int, ready: Callable[[], None]) -> None:
+    """Be a process that only scores, until SIGINT or SIGTERM."""
+    site.require_writable()
+    prepare(site)
+    signals: list[None] = []  # setting an Event from a handler can deadlock
+    on_signal(lambda: signals.append(None))
+    with working(site, count):
+        ready()
+        while not signals:
+            time.sleep(_POLL_SECONDS)
+
+
+def prepare(site: Site) -> None:
+    """Find and hash the labels before any job or request needs them, and start the log."""
+    require_files(site.boards)
+    status.site_bundle(site)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    _log.setLevel(logging.INFO)
+
+
+def on_signal(stop: Callable[[], None]) -> None:
+    """Stop in good order on SIGINT and SIGTERM."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop())

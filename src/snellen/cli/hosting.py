@@ -1,0 +1,40 @@
+"""What ``serve``, ``worker`` and ``admin`` share. Their help works without the server extra."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from snellen.core.errors import Fault, InputError, require
+
+if TYPE_CHECKING:
+    from snellen.server.site import Site
+
+CONFIG = click.Path(path_type=Path, readable=False)
+config_argument = click.argument("config", type=CONFIG, metavar="CONFIG.toml")
+
+
+def require_server() -> None:
+    """Say how to install the server's libraries, if one is missing."""
+    for module in ("sqlalchemy", "alembic", "argon2", "re2"):
+        require(module, "server")
+
+
+@contextmanager
+def opened(config: Path, *, upgrade: bool = True) -> Iterator[Site]:
+    """Open a server's database, and report its refusals as a command's."""
+    require_server()
+    from snellen.server.refusal import RefusedError
+    from snellen.server.site import open_site
+
+    try:
+        with open_site(config, upgrade=upgrade) as site:
+            yield site
+    except RefusedError as refusal:
+        fix = "check the arguments; `snellen admin accounts` and `entries` list what there is"
+        faults = (Fault(one.code, "", "", one.message, fix) for one in refusal.errors)
+        raise InputError.of(faults) from None

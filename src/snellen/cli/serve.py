@@ -1,0 +1,51 @@
+"""``snellen serve``."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from snellen.cli.hosting import CONFIG, opened, require_server
+from snellen.cli.output import note, print_warnings, progress
+from snellen.core.errors import require
+
+
+@click.command("serve")
+@click.argument("config", type=CONFIG, required=False, metavar="[CONFIG.toml]")
+@click.option("--demo", is_flag=True, help="Serve synthetic boards and entries, and keep nothing.")
+@click.option("--host", help="The address to listen on.  [default: the config's, or 127.0.0.1]")
+@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="0 takes any free port.")
+@click.option("--workers", type=click.IntRange(0), metavar="N", help="How many score at once here.")
+def command(
+    config: Path | None, demo: bool, host: str | None, port: int | None, workers: int | None
+) -> None:
+    """Host hidden test sets and leaderboards. `snellen admin init` writes a CONFIG.toml."""
+    if demo == (config is not None):
+        raise click.UsageError("Give either a CONFIG.toml or --demo.")
+    require_server()
+    for module in ("fastapi", "uvicorn", "python_multipart"):
+        require(module, "server")
+    from dataclasses import replace
+    from tempfile import TemporaryDirectory
+
+    from snellen.server import serving
+    from snellen.server.config import ServerConfig, read_config
+    from snellen.server.demo import Demo
+
+    server = read_config(config).server if config else ServerConfig()
+    host = host or server.host
+    with ExitStack() as stack:
+        listener = stack.enter_context(serving.listen(host, server.port if port is None else port))
+        address, welcome = serving.address_of(listener), ""
+        if config:
+            site = replace(stack.enter_context(opened(config)), address=address)
+            print_warnings(serving.review(site, host))
+        else:
+            note("Making synthetic boards and entries...")
+            example = Demo(Path(stack.enter_context(TemporaryDirectory(prefix="snellen-"))))
+            site = replace(stack.enter_context(opened(example.config)), address=address)
+            welcome = example.fill(site, progress)
+        count = server.workers if workers is None else workers
+        serving.serve(site, listener, count, lambda: click.echo(f"Serving on {address}{welcome}"))

@@ -1,0 +1,137 @@
+"""A whole server in one zip file: each table as JSON Lines, and the uploads.
+
+Rows are saved under the schema that they had, and a restore migrates them from there, so a
+backup opens in every later release and on either database.
+"""
+
+from __future__ import annotations
+
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+import msgspec
+from sqlalchemy import Connection, MetaData, Table, func, select
+
+from snellen.core.errors import InputError
+from snellen.core.version import __version__
+from snellen.formats.atomic import atomic_writer, check_output
+from snellen.formats.files import unreadable
+from snellen.server.database import migrate, require_known, revision_of
+from snellen.server.site import Site
+from snellen.server.tables import is_id
+
+_FORMAT = 1
+_MANIFEST = "snellen-backup.json"
+_UNSAVED = ("alembic_version", "heartbeats")
+_BATCH = 200
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, msgspec.DecodeError)
+
+
+class _Manifest(msgspec.Struct):
+    format: int
+    schema: str = ""
+    snellen: str = ""
+
+
+def write_backup(site: Site, path: Path) -> int:
+    """Write a backup, and count its submissions."""
+    check_output(path, [site.database.engine.url.database or ""])
+    with (
+        atomic_writer(path) as stream,
+        zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        with site.database.snapshot() as connection:
+            manifest = _Manifest(_FORMAT, revision_of(connection) or "", __version__)
+            archive.writestr(_MANIFEST, msgspec.json.encode(manifest))
+            tables = _tables(connection)
+            for name, table in tables.items():
+                with archive.open(f"tables/{name}.jsonl", "w", force_zip64=True) as member:
+                    for row in connection.execute(select(table)).mappings():
+                        values = {str(key): value for key, value in row.items()}
+                        member.write(msgspec.json.encode(values) + b"\n")
+            ids = connection.scalars(select(tables["submissions"].c.id)).all()
+        for entry_id in ids:  # files are in place before their row, and never change
+            for file in sorted(site.storage.folder(entry_id).glob("*")):
+                archive.write(file, f"uploads/{entry_id}/{file.name}")
+    if path.is_file():
+        path.chmod(0o600)
+    return len(ids)
+
+
+def restore_backup(site: Site, path: Path) -> int:
+    """Fill an empty server, and count the submissions. A failure leaves its database as it was."""
+    try:
+        with zipfile.ZipFile(path) as archive, site.database.exclusive() as connection:
+            manifest = msgspec.json.decode(archive.read(_MANIFEST), type=_Manifest)
+            if manifest.format > _FORMAT:
+                problem = f"was made by snellen {manifest.snellen}, in a newer format"
+                raise InputError(path, "", problem, "upgrade snellen", code="newer_format")
+            require_known(manifest.schema, path)
+            _clear(connection)
+            migrate(connection, manifest.schema)
+            tables = _tables(connection)
+            for name, table in tables.items():
+                with archive.open(f"tables/{name}.jsonl") as member:
+                    for rows in _batches(member):
+                        connection.execute(table.insert(), rows)
+            count = connection.scalar(select(func.count()).select_from(tables["submissions"]))
+            migrate(connection)
+            _restore_uploads(site, archive)
+    except _DAMAGE as error:
+        problem = f"is not a whole backup of a server ({error})"
+        fix = "give a file that `snellen admin backup` wrote"
+        raise InputError(path, "", problem, fix, code="bad_backup") from None
+    except OSError as error:
+        raise unreadable(error.filename or path, error) from None
+    return count or 0
+
+
+def _tables(connection: Connection) -> dict[str, Table]:
+    """The tables that the database has now, each after those that it refers to."""
+    metadata = MetaData()
+    metadata.reflect(connection)
+    return {table.name: table for table in metadata.sorted_tables if table.name not in _UNSAVED}
+
+
+def _clear(connection: Connection) -> None:
+    """Drop the schema that a first start made, unless anything has been put in it."""
+    for table in _tables(connection).values():
+        if connection.execute(select(table).limit(1)).first():
+            fix = "restore into a new storage folder, or a new database"
+            problem = f"is not empty: it has {table.name}"
+            raise InputError(connection.engine.url, "", problem, fix, code="not_empty")
+    if revision_of(connection):
+        metadata = MetaData()
+        metadata.reflect(connection)
+        metadata.drop_all(connection)
+
+
+def _batches(lines: IO[bytes]) -> Iterator[list[dict[str, object]]]:
+    decode = msgspec.json.Decoder(dict[str, object]).decode
+    while rows := [decode(line) for line in islice(lines, _BATCH)]:
+        yield rows
+
+
+def _restore_uploads(site: Site, archive: zipfile.ZipFile) -> None:
+    members: dict[str, list[str]] = {}
+    for name in archive.namelist():
+        parts = name.split("/")
+        if len(parts) == 3 and parts[0] == "uploads" and is_id(parts[1]) and parts[2]:
+            members.setdefault(parts[1], []).append(name)
+    for entry_id, names in members.items():
+        upload = site.storage.receive()
+        try:
+            for name in names:
+                upload.begin(name)
+                with archive.open(name) as member:
+                    shutil.copyfileobj(member, upload)
+                upload.end()
+            site.storage.delete(entry_id)  # what a restore that was cut short left
+            site.storage.keep(upload, entry_id)
+        finally:
+            upload.discard()

@@ -1,0 +1,66 @@
+"""The public boards as static files, which outlive the server."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import get_args
+
+from snellen.core.errors import InputError
+from snellen.formats.atomic import atomic_writer
+from snellen.server import downloads
+from snellen.server.boards import Board, require_files
+from snellen.server.entries import Leaderboard
+from snellen.server.site import Site
+from snellen.server.standings import Standings
+from snellen.server.templating import STATIC, exported_name, render
+from snellen.server.visibility import without_companions
+
+_OURS = ("index.html", "boards-*", "submissions-*", "static-*")
+_File = tuple[str, Iterable[bytes]]  # its address on the server, and its content
+
+
+def export_site(site: Site, folder: Path) -> int:
+    """Write what a visitor sees, and count the entries. An earlier export there is replaced."""
+    require_files(site.boards)
+    is_export = (folder / exported_name("/static/site.css")).exists()
+    if folder.exists() and not is_export and (not folder.is_dir() or any(folder.glob("[!.]*"))):
+        fix = "name a new folder, an empty one or an earlier export"
+        raise InputError(folder, "", "holds other files", fix, code="output_exists")
+    every = {name: Leaderboard(site, site.boards[name]).standings() for name in site.queued_boards}
+    stale = {path for pattern in _OURS for path in folder.glob(pattern)}
+    for address, content in _files(site, every):
+        path = folder / exported_name(address)
+        stale.discard(path)
+        with atomic_writer(path, durable=False) as stream:
+            stream.writelines(content)
+    for path in stale:  # an entry that has been removed must not stay in the export
+        path.unlink()
+    return sum(map(len, every.values()))
+
+
+def _files(site: Site, every: dict[str, Standings]) -> Iterator[_File]:
+    for file in STATIC.iterdir():
+        yield f"/static/{file.name}", [file.read_bytes()]
+    leaders = {name: standings.table(size=3, width=1) for name, standings in every.items()}
+    yield "/", _page(site, "home.html", tables=leaders)
+    for name, standings in every.items():
+        yield from _board_files(site, site.boards[name], standings)
+
+
+def _board_files(site: Site, board: Board, standings: Standings) -> Iterator[_File]:
+    table = standings.table(size=len(standings) or 1)
+    shown = {"table": table, "standings": standings, "width": len(table.metrics)}
+    yield f"/boards/{board.id}", _page(site, "board.html", board=board, **shown)
+    for kind in get_args(downloads.Format):
+        yield f"/boards/{board.id}/download.{kind}", downloads.board_file(standings, kind)
+    for row in standings.everything():
+        entry, address = row.entry, f"/submissions/{row.entry.id}"
+        names = without_companions(entry.scores.metrics if entry.scores else ())
+        yield address, _page(site, "entry.html", board=board, entry=entry, names=names, queue=None)
+        for kind in get_args(downloads.Format):
+            yield f"{address}/download.{kind}", [downloads.entry_file(entry, kind)]
+
+
+def _page(site: Site, template: str, **values: object) -> list[bytes]:
+    return [render(site, template, static=True, pattern="", **values).encode()]

@@ -1,0 +1,56 @@
+"""Lists for organisers. They name the owners of anonymous entries, so no route uses them."""
+
+from __future__ import annotations
+
+from sqlalchemy import select
+
+from snellen.server.site import Site
+from snellen.server.submissions import details_of
+from snellen.server.tables import Account, Submission
+
+
+def entry_rows(site: Site) -> list[dict[str, str]]:
+    """Every submission, oldest first."""
+    return [
+        {
+            "id": entry.id,
+            "board": entry.board,
+            "name": details_of(entry).name,
+            "account": email,
+            "state": entry.state,
+            "visibility": _visibility(entry),
+            "submitted": f"{entry.submitted_at:%Y-%m-%d %H:%M}",
+        }
+        for entry, email in _with_owners(site)
+    ]
+
+
+def overdue_rows(site: Site) -> list[dict[str, str]]:
+    """The public entries that are still anonymous after their date, and whom to write to."""
+    today = site.now().date()
+    return [
+        {
+            "id": entry.id,
+            "board": entry.board,
+            "venue": anonymity.venue,
+            "paper_id": anonymity.paper_id,
+            "reveal_on": anonymity.reveal_on.isoformat(),
+            "account": email,
+            "contact": details_of(entry).email,
+        }
+        for entry, email in _with_owners(site)
+        if (anonymity := details_of(entry).anonymity)
+        if anonymity.reveal_on < today and _visibility(entry) == "public"
+    ]
+
+
+def _visibility(entry: Submission) -> str:
+    if entry.removed_at:
+        return "removed"
+    return "public" if entry.published_at else "private"
+
+
+def _with_owners(site: Site) -> list[tuple[Submission, str]]:
+    query = select(Submission, Account.email).join(Account).order_by(Submission.submitted_at)
+    with site.database.read() as session:
+        return [(entry, email) for entry, email in session.execute(query)]

@@ -1,0 +1,30 @@
+"""Starter configs. A benchmark's published rules are a TOML file in ``presets``, and no more."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from snellen.core.errors import InputError
+
+_FOLDER = Path(__file__).with_name("presets")
+
+
+def preset_names() -> list[str]:
+    """The benchmarks that have a preset."""
+    return sorted(path.stem for path in _FOLDER.glob("[!_]*.toml"))
+
+
+def preset(name: str) -> str:
+    """The text of a preset's boards."""
+    return (_FOLDER / f"{name}.toml").read_text(encoding="utf-8")
+
+
+def write_starter(path: Path, presets: Sequence[str]) -> None:
+    """Write a new config with the presets' boards, or with one board that shows every key."""
+    from snellen.formats.atomic import write_text
+
+    if path.exists():
+        fix = "give the new config another name"
+        raise InputError(path, "", "exists already", fix, code="output_exists")
+    write_text(path, "\n".join(map(preset, ["_server", *(dict.fromkeys(presets) or ["_board"])])))

@@ -1,0 +1,102 @@
+"""Pages from templates, for the live server and for the static export. All text is escaped."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from urllib.parse import urlencode
+
+import jinja2
+
+from snellen.core.version import __version__
+from snellen.server import quotas, status
+from snellen.server.site import Site
+from snellen.server.visibility import MEAN, ScoresView, without_companions
+
+STATIC = Path(__file__).with_name("static")
+_AT_K = re.compile(r"(\w+)@(\d+)")
+
+
+def render(site: Site, template: str, **values: object) -> str:
+    """Fill a template. `static=True` makes a page that needs no server."""
+    shared = {"site": site, "server": site.config.server, "bundle": status.site_bundle(site)}
+    page: dict[str, object]
+    page = {"account": None, "static": False, "errors": (), "values": {}, "path": ""}
+    return _environment().get_template(template).render(shared | page | values)
+
+
+def exported_name(path: str) -> str:
+    """The file that stands for an address in a static export, where all lie in one folder."""
+    name = path.removeprefix("/api/v1").replace("/download.", ".").strip("/").replace("/", "-")
+    return name if "." in name else f"{name or 'index'}.html"
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("snellen.server"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals.update(version=__version__, quota=quotas.describe, link=_link, query=_query)
+    environment.filters.update(
+        label=_label,
+        plain=_plain,
+        moment=_moment,
+        size=_size,
+        score_tables=_score_tables,
+        without_companions=without_companions,
+    )
+    return environment
+
+
+@jinja2.pass_context
+def _link(context: jinja2.runtime.Context, path: str) -> str:
+    return exported_name(path) if context["static"] else path
+
+
+def _query(**parameters: object) -> str:
+    return "?" + urlencode({key: value for key, value in parameters.items() if value})
+
+
+def _label(name: str) -> str:
+    """A fact's name in words."""
+    return name.replace("_", " ").capitalize()
+
+
+def _plain(value: str | float | None, digits: int = 6) -> str:
+    """A number without trailing zeros."""
+    if value is None or isinstance(value, str):
+        return value or "–"
+    text = f"{value:,.{digits}f}"
+    return text.rstrip("0").rstrip(".") if digits else text
+
+
+def _moment(when: datetime) -> str:
+    return f"{when:%Y-%m-%d %H:%M} UTC"
+
+
+def _size(size: int) -> str:
+    """Give ``5 MB``, where a megabyte is 2^20 bytes."""
+    for unit, bits in (("GB", 30), ("MB", 20), ("KB", 10)):
+        if size >> bits:
+            return f"{_plain(size / 2**bits, 1)} {unit}"
+    return f"{size} bytes"
+
+
+def _score_tables(scores: ScoresView) -> Mapping[str, Mapping[str, float | None]]:
+    """Tables by the heading of their first column. ``recall@5`` is row 5 under ``Recall@``."""
+    tables: dict[str, dict[str, float | None]] = {}
+    for name in without_companions(scores.metrics):
+        if at_k := _AT_K.fullmatch(name):
+            heading, row = at_k[1].title().replace("_", "") + "@", at_k[2]
+        else:
+            heading, row = "Metric", name.removesuffix(MEAN)
+        tables.setdefault(heading, {})[row] = scores.metrics[name]
+    return tables

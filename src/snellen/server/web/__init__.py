@@ -1,0 +1,1 @@
+"""The HTTP side of the server: pages, the JSON API and their guards."""

@@ -1,0 +1,56 @@
+"""Rate limits, in the memory of one server process."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import threading
+from collections import OrderedDict, deque
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from snellen.server.refusal import RefusedError
+
+_MAX_KEYS = 100_000
+
+
+class Throttle:
+    """At most `count` acts in any `window`, for each key. Keys are held only as salted hashes."""
+
+    def __init__(
+        self, what: str, count: int, window: timedelta, now: Callable[[], datetime]
+    ) -> None:
+        self._what, self._count, self._window, self._now = what, count, window, now
+        self._salt = os.urandom(16)
+        self._acts: OrderedDict[bytes, deque[datetime]] = OrderedDict()  # least recent first
+        self._lock = threading.Lock()
+
+    def count(self, key: str) -> None:
+        """Count an act, or refuse it with the time at which it would be allowed."""
+        now, digest = self._now(), self._digest(key)
+        with self._lock:
+            self._forget(now - self._window)
+            acts = self._acts.setdefault(digest, deque(maxlen=self._count))
+            if len(acts) == self._count and (free := acts[0] + self._window) > now:
+                message = f"Too many {self._what}. Try again at {free:%H:%M:%S} UTC."
+                raise RefusedError(429, "rate_limited", message, free)
+            acts.append(now)
+            self._acts.move_to_end(digest)
+
+    def refund(self, key: str) -> None:
+        """Take back the latest act."""
+        with self._lock:
+            if acts := self._acts.get(self._digest(key)):
+                acts.pop()
+
+    def _digest(self, key: str) -> bytes:
+        return hashlib.blake2b(
+            key.encode(errors="replace"), digest_size=16, key=self._salt
+        ).digest()
+
+    def _forget(self, before: datetime) -> None:
+        while self._acts:
+            oldest = next(iter(self._acts.values()))
+            if oldest and oldest[-1] > before and len(self._acts) < _MAX_KEYS:
+                return
+            self._acts.popitem(last=False)

@@ -1,0 +1,114 @@
+"""The two ways of an upload, shared by the forms and the API: queued, or scored and forgotten."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from starlette.concurrency import run_in_threadpool
+
+from snellen.core.errors import Notice
+from snellen.formats.limits import MIB
+from snellen.server import submissions
+from snellen.server.boards import Board
+from snellen.server.details import Fields
+from snellen.server.refusal import RefusedError
+from snellen.server.sandbox import score_in_child
+from snellen.server.scoring import UploadedFile, Verdict
+from snellen.server.storage import Upload
+from snellen.server.tables import Account
+from snellen.server.visibility import Scores, ScoresView
+from snellen.server.web.forms import read_upload
+from snellen.server.web.visit import Host, Visit
+from snellen.server.worker import task_for
+
+_log = logging.getLogger("snellen.server")
+_MEMORY_FOR_UPLOADS = 1024 * MIB
+
+
+@dataclass(frozen=True, slots=True)
+class ReceiptView:
+    """The result on a board that keeps nothing. There is no other copy."""
+
+    board: str
+    state: Literal["scored"]
+    email: str
+    received_at: datetime
+    scores: ScoresView
+    warnings: list[Notice]
+
+
+async def queue_upload(
+    visit: Visit, account: Account, board: Board, values: dict[str, str]
+) -> tuple[str, bool]:
+    """Take an upload for the queue; see `submissions.accept`. `values` gets the form's text."""
+    site = visit.site
+    site.require_writable()
+    visit.host.uploads.count(account.id)
+    upload = site.storage.receive()
+
+    def accept() -> tuple[str, bool]:
+        if not visit.by_token:
+            visit.require_csrf(values)
+        visit.require_captcha(values)
+        key = visit.request.headers.get("idempotency-key") or values.get("key")
+        return submissions.accept(site, board, account, values, upload, key)
+
+    try:
+        await read_upload(visit.request, board.config, values, upload)
+        return await run_in_threadpool(accept)
+    except OSError as error:
+        _log.error("cannot store an upload: %s", error)
+        message = "The server could not store the upload. Nothing was kept or charged."
+        raise RefusedError(507, "storage_failed", message) from None
+    finally:
+        await run_in_threadpool(upload.discard)
+
+
+async def score_and_forget(visit: Visit, board: Board, values: dict[str, str]) -> ReceiptView:
+    """Score within the request, in memory. No row, file or log line tells of it."""
+    visit.host.uploads.count(visit.account.id if visit.account else visit.address)
+    upload = Upload()
+    with _memory_for(visit.host, board):
+        await read_upload(visit.request, board.config, values, upload)
+        received_at = visit.site.now()
+        fields = Fields(values)
+        email = fields.email(visit.account.email if visit.by_token and visit.account else "")
+        fields.raise_any()
+        await run_in_threadpool(visit.require_captcha, values, private=True)
+        verdict = await _score(visit, board, upload)
+    if verdict.aggregates is None:
+        raise RefusedError.of(422 if verdict.state == "refused" else 500, verdict.errors)
+    scores = Scores(verdict.aggregates, board, board.bundle).view()
+    return ReceiptView(board.id, "scored", email, received_at, scores, list(verdict.warnings))
+
+
+async def _score(visit: Visit, board: Board, upload: Upload) -> Verdict:
+    task = task_for(
+        board, [UploadedFile(name, data=data) for name, data in upload.contents.items()]
+    )
+    limits = visit.site.config.limits
+    async with visit.host.scoring_now:
+        verdict = await run_in_threadpool(
+            score_in_child, task, limits.scoring_seconds, limits.scoring_memory_mib
+        )
+    if verdict.state in ("failed", "crashed"):
+        _log.error("board %s could not score: %s %s", board.id, verdict.errors[0].code, verdict.log)
+    return verdict
+
+
+@contextmanager
+def _memory_for(host: Host, board: Board) -> Iterator[None]:
+    """Bound what uploads hold in memory together. Only the event loop comes here."""
+    most = board.config.max_files * board.config.max_file_bytes
+    if host.bytes_promised and host.bytes_promised + most > _MEMORY_FOR_UPLOADS:
+        raise RefusedError(503, "busy", "The server is busy. Please try again in a minute.")
+    host.bytes_promised += most
+    try:
+        yield
+    finally:
+        host.bytes_promised -= most
