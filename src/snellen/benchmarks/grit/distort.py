@@ -62,6 +62,11 @@ def source_image(image_id: str) -> str | None:
     return parts[2] if len(parts) == 3 and parts[0] == _FOLDER else None
 
 
+def deltas_path(task: str, subset: str) -> str:
+    """Where a task's delta maps are, under the root."""
+    return f"distortions/dist_deltas_{task}_{subset}.hdf5"
+
+
 def distort(
     root: Path, subsets: Collection[str], tasks: Collection[str], manner: Manner, context: Context
 ) -> Tally:
@@ -99,7 +104,7 @@ def _jobs(due: Sequence[tuple[str, Sample]], manner: Manner, faults: Faults) -> 
         opened: dict[Path, Any] = {}
         for subset, sample in due:
             images = sample.image.parents[len(PurePosixPath(sample.image_id).parts) - 1]
-            path = images.parent / "distortions" / f"dist_deltas_{sample.task}_{subset}.hdf5"
+            path = images.parent / deltas_path(sample.task, subset)
             name = source_image(sample.image_id) or ""
             if not (images / name).is_file():
                 fix = "fetch it with `snellen grit download`, and run this again"
@@ -107,7 +112,7 @@ def _jobs(due: Sequence[tuple[str, Sample]], manner: Manner, faults: Faults) -> 
                 continue
             try:
                 if path not in opened:
-                    opened[path] = stack.enter_context(_open_deltas(path))
+                    opened[path] = stack.enter_context(open_hdf5(path))
                 delta = _delta(opened[path], path, sample.example_id[: -len(TWIN_SUFFIX)])
                 data = read_bytes(Source.of(images / name, "image"))
                 yield _Job(sample.image, Source(str(images / name), data=data), delta, manner)
@@ -115,13 +120,14 @@ def _jobs(due: Sequence[tuple[str, Sample]], manner: Manner, faults: Faults) -> 
                 faults.absorb(error)
 
 
-def _open_deltas(path: Path) -> Any:
+def open_hdf5(path: Path) -> Any:
+    """Open one of the downloaded HDF5 files. The result is an `h5py.File`."""
     try:
         return require("h5py", "grit").File(path, "r")
     except OSError as error:
         there = path.exists()
         problem = f"is not a whole HDF5 file ({error})" if there else "no such file"
-        fix = "fetch it with `snellen grit download --source distortions`"
+        fix = "fetch it with `snellen grit download`"
         raise InputError(
             path, "", problem, fix, code="bad_hdf5" if there else "missing_file"
         ) from None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import PurePath
@@ -29,9 +29,12 @@ class Audit:
     faults: Faults
     context: Context
     strict: bool  # as `check` is: what scoring would only warn of is a fault
+    tolerated: Collection[str] = ()
 
     def doubt(self, source: object, record: str, problem: str, fix: str, *, code: str) -> None:
         """Note something that the official scorer passes over, but that was surely not meant."""
+        if code in self.tolerated:
+            return
         if self.strict:
             self.faults.add(source, record, problem, fix, code=code)
         else:
@@ -99,7 +102,8 @@ def _read_params(file: Source, entry: Entry, audit: Audit) -> None:
     try:
         content = read_json(file)
         value = content.get(PARAMS_KEY) if isinstance(content, Mapping) else None
-        entry.params = parse_params(value, file)
+        count = parse_params(value, file)
+        entry.params = count if entry.params is None else entry.params  # the first one stated
     except InputError as error:
         audit.faults.absorb(error)
 
@@ -167,7 +171,7 @@ def _review_folder(tree: Tree, folder: str, subset: str | None, audit: Audit) ->
     elif name not in (*SUBSETS, subset):
         problem = f"has its files in {shown(folder)}" if folder else "has its files in no folder"
         audit.doubt(tree.source, "", problem, fix, code="misnamed_folder")
-    elif folder != f"{name}/" and audit.strict and not tree.source.is_folder:
+    elif folder != f"{name}/" and audit.strict and not (tree.source.is_folder or audit.tolerated):
         message = f"{tree.source} has its files in {folder}. Other scorers look only in {name}/."
         audit.context.warn("extra_folder", message)
 

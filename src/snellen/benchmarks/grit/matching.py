@@ -27,7 +27,6 @@ _MARKERS: Mapping[str, Callable[[Sequence[Any], Sequence[Any]], list[Mark]]] = {
     "localization": rules.mark_boxes,
     "vqa": rules.mark_answers,
     "refexp": rules.mark_referred,
-    "segmentation": rules.mark_masks,
     "keypoint": rules.mark_people,
 }
 _SAMPLES_A_JOB = 1000
@@ -35,13 +34,14 @@ _MAPS_A_JOB = 2
 
 
 @dataclass(frozen=True, slots=True)
-class _Job:
+class Job:
     """Some samples of one task, with all that a worker on another machine needs."""
 
     task: str
     protocol: str
     predicted: Sequence[Any]
     true: Sequence[Any]
+    queries: Sequence[str | None]
 
 
 def match(truth: Truth, submission: Submission, protocol: str, context: Context) -> Evidence:
@@ -79,33 +79,37 @@ def _mark_all(
     return {name: np.concatenate(parts) for name, parts in marks.items()}
 
 
-def _jobs(truth: Truth, submission: Submission, protocol: str) -> Iterator[_Job]:
+def _jobs(truth: Truth, submission: Submission, protocol: str) -> Iterator[Job]:
     with normal_maps.loader() as load:
         for name, predictions in submission.tasks.items():
             task = truth.tasks[name]
-            true = task.answers
-            if name == "segmentation":
-                stuff = (STUFF_MARK in (prompt.query or "") for prompt in task.prompts)
-                true = list(map(Region, true, stuff))
             step = _MAPS_A_JOB if name == "normal" else _SAMPLES_A_JOB
-            for start in range(0, len(true), step):
-                sides = predictions.answers[start : start + step], true[start : start + step]
+            for start in range(0, len(task.ids), step):
+                rows = slice(start, start + step)
+                predicted, true = predictions.answers[rows], task.answers[rows]
                 if name == "normal":
-                    sides = list(map(load, sides[0])), list(map(load, sides[1]))
-                yield _Job(name, protocol, *sides)
+                    predicted, true = list(map(load, predicted)), list(map(load, true))
+                yield Job(name, protocol, predicted, true, [p.query for p in task.prompts[rows]])
 
 
-def _mark(job: _Job) -> tuple[str, NDArray[np.float64] | InputError]:
-    """A row of `Mark` for each sample. A damaged image is returned, so that all are reported."""
-    if job.task != "normal":
-        return job.task, np.array(_MARKERS[job.task](job.predicted, job.true), np.float64)
+def marks_of(job: Job) -> list[Mark]:
+    """Apply the task's rule to each sample."""
+    if job.task == "normal":
+        decoded = map(normal_maps.colours, job.predicted), map(normal_maps.colours, job.true)
+        pairs = zip(*decoded, strict=True)
+        return [rules.mark_normals(*pair, NORMAL_RULES[job.protocol]) for pair in pairs]
+    if job.task == "segmentation":
+        stuff = (STUFF_MARK in (query or "") for query in job.queries)
+        return rules.mark_masks(job.predicted, list(map(Region, job.true, stuff)))
+    return _MARKERS[job.task](job.predicted, job.true)
+
+
+def _mark(job: Job) -> tuple[str, NDArray[np.float64] | InputError]:
+    """What a worker runs. The fault of a damaged image is returned, so that all are reported."""
     try:
-        sides = map(normal_maps.colours, job.predicted), map(normal_maps.colours, job.true)
-        pairs = zip(*sides, strict=True)
-        marks = [rules.mark_normals(*pair, NORMAL_RULES[job.protocol]) for pair in pairs]
+        return job.task, np.array(marks_of(job), np.float64)
     except InputError as error:
         return job.task, error
-    return job.task, np.array(marks, np.float64)
 
 
 def _text(values: Sequence[str]) -> NDArray[np.object_]:

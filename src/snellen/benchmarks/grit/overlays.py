@@ -45,4 +45,4 @@ def _shape(field: str, role: Role, instance: Any) -> Shape:
 
 def _tally(words: Sequence[str]) -> str:
     tally = Counter(words).most_common()
-    return ", ".join(word if count == 1 else f"{word} (×{count})" for word, count in tally)
+    return ", ".join(word if count == 1 else f"{word} ({count})" for word, count in tally)

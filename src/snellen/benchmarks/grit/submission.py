@@ -55,14 +55,16 @@ def read_submission(
     context: Context,
     *,
     strict: bool = False,
+    tolerated: Collection[str] = (),
 ) -> Submission:
     """Read a submission and raise all its faults. Without `expected`, any ids are taken.
 
-    `strict` also decodes every normal map, and refuses what scoring would only warn of.
+    `strict` also decodes every normal map, and refuses what scoring would only warn of. Doubts
+    with a `tolerated` code are passed over.
     """
     tasks = {}
     with Faults() as faults, paused_gc():
-        audit = Audit(faults, context, strict)
+        audit = Audit(faults, context, strict, tolerated)
         with open_entry(sources, subset, audit) as entry:
             for name in [name for name in TASKS if name in entry.files]:
                 if expected is not None and name not in expected:
@@ -76,7 +78,7 @@ def read_submission(
                     faults.absorb(error)
         if not tasks and not faults:
             fix = f"give predictions for at least one of {', '.join(expected or TASKS)}"
-            raise InputError(sources[0], "", "answers no task", fix, code="no_tasks")
+            raise InputError(sources[-1], "", "answers no task", fix, code="no_tasks")
     if missing := [name for name in expected or () if name not in tasks]:
         message = (
             f"No predictions for {', '.join(missing)}. A missing task counts as 0 in `overall` "

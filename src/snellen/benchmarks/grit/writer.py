@@ -13,6 +13,8 @@ from typing import BinaryIO, Self
 
 from snellen.benchmarks.grit import answers, normal_maps
 from snellen.benchmarks.grit.entry import PARAMS_FILE, PARAMS_KEY, named_subset, parse_params
+from snellen.benchmarks.grit.expectations import of_samples
+from snellen.benchmarks.grit.layout import open_layout
 from snellen.benchmarks.grit.submission import Submission, read_submission
 from snellen.benchmarks.grit.tasks import SUBSETS, TASKS, Task, find_task
 from snellen.core.context import Context
@@ -130,16 +132,13 @@ def require_subset(subset: str | None) -> str:
     return subset
 
 
-def write_submission(
-    stream: BinaryIO, submission: Submission, subset: str, params: float | None = None
-) -> None:
+def _write_submission(stream: BinaryIO, submission: Submission, subset: str) -> None:
     """Write what `read_submission` read, in the one form that every scorer takes."""
-    params = submission.params if params is None else parse_params(params, "--params")
-    if params is None:
+    if submission.params is None:
         problem = "the submission does not say how many parameters the model has"
         fix = f"add {PARAMS_FILE}, or run `snellen grit pack --params MILLIONS`"
         raise InputError("", "", problem, fix, code="missing_params")
-    with _writing(stream, subset, params) as archive, normal_maps.loader() as load:
+    with _writing(stream, subset, submission.params) as archive, normal_maps.loader() as load:
         for name, task in submission.tasks.items():
             rows = zip(task.ids, task.confidence.tolist(), task.answers, strict=True)
             for key, confidence, answer in rows:
@@ -147,9 +146,33 @@ def write_submission(
                 archive.add(TASKS[name], key, confidence, stored)
 
 
+def pack(
+    path: Path,
+    sources: Sequence[Source],
+    public: Source | None,
+    subset: str | None,
+    params: float | None,
+    context: Context,
+) -> Submission:
+    """Check predictions, against the public samples if they are given, and write their zip."""
+    subset = subset or (path.stem if path.stem in SUBSETS else named_subset(sources))
+    expected = None
+    if public is not None:
+        with open_layout(public, subset) as layout:
+            subset, expected = layout.subset, of_samples(layout)
+    subset = require_subset(subset)
+    stated = [] if params is None else [Source("--params", value={PARAMS_KEY: params})]
+    submission = read_submission(
+        [*stated, *sources], subset, expected, context, strict=True, tolerated=["misnamed_folder"]
+    )
+    with atomic_writer(path) as stream:
+        _write_submission(stream, submission, subset)
+    return submission
+
+
 def zipped(sources: Sequence[Source], subset: str | None) -> tuple[str, bytes]:
     """Pack a folder or loose files in memory, and give the zip's name and content."""
     subset = require_subset(subset or named_subset(sources))
     stream = io.BytesIO()
-    write_submission(stream, read_submission(sources, subset, None, Context()), subset)
+    _write_submission(stream, read_submission(sources, subset, None, Context()), subset)
     return f"{subset}.zip", stream.getvalue()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle, product
@@ -11,14 +13,14 @@ from typing import Any, NamedTuple
 from snellen.benchmarks.grit.build.concepts import as_lemma, find_lemmas, lemma_groups
 from snellen.benchmarks.grit.build.corruptions import CORRUPTIONS, STRENGTHS, corrupt
 from snellen.benchmarks.grit.build.items import Item, Origin
-from snellen.benchmarks.grit.build.plan import Plan
+from snellen.benchmarks.grit.build.plan import Given, Plan, read_origins
 from snellen.benchmarks.grit.distort import encode_image, twin_image
 from snellen.benchmarks.grit.layout import PUBLIC
 from snellen.benchmarks.grit.tasks import TASKS, TWIN_SUFFIX
 from snellen.core.context import Context
 from snellen.core.errors import InputError, shown, some
 from snellen.core.source import Source
-from snellen.formats.atomic import write_bytes
+from snellen.formats.atomic import check_output, write_bytes
 from snellen.formats.files import read_bytes
 from snellen.formats.images import open_image
 from snellen.formats.json import write_json
@@ -60,6 +62,27 @@ class _Concepts:
         found = [*map(as_lemma, item.lemmas), *find_lemmas(item.text, self.vocabulary)]
         concepts = [{"lemma": one, "pos": "NOUN", "text": one} for one in dict.fromkeys(found)]
         return {"concepts": concepts, "has_new_concept": any(one in self.new for one in found)}
+
+
+def build(
+    out: Path, given: Sequence[Given], plan: Plan, context: Context
+) -> dict[str, list[Record]]:
+    """Make an exam in a new or empty folder. It appears whole, or not at all."""
+    target = out.resolve()
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        fix = "name a new or empty folder, so that nothing is overwritten"
+        raise InputError(out, "", "is already there, and not empty", fix, code="output_exists")
+    scratch = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
+    check_output(scratch)
+    origins = read_origins(given, plan, context)
+    try:
+        exam = write_exam(scratch, origins, plan, context)
+        target.mkdir(exist_ok=True)  # it may be the working folder, so it is filled, not replaced
+        for part in sorted(scratch.iterdir()):  # samples/ comes last
+            shutil.move(part, target / part.name)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    return exam
 
 
 def write_exam(

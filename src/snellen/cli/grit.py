@@ -1,0 +1,14 @@
+"""``snellen grit``."""
+
+from __future__ import annotations
+
+import click
+
+from snellen.cli.grit_build import build
+from snellen.cli.grit_data import distort, download
+from snellen.cli.grit_submission import pack, show
+
+
+@click.group("grit", commands=[download, distort, build, pack, show])
+def command() -> None:
+    """Download, build, distort, pack and show GRIT data."""

@@ -1,0 +1,115 @@
+"""Unpacking a zip or tar archive into a folder that nothing in it can leave."""
+
+from __future__ import annotations
+
+import gzip
+import lzma
+import shutil
+import stat
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Literal
+
+from snellen.core.errors import InputError, shown
+from snellen.core.source import Source
+from snellen.formats.atomic import atomic_writer
+from snellen.formats.files import too_large
+from snellen.formats.limits import FREE_EXPANSION_BYTES, MAX_EXPANSION_RATIO, MIB
+from snellen.formats.tree import is_confined, is_zip
+
+MAX_UNPACKED_ENTRIES = 1_000_000
+"""Image sets have far more files than the archives that are read in place."""
+
+_Kind = Literal["file", "folder", "other"]
+_DAMAGE = (
+    *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
+    *(EOFError, OSError, ValueError, OverflowError, RuntimeError),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _Member:
+    name: str
+    size: int
+    kind: _Kind
+    open: Callable[[], IO[bytes] | None]
+
+
+def unpack(
+    archive: Path,
+    folder: Path,
+    *,
+    strip: str = "",
+    advance: Callable[[int], None] = lambda done: None,
+) -> int:
+    """Write each file of the archive atomically, and say how many there were.
+
+    Links, devices and paths that lead outside are refused, as is expansion past the limits.
+    Owners and permissions are not kept. A first folder named `strip` is left out of the paths.
+    """
+    source, written = Source.of(archive, "archive"), 0
+    members = _zip_members(archive) if is_zip(source) else _tar_members(archive)
+    room = limit = max(FREE_EXPANSION_BYTES, MAX_EXPANSION_RATIO * archive.stat().st_size)
+    try:
+        with closing(members):
+            for count, member in enumerate(members, 1):
+                room -= max(member.size, 0)
+                if count > MAX_UNPACKED_ENTRIES:
+                    raise too_large(source, f"has over {MAX_UNPACKED_ENTRIES:,} entries")
+                if room < 0:
+                    raise too_large(source, f"expands past the limit of {limit // MIB:,} MiB")
+                if parts := _place(source, member, strip):
+                    _write(member, folder.joinpath(*parts))
+                    written += 1
+                    advance(1)
+    except _DAMAGE as error:
+        problem = f"is not a whole zip or tar archive ({str(error).partition(':')[0]})"
+        raise InputError(source, "", problem, "fetch it again", code="bad_archive") from None
+    return written
+
+
+def _zip_members(path: Path) -> Generator[_Member, None, None]:
+    with zipfile.ZipFile(path) as archive:
+        for entry in archive.infolist():
+            link = stat.S_ISLNK(entry.external_attr >> 16)
+            kind: _Kind = "folder" if entry.is_dir() else "other" if link else "file"
+            yield _Member(entry.filename, entry.file_size, kind, partial(archive.open, entry))
+
+
+def _tar_members(path: Path) -> Generator[_Member, None, None]:
+    with tarfile.open(path, "r:*") as archive:
+        for entry in archive:
+            kind: _Kind = "folder" if entry.isdir() else "file" if entry.isfile() else "other"
+            yield _Member(entry.name, entry.size, kind, partial(archive.extractfile, entry))
+
+
+def _place(source: Source, member: _Member, strip: str) -> tuple[str, ...]:
+    """The parts of a member's path in the folder, or none if it is not to be written."""
+    path = PurePosixPath(member.name.replace("\\", "/"))
+    parts = path.parts[1:] if path.parts[:1] == (strip,) else path.parts
+    if member.kind == "other" or (parts and not is_confined("/".join(parts))):
+        problem = "is a link or a device" if member.kind == "other" else "points outside the folder"
+        fix = "get the archive from a source that you trust"
+        raise InputError(source, shown(member.name), problem, fix, code="bad_archive")
+    litter = "__MACOSX" in parts or path.name.startswith("._")
+    return () if member.kind == "folder" or litter else parts
+
+
+def _write(member: _Member, target: Path) -> None:
+    # The atomic writer would compress a file whose name ends in .gz a second time.
+    plain = target.with_name(f".{target.name}.raw") if target.suffix == ".gz" else target
+    content = member.open()
+    assert content is not None, "only links and devices have no content"
+    with content, atomic_writer(plain, durable=False) as stream:
+        try:
+            shutil.copyfileobj(content, stream, MIB)
+        except gzip.BadGzipFile as error:  # an OSError, which would be blamed on the output
+            raise tarfile.ReadError(error) from None
+    if plain != target:
+        plain.replace(target)
