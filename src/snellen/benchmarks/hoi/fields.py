@@ -1,0 +1,221 @@
+"""Columns from lists of dicts, with each fault laid at its record.
+
+A pickle can hold a list many times over, or inside itself. So nothing here walks, prints or
+converts a value beyond the depth that the layout has.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain, compress, repeat
+from operator import is_not
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.benchmarks.hoi.records import Flags
+from snellen.core.errors import shown
+from snellen.formats.coco_entries import float_column
+from snellen.formats.coco_instances import Blame
+from snellen.formats.files import too_large
+from snellen.formats.values import as_array, as_float
+from snellen.metrics.grouping import Index
+
+Numbers = NDArray[np.float64]
+LARGEST = 1e9  # no coordinate or score comes near, and products of it fit in float32
+_FREE_REPEATS = 200_000
+_BOX = "give it as [x1, y1, x2, y2] in pixels"
+_UNFIT = (struct.error, TypeError, ValueError, OverflowError)
+
+
+@dataclass(frozen=True, slots=True)
+class Fields:
+    """Records that are known to be dicts. They are only read, so a `defaultdict` never grows."""
+
+    rows: Sequence[dict[Any, Any]]
+    blame: Blame
+
+    @classmethod
+    def of(cls, values: Sequence[Any], blame: Blame) -> Self:
+        """Check that all values are mappings; raise if not."""
+        if all(issubclass(kind, dict) for kind in set(map(type, values))):
+            return cls(values, blame)
+        bad = np.array([not isinstance(value, Mapping) for value in values])
+        fix = "see docs/hoi.md for the layouts"
+        blame.add(bad, lambda row: f"is {brief(values[row])}, not a dict", fix, "bad_record")
+        blame.faults.raise_any()
+        return cls([dict(value) for value in values], blame)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def get(self, key: str) -> list[Any]:
+        """Each record's value, or None."""
+        return list(map(dict.get, self.rows, repeat(key)))
+
+    def has(self, key: str) -> bool:
+        """Whether any record has the key."""
+        return any(map(dict.__contains__, self.rows, repeat(key)))
+
+    def only(self, keep: Flags) -> Self:
+        """The marked records, still named by their places among all."""
+        places, label = np.flatnonzero(keep), self.blame.label
+        blame = replace(self.blame, label=lambda row: label(int(places[row])))
+        return type(self)(list(compress(self.rows, keep.tolist())), blame)
+
+    def numbers(self, key: str, width: int = 0) -> Numbers:
+        """A finite number from each record, or `width` of them."""
+        values, bad = self._convert(self.get(key), key, width)
+        return self.finite(values, key, bad)
+
+    def integers(self, key: str) -> NDArray[np.int64]:
+        """A whole number from each record."""
+        values, bad = self._convert(self.get(key), key, 0)
+        return self.whole(values, key, bad)
+
+    def optional(self, key: str, width: int = 0) -> tuple[Numbers, Flags]:
+        """The values that are there, unchecked for NaN, and which records have one."""
+        values = self.get(key)
+        given = np.frombuffer(bytes(map(is_not, values, repeat(None))), np.bool_)
+        if given.all():
+            return self._convert(values, key, width)[0], given
+        present = list(compress(values, given.tolist()))
+        places, label = np.flatnonzero(given), self.blame.label
+        blame = replace(self.blame, label=lambda row: label(int(places[row])))
+        return replace(self, blame=blame)._convert(present, key, width)[0], given
+
+    def finite(self, values: Numbers, key: str, reported: Flags | None = None) -> Numbers:
+        """Report NaN and values out of all proportion, and put 0 in their place."""
+        if values.min(initial=0) >= -LARGEST and values.max(initial=0) <= LARGEST:
+            return values
+        sound = np.abs(values) <= LARGEST
+        bad = ~sound.reshape(len(values), -1).all(axis=1)
+        self.blame.add(
+            bad if reported is None else bad & ~reported,
+            lambda row: f"{key} is {shown(values[row])}",
+            "write finite numbers; NaN often means that the model diverged",
+            "not_finite",
+        )
+        return np.where(sound, values, 0)
+
+    def whole(self, values: Numbers, key: str, reported: Flags | None = None) -> NDArray[np.int64]:
+        """Report the values that are not whole numbers, and put 0 in their place."""
+        numbers = np.where(np.abs(values) <= 2**53, values, 0).astype(np.int64)
+        self.blame.add(
+            numbers != values if reported is None else (numbers != values) & ~reported,
+            lambda row: f"{key} is {values[row]}, not a whole number",
+            "write an integer",
+            "bad_id",
+        )
+        return numbers
+
+    def nested(self, key: str) -> tuple[Fields, Index]:
+        """The dicts in each record's list, and how many each record has."""
+        lists = self._lists(key)
+        counts = np.fromiter(map(len, lists), np.intp, len(lists))
+        return Fields.of(list(chain.from_iterable(lists)), self.inside(key, counts)), counts
+
+    def arrays(self, key: str, width: int = 0) -> tuple[Numbers, Index]:
+        """The rows of each record's array, unchecked for NaN, and how many each record has."""
+        lists = self._lists(key)
+        counts = np.fromiter(map(len, lists), np.intp, len(lists))
+        filled = [one for one in lists if len(one)]
+        shape = (width,) if width else ()
+        if filled and all(_is_numeric(one, shape) for one in filled):
+            return np.concatenate(filled, dtype=np.float64), counts
+        inner = replace(self, blame=self.inside(key, counts))
+        return inner._convert(list(chain.from_iterable(filled)), key, width)[0], counts
+
+    def inside(self, key: str, counts: Index) -> Blame:
+        """Name the items of all records' lists, as ``image a.jpg, predictions[3]``."""
+        ends, outer = np.cumsum(counts), self.blame.label
+
+        def label(row: int) -> str:
+            owner = int(np.searchsorted(ends, row, "right"))
+            return f"{outer(owner)}, {key}[{row - ends[owner] + counts[owner]}]"
+
+        return replace(self.blame, label=label)
+
+    def _lists(self, key: str) -> list[Any]:
+        values = [as_array(one) if hasattr(one, "shape") else one for one in self.get(key)]
+        fit = [isinstance(one, list | tuple) or getattr(one, "ndim", 0) > 0 for one in values]
+        self.blame.add(
+            ~np.array(fit, np.bool_),
+            lambda row: _lacks(key, values[row], "a list"),
+            "give a list, empty if there is nothing",
+            "bad_record",
+        )
+        lists = [value if ok else () for value, ok in zip(values, fit, strict=True)]
+        refuse_repeats(self.blame.source, lists)
+        return lists
+
+    def _convert(self, values: list[Any], key: str, width: int) -> tuple[Numbers, Flags]:
+        numbers, bad = _as_numbers(values, width)
+        what = f"{width} numbers" if width else "a number"
+        fix = _BOX if width == 4 else f"give {key} as {what}"
+        code = "bad_box" if width else "bad_number"
+        self.blame.add(bad, lambda row: _lacks(key, values[row], what), fix, code)
+        return numbers, bad
+
+
+def refuse_repeats(source: object, containers: Sequence[Any]) -> None:
+    """Refuse a small pickle that stands for vast data by holding the same objects many times."""
+    total = sum(map(len, containers))
+    if total > _FREE_REPEATS:
+        distinct = dict(zip(map(id, containers), containers, strict=True))
+        if total > 10 * sum(map(len, distinct.values())):
+            raise too_large(source, "holds the same records many times over")
+
+
+def brief(value: object) -> str:
+    """Describe a value for a message, without looking deep into it."""
+    if isinstance(value, list | tuple) and all(isinstance(x, str | float | int) for x in value[:9]):
+        return shown(list(value[:9]))
+    if value is None or isinstance(value, str | float | int | np.ndarray | np.generic):
+        return shown(value)
+    return "a nested list" if isinstance(value, list | tuple) else f"a {type(value).__name__}"
+
+
+def _lacks(key: str, value: object, what: str) -> str:
+    return f"has no {key}" if value is None else f"{key} is {brief(value)}, not {what}"
+
+
+def _is_numeric(value: object, shape: tuple[int, ...]) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind in "iuf" and value.shape[1:] == shape
+
+
+def _as_numbers(values: list[Any], width: int) -> tuple[Numbers, Flags]:
+    """Convert values that should each be a number or `width` numbers, and mark those that fail."""
+    shape = (len(values), width) if width else (len(values),)
+    with suppress(*_UNFIT):
+        flat = _flattened(values, width) if width else values
+        return float_column(flat).reshape(shape), np.zeros(len(values), np.bool_)
+    rows = [_as_row(value, width or 1) for value in values]
+    numbers = np.array([row or [np.nan] * (width or 1) for row in rows], np.float64)
+    return numbers.reshape(shape), np.array([row is None for row in rows], np.bool_)
+
+
+def _flattened(values: list[Any], width: int) -> list[Any]:
+    lengths = set(map(len, values))
+    if lengths == {1}:  # boxes of shape (1, 4)
+        values = list(chain.from_iterable(values))
+        lengths = set(map(len, values))
+    if lengths - {width}:
+        raise ValueError("rows of another width")
+    return list(chain.from_iterable(values))
+
+
+def _as_row(value: Any, width: int) -> list[float] | None:
+    if hasattr(value, "shape"):
+        value = as_array(value).ravel().tolist()
+    if isinstance(value, list | tuple) and len(value) == 1 and width > 1:
+        value = value[0]
+    items = value if isinstance(value, list | tuple) else [value]
+    if value is None or len(items) != width:
+        return None
+    row = [np.nan if item is None else as_float(item) for item in items]  # JSON's null is NaN
+    return None if None in row else [number for number in row if number is not None]

@@ -1,0 +1,1 @@
+"""HICO-DET: its classes, files, protocols and rules for typing an error."""

@@ -1,0 +1,156 @@
+"""HICO-DET behind the `Benchmark` contract."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.benchmarks.hoi.base import Interactions, images_with
+from snellen.benchmarks.hoi.diagnosis import Conventions
+from snellen.benchmarks.hoi.hico import classes, summary
+from snellen.benchmarks.hoi.hico.matching import HicoJob
+from snellen.benchmarks.hoi.hico.options import HicoOptions
+from snellen.benchmarks.hoi.hico.predictions import (
+    Predictions,
+    looks_like_predictions,
+    read_predictions,
+    to_upload,
+)
+from snellen.benchmarks.hoi.hico.truth import Truth, looks_like_truth, read_truth
+from snellen.benchmarks.hoi.images import image_key, image_names
+from snellen.benchmarks.hoi.loading import detached, records_of
+from snellen.benchmarks.hoi.near_zero import warn_if_near_zero
+from snellen.benchmarks.hoi.outcomes import Type
+from snellen.benchmarks.hoi.ranking import Classes
+from snellen.benchmarks.hoi.records import Flags
+from snellen.benchmarks.hoi.shards import match_in_shards
+from snellen.core.benchmark import DemoFiles
+from snellen.core.context import Context
+from snellen.core.errors import Faults
+from snellen.core.evidence import Evidence, Summariser
+from snellen.core.scorecard import Scorecard
+from snellen.core.signature import Setup, fingerprint
+from snellen.core.source import Source
+from snellen.core.views import Block
+
+
+class HicoDet(Interactions[HicoOptions, Truth, Predictions]):
+    """Mean average precision over 600 classes of a verb and an object."""
+
+    name = "hicodet"
+    title = "HICO-DET"
+    usage = (
+        "TRUTH is test_hico.json, instances_test2015.json or Diag-HOI's gt_wo_nointer.pkl. PRED "
+        "is a Diag-HOI pickle, PPDM's JSON or CDN's results file. Either may be a folder."
+    )
+    options = HicoOptions
+
+    def read_truth(self, source: Source, options: HicoOptions, context: Context) -> Truth:
+        return read_truth(source, options, context)
+
+    def read_predictions(
+        self, sources: Sequence[Source], truth: Truth, options: HicoOptions, context: Context
+    ) -> Predictions:
+        return read_predictions(sources, truth, options, context)
+
+    def match(
+        self, truth: Truth, predictions: Predictions, options: HicoOptions, context: Context
+    ) -> Evidence:
+        guesses, pairs = predictions.guesses, predictions.pairs
+        job = HicoJob(
+            truth.triplets,
+            truth.boxes,
+            guesses,
+            None if pairs is None else pairs.pairs,
+            truth.protocols,
+            options.pair_nms_threshold if options.pair_nms else None,
+            context.detailed,
+            options.as_published,
+            len(guesses) > 0 and not np.isnan(guesses.action_score).any(),
+        )
+        samples = {"id": truth.images} | ({} if pairs is None else {"has_pairs": pairs.listed})
+        verb_of = classes.VERB_OF.astype(np.intp)
+        table = Classes(classes.NAMES, classes.VERBS, verb_of, truth.subsets, options.ap)
+        constants = table.constants() | {"as_published": options.as_published}
+        setup = _setup(truth, options)
+        evidence = match_in_shards(job, len(guesses), setup, samples, constants, context.workers)
+        warn_if_near_zero(job, evidence, context)
+        scored = truth.scored
+        if scored.all():
+            return evidence
+        kept = evidence.select(scored)
+        renumbered = {**kept.samples, "position": np.arange(len(kept), dtype=np.int32)}
+        return Evidence(setup, renumbered, kept.tables, constants)
+
+    def summariser(self, evidence: Evidence, wanted: Collection[str] | None = None) -> Summariser:
+        return summary.summariser(evidence, wanted)
+
+    def headline(self, evidence: Evidence) -> Sequence[str]:
+        return ("map", "rare", "non_rare")
+
+    def describe(self, card: Scorecard, options: HicoOptions) -> list[Block]:
+        return summary.describe(card)
+
+    def conventions(self, evidence: Evidence) -> Conventions:
+        return summary.conventions(evidence)
+
+    def verdicts(self, evidence: Evidence) -> Iterator[tuple[str, Flags, tuple[str, ...]]]:
+        hit = evidence.tables["predictions"]["type"] == Type.TP
+        yield "predictions", hit, tuple(self.headline(evidence))
+
+    def groups(self, evidence: Evidence) -> Mapping[str, NDArray[Any]]:
+        rare = np.where(images_with(evidence, "rare"), "yes", "no")
+        return {**super().groups(evidence), "has_rare": rare}
+
+    def support(self, evidence: Evidence) -> Mapping[str, int]:
+        subsets = evidence.constants["subsets"]
+        sizes = {name: int(images_with(evidence, name).sum()) for name in subsets}
+        for table in evidence.tables:
+            if table.startswith("truths."):
+                prefix = table.removeprefix("truths.")
+                for name in subsets:
+                    sizes[f"{prefix}.{name}"] = int(images_with(evidence, name, table).sum())
+                    sizes[f"{evidence.setup.protocol}.{name}"] = sizes[name]
+        return sizes
+
+    def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
+        if looks_like_truth(head):
+            return "truth"
+        return "predictions" if looks_like_predictions(head) else None
+
+    def split_batch(
+        self, batch: object, truth: Truth, options: HicoOptions
+    ) -> Mapping[str, object]:
+        with Faults() as faults:
+            records = records_of(Source.of(batch, "batch"), batch, "a list of images", faults)
+            names, records = image_names(records, required=True)
+        return dict(zip(map(image_key, names), map(detached, records.rows), strict=True))
+
+    def join_batches(self, records: Mapping[str, object]) -> Sequence[Source]:
+        return [Source.of(list(records.values()), "predictions")]
+
+    def to_upload(self, sources: Sequence[Source], options: HicoOptions) -> tuple[str, bytes]:
+        return "hicodet.json", to_upload(sources, options)
+
+    def demo(self, folder: Path, seed: int) -> DemoFiles:
+        from snellen.benchmarks.hoi.hico.demo import write_demo
+
+        return write_demo(folder, seed)
+
+
+def _setup(truth: Truth, options: HicoOptions) -> Setup:
+    """The fingerprint covers what is scored, so every layout of the same labels has the same."""
+    widest = max(truth.protocols, key=lambda protocol: protocol.no_interaction)
+    rows, scored = widest.truths(truth.triplets), truth.scored
+    names = [image_key(name) for name, kept in zip(truth.images, scored, strict=True) if kept]
+    image = (np.cumsum(scored) - 1)[rows.image]
+    sets = [np.intersect1d(truth.subsets[name], rows.label) for name in ("rare", "non_rare")]
+    signed = options.signed()
+    if own := {k: v.tolist() for k, v in truth.subsets.items() if k.startswith("subset.")}:
+        signed["subsets"] = fingerprint(own)
+    labels = fingerprint(names, image, rows.label, rows.human, rows.thing, *sets)
+    return Setup(HicoDet.name, truth.protocols[0].name, signed, labels)

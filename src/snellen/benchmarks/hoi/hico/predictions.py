@@ -1,0 +1,201 @@
+"""HICO-DET predictions: Diag-HOI's pickles, PPDM's JSON, CDN's results, arrays, and uploads."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.benchmarks.hoi.hico import classes
+from snellen.benchmarks.hoi.hico.ids import Numbering, check_numbering, usual_numbering
+from snellen.benchmarks.hoi.hico.layouts import Listing, read_indexed, read_parallel
+from snellen.benchmarks.hoi.hico.options import HicoOptions
+from snellen.benchmarks.hoi.hico.protocols import PROTOCOLS
+from snellen.benchmarks.hoi.hico.truth import Truth
+from snellen.benchmarks.hoi.images import find_images, image_names, warn_of_absent
+from snellen.benchmarks.hoi.loading import UPLOAD_VERSION, load, pick, records_of, unwrap_upload
+from snellen.benchmarks.hoi.pair_file import PairFile, read_pairs
+from snellen.benchmarks.hoi.records import Guesses
+from snellen.core.context import Context
+from snellen.core.errors import Faults, InputError, counted, some
+from snellen.core.source import Source
+from snellen.formats.json import encode_json, paused_gc
+from snellen.metrics.greedy import first_to_choose
+from snellen.metrics.grouping import place_in_run
+
+UPLOAD_FORMAT = "snellen-hicodet"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Predictions:
+    """One model's triplets, by image and in the file's order, and its pairs if given."""
+
+    guesses: Guesses
+    pairs: PairFile | None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _File:
+    source: Source
+    names: Sequence[str]  # empty if the records name no images
+    records: int
+    listing: Listing
+    numbering: Numbering
+
+
+def looks_like_predictions(head: str) -> bool:
+    """Whether a file's start is that of HICO-DET predictions."""
+    indexed = "hoi_prediction" in head or ("predictions" in head and "bbox" in head)
+    parallel = "boxes_h" in head and "filename" in head and '"annotation"' not in head
+    return indexed or parallel or UPLOAD_FORMAT in head
+
+
+def read_predictions(
+    sources: Sequence[Source], truth: Truth, options: HicoOptions, context: Context
+) -> Predictions:
+    """Read a file, or several that each hold some of the images."""
+    parts, seen = [], np.zeros(len(truth.images), np.bool_)
+    with Faults() as faults:
+        for source in sources:
+            try:
+                parts.append(_joined(_read(source, options), truth, seen, context))
+            except InputError as error:
+                faults.absorb(error)
+    guesses = Guesses.join(parts).by_image()
+    _warn(guesses, truth, context)
+    pairs = None if options.pairs is None else _pairs(options.pairs, truth, options, context)
+    return Predictions(guesses, pairs)
+
+
+def to_upload(sources: Sequence[Source], options: HicoOptions) -> bytes:
+    """Write predictions in the JSON upload form: every triplet in its order, with our ids."""
+    images = [image for source in sources for image in _uploaded(_read(source, options))]
+    return encode_json({"format": UPLOAD_FORMAT, "version": UPLOAD_VERSION, "images": images})
+
+
+def _read(given: Source, options: HicoOptions) -> _File:
+    source = pick(given, looks_like_predictions, "HICO-DET predictions")
+    with paused_gc():
+        return _parse(source, options)
+
+
+def _parse(source: Source, options: HicoOptions) -> _File:
+    with Faults() as faults:
+        loaded = load(source)
+        value = unwrap_upload(source, loaded, UPLOAD_FORMAT, "images")
+        printed = value if isinstance(value, Mapping) and "preds" in value else {"preds": value}
+        records = records_of(source, printed["preds"], "a list of images", faults)
+        names, records = image_names(records, required=False)
+        if not names and "gts" in printed:
+            truths = records_of(source, printed["gts"], "a list of images", faults)
+            names = image_names(truths, required=False)[0] if len(truths) == len(records) else []
+        if records.has("hoi_prediction"):
+            listing = read_indexed(records, "predictions", "hoi_prediction", scored=True)
+        elif records.has("boxes_h") or not len(records):
+            listing = read_parallel(records, scored=True)
+        else:
+            problem = "has no record with hoi_prediction, or with boxes_h"
+            fix = "give HICO-DET predictions; docs/hoi.md has the layouts"
+            raise InputError(source, "", problem, fix, code="bad_layout")
+        numbering = usual_numbering(listing, ppdm=records.has("file_name"))
+        if value is loaded:  # the upload form fixes its own ids
+            verbs = numbering.verbs if listing.objects is None else options.verb_ids
+            numbering = Numbering(options.object_ids or numbering.objects, verbs or numbering.verbs)
+        check_numbering(listing, numbering)
+    return _File(source, names, len(records), replace(listing, boxes=None, links=None), numbering)
+
+
+def _joined(file: _File, truth: Truth, seen: NDArray[np.bool_], context: Context) -> Guesses:
+    if file.names or not file.records:
+        place = find_images(file.source, file.names, truth.images, context)
+    else:
+        place = _by_position(file, truth, context)
+    repeated = place[(place >= 0) & (~first_to_choose(place) | seen[place])]
+    if len(repeated):
+        names = list(dict.fromkeys(truth.images[image] for image in repeated.tolist()))
+        problem = f"has a second record for {counted(len(names), 'image')}: {some(names, 3)}"
+        fix = "keep one record an image; a distributed sampler's padding repeats a few"
+        raise InputError(file.source, "", problem, fix, code="duplicate_image")
+    seen[place[place >= 0]] = True
+    rows = file.listing.triplets
+    labels, order = file.numbering.labels(file.listing), place_in_run(rows.image).astype(np.int32)
+    image = place[rows.image]
+    return Guesses(image, rows.human, rows.thing, labels, rows.score, rows.action_score, order)
+
+
+def _by_position(file: _File, truth: Truth, context: Context) -> NDArray[np.int32]:
+    for protocol in PROTOCOLS.values():
+        images = np.flatnonzero(protocol.images(truth.triplets, len(truth.images)))
+        if len(images) == file.records:
+            message = (
+                f"{file.source} names no images, so its records are taken in the truth's order"
+            )
+            context.warn("joined_by_position", message)
+            return images.astype(np.int32)
+    problem = (
+        f"names no images, and has {counted(file.records, 'record')} where the truth has "
+        f"{counted(len(truth.images), 'image')}"
+    )
+    raise InputError(file.source, "", problem, "give each record a filename", code="missing_name")
+
+
+def _warn(guesses: Guesses, truth: Truth, context: Context) -> None:
+    per_image = np.bincount(guesses.image, minlength=len(truth.images))
+    absent = truth.scored & (per_image == 0)
+    warn_of_absent(absent, truth.images, context, "missing_images", "predictions")
+    if unlisted := np.count_nonzero(guesses.label < 0):
+        context.warn(
+            "unlisted_classes",
+            f"left out {unlisted:,} of {counted(len(guesses), 'prediction')}, which are not a "
+            "person with one of the 600 classes",
+        )
+    for protocol in truth.protocols:
+        if protocol.limit and (crowded := np.count_nonzero(per_image > protocol.limit)):
+            context.warn(
+                "over_limit",
+                f"{protocol.name} keeps the best {protocol.limit} predictions of an image, which "
+                f"cuts some from {counted(crowded, 'image')}",
+            )
+    given = ~np.isnan(guesses.action_score)
+    if given.any() and not given.all():
+        context.warn(
+            "partial_action_scores", "only some files have action_score, so it is not used"
+        )
+
+
+def _pairs(source: Source, truth: Truth, options: HicoOptions, context: Context) -> PairFile:
+    file = read_pairs(source, truth.images, truth.scored, context, labelled=True)
+    numbering = Numbering(options.object_ids or "coco80")
+    kinds = numbering.kinds(file.pairs.kind)
+    if (kinds < 0).any():
+        row = int(kinds.argmin())
+        problem = f"o_label is {file.pairs.kind[row]}, which is not a {numbering.objects} id"
+        fix = f"number the {len(classes.OBJECTS)} objects from 0 in COCO's order, or pass --object-ids"
+        raise InputError(
+            source, truth.images[file.pairs.image[row]], problem, fix, code="wrong_id_space"
+        )
+    return replace(file, pairs=replace(file.pairs, kind=kinds))
+
+
+def _uploaded(file: _File) -> list[dict[str, object]]:
+    rows = file.listing.triplets
+    subjects, objects, verbs = file.numbering.decode(file.listing)
+    columns = {
+        "boxes_h": rows.human,
+        "boxes_o": rows.thing,
+        "subject": subjects,
+        "object": objects,
+        "verb": verbs,
+        "score": rows.score,
+    }
+    if not np.isnan(rows.action_score).any():
+        columns["action_score"] = rows.action_score
+    bounds = np.searchsorted(rows.image, np.arange(file.records + 1)).tolist()
+    return [
+        ({"filename": file.names[record]} if file.names else {})
+        | {key: column[start:stop] for key, column in columns.items()}
+        for record, (start, stop) in enumerate(pairwise(bounds))
+    ]

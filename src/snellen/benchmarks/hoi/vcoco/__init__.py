@@ -1,0 +1,1 @@
+"""V-COCO: its files, its official rules and its rules for typing an error."""

@@ -1,0 +1,172 @@
+"""V-COCO behind the `Benchmark` contract."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from snellen.benchmarks.hoi.base import Interactions
+from snellen.benchmarks.hoi.diagnosis import Conventions
+from snellen.benchmarks.hoi.images import warn_of_absent
+from snellen.benchmarks.hoi.loading import detached, records_of
+from snellen.benchmarks.hoi.near_zero import warn_if_near_zero
+from snellen.benchmarks.hoi.outcomes import Type
+from snellen.benchmarks.hoi.pair_file import PairFile, read_pairs
+from snellen.benchmarks.hoi.ranking import Classes
+from snellen.benchmarks.hoi.records import Flags
+from snellen.benchmarks.hoi.shards import match_in_shards
+from snellen.benchmarks.hoi.vcoco import summary
+from snellen.benchmarks.hoi.vcoco.detections import (
+    Detections,
+    holds_arrays,
+    looks_like_detections,
+    read_detections,
+    to_upload,
+)
+from snellen.benchmarks.hoi.vcoco.matching import VCocoJob
+from snellen.benchmarks.hoi.vcoco.options import VCocoOptions
+from snellen.benchmarks.hoi.vcoco.truth import Truth, looks_like_truth, read_truth
+from snellen.core.benchmark import DemoFiles
+from snellen.core.context import Context
+from snellen.core.errors import Faults
+from snellen.core.evidence import Evidence, Summariser
+from snellen.core.scorecard import Scorecard
+from snellen.core.signature import Setup, fingerprint
+from snellen.core.source import Source
+from snellen.core.views import Block
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Predictions:
+    """One model's detections, and the files that its diagnosis may use."""
+
+    detections: Detections
+    verb_scored: Detections | None
+    pairs: PairFile | None
+
+
+class VCoco(Interactions[VCocoOptions, Truth, Predictions]):
+    """Agent AP, and role AP in two scenarios."""
+
+    name = "vcoco"
+    title = "V-COCO"
+    usage = (
+        "TRUTH is vcoco_test.json, with instances_vcoco_all_2014.json near it, or V-COCO's data "
+        "folder. PRED is a detections pickle, as CDN, QPIC, UPT and SCG write it."
+    )
+    options = VCocoOptions
+
+    def read_truth(self, source: Source, options: VCocoOptions, context: Context) -> Truth:
+        return read_truth(source, options, context)
+
+    def read_predictions(
+        self, sources: Sequence[Source], truth: Truth, options: VCocoOptions, context: Context
+    ) -> Predictions:
+        images, words = truth.images, truth.vocabulary
+        detections = read_detections(sources, images, words, context)
+        absent = np.bincount(detections.image, minlength=len(images)) == 0
+        warn_of_absent(absent, images, context, "missing_images", "predictions")
+        verb_scored = pairs = None
+        if options.action_scores is not None:
+            verb_scored = read_detections([options.action_scores], images, words, context)
+        if options.pairs is not None:
+            file = read_pairs(options.pairs, images, np.ones_like(absent), context, labelled=False)
+            human, thing = file.pairs.human.astype(np.float32), file.pairs.thing.astype(np.float32)
+            pairs = replace(file, pairs=replace(file.pairs, human=human, thing=thing))
+        return Predictions(detections, verb_scored, pairs)
+
+    def match(
+        self, truth: Truth, predictions: Predictions, options: VCocoOptions, context: Context
+    ) -> Evidence:
+        words, people, pairs = truth.vocabulary, truth.people, predictions.pairs
+        job = VCocoJob(
+            people,
+            truth.boxes,
+            words.action_of,
+            predictions.detections,
+            predictions.verb_scored,
+            None if pairs is None else pairs.pairs,
+            context.detailed,
+            options.as_published,
+            options.candidate_limit,
+        )
+        samples = {"id": truth.images, "file": truth.files}
+        columns = samples | ({} if pairs is None else {"has_pairs": pairs.listed})
+        labels = fingerprint(
+            *(list(truth.images), list(words.actions), list(words.roles)),
+            *(
+                people.image,
+                people.box,
+                people.labelled,
+                people.does,
+                np.nan_to_num(people.objects),
+            ),
+        )
+        setup = Setup(self.name, options.protocol, options.signed(), labels)
+        size = len(predictions.detections) * len(words.roles) // 2
+        constants = _constants(truth, options)
+        evidence = match_in_shards(job, size, setup, columns, constants, context.workers)
+        warn_if_near_zero(job, evidence, context)
+        return evidence
+
+    def summariser(self, evidence: Evidence, wanted: Collection[str] | None = None) -> Summariser:
+        return summary.summariser(evidence, wanted)
+
+    def headline(self, evidence: Evidence) -> Sequence[str]:
+        return ("role1", "role2", "agent")
+
+    def describe(self, card: Scorecard, options: VCocoOptions) -> list[Block]:
+        return summary.describe(card)
+
+    def conventions(self, evidence: Evidence) -> Conventions:
+        return summary.conventions(evidence)
+
+    def verdicts(self, evidence: Evidence) -> Iterator[tuple[str, Flags, tuple[str, ...]]]:
+        roles = evidence.tables["predictions"]
+        yield "predictions", roles["type"] == Type.TP, ("role1",)
+        yield "predictions", roles["hit2"], ("role2",)
+        yield "agents", evidence.tables["agents"]["type"] == Type.TP, ("agent",)
+
+    def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
+        if looks_like_truth(head):
+            return "truth"
+        return "predictions" if looks_like_detections(head) else None
+
+    def split_batch(
+        self, batch: object, truth: Truth, options: VCocoOptions
+    ) -> Mapping[str, object]:
+        with Faults() as faults:
+            records = records_of(Source.of(batch, "batch"), batch, "a list of detections", faults)
+            images = records.integers("image_id").tolist()
+        grouped: dict[str, list[object]] = {}
+        for image, record in zip(map(str, images), records.rows, strict=True):
+            if image not in grouped or holds_arrays(record):  # a whole image counts once
+                grouped[image] = []
+            grouped[image].append(detached(record))
+        return grouped
+
+    def join_batches(self, records: Mapping[str, object]) -> Sequence[Source]:
+        rows = [row for image in records.values() if isinstance(image, list) for row in image]
+        return [Source.of(rows, "predictions")]
+
+    def to_upload(self, sources: Sequence[Source], options: VCocoOptions) -> tuple[str, bytes]:
+        return "vcoco.json", to_upload(sources)
+
+    def demo(self, folder: Path, seed: int) -> DemoFiles:
+        from snellen.benchmarks.hoi.vcoco.demo import write_demo
+
+        return write_demo(folder, seed)
+
+
+def _constants(truth: Truth, options: VCocoOptions) -> dict[str, object]:
+    words = truth.vocabulary
+    no_point = np.flatnonzero([words.actions[action] != "point" for action in words.action_of])
+    ap = "11-point-float32" if options.ap == "11-point" else options.ap
+    roles = np.arange(len(words.roles))
+    classes = Classes(words.roles, words.roles, roles, {"no_point": no_point}, ap)
+    extra = {"actions": list(words.actions), "as_published": options.as_published}
+    return classes.constants() | extra
