@@ -20,7 +20,8 @@ TEXT = """# one box
 detection_results {
   objects {
     class_id: 7
-    bounding_box { normalized_top: 0.25 normalized_bottom: 1 normalized_left: 0 normalized_right: 0.5 }
+    bounding_box { normalized_top: 0.25 normalized_bottom: 1
+                   normalized_left: 0 normalized_right: 0.5 }
   }
   image_name: "é.jpg"
   image_id: 9
@@ -83,7 +84,7 @@ def test_the_last_record_of_a_name_wins():
         (BINARY[:-2], "cut short"),
         (b'{"images": []}', "not a whole ground-truth proto"),
         (encode_metrics([1], [1], None, None), "not a whole ground-truth proto"),
-        (TEXT[:-4].encode(), "line 10"),
+        (TEXT[:-4].encode(), "line 11"),
         (TEXT.replace("0.25", "nan").encode(), "image 'é.jpg': has a box that is not finite"),
         (TEXT.replace("class_id: 7", "").encode(), "record 1 ('é.jpg'): has an object without"),
         (TEXT.replace('image_name: "b.jpg"', "").encode(), "record 2: has no readable image_name"),

@@ -14,7 +14,8 @@ SOURCE = r"""
 #include <string.h>
 
 typedef struct Context { size_t tensors; int (*plan)(struct Context *, int **); } Context;
-typedef struct Delegate { char *log; int (*prepare)(Context *, struct Delegate *); void *rest[8]; } Delegate;
+typedef struct Delegate Delegate;
+struct Delegate { char *log; int (*prepare)(Context *, Delegate *); void *rest[8]; };
 
 static int prepare(Context *context, Delegate *self) {
     int *nodes;

@@ -68,6 +68,7 @@ def test_a_head_with_only_the_named_classes_skips_the_placeholders():
 def test_cocos_80_names_get_cocos_ids():
     darknet = [name.replace("couch", "sofa").replace(" ", "_") for name in COCO_NAMES]
     assert ids(darknet, count=80) == (list(COCO_IDS), [])
+    assert ids(darknet)[1] == ["labels_without_gaps"]  # an SSD does not say how many it has
 
 
 def test_names_beat_line_numbers():

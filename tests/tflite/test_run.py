@@ -115,9 +115,9 @@ def test_an_unreadable_image_is_reported_and_its_objects_are_missed(scene):
     assert outcome.status == 0 and "unreadable_images" in outcome.codes
     assert "002.png: is a damaged image" in outcome.err
     assert outcome.json["metrics"]["AP"] == pytest.approx(67 / 101)  # recall stops at 2/3
-    write_image(damaged)
-    mended = scene.score()
-    assert "Resuming: 2 images" in mended.err and mended.json["metrics"]["AP"] == pytest.approx(1)
+    assert (
+        "unreadable_images" in scene.cli("score", "coco", scene.truth, scene.output, "--json").codes
+    )
 
 
 def test_a_run_with_no_readable_image_is_refused(scene):

@@ -166,7 +166,6 @@ class Job:
                 "latency_ms": latency_ms(run.outcomes.values()),
             }
             write_run_record(self.output, provenance, list(run.unreadable), not_run)
-            journal.keep = bool(run.unreadable)  # once they are mended, only they are run
         return run
 
     def _score(

@@ -13,7 +13,9 @@ from snellen.core.source import Source
 
 
 @click.command(
-    "preprocess", context_settings={"token_normalize_func": lambda x: x.replace("-", "_")}
+    "preprocess",
+    short_help="Prepare images and ground truth for run-eval.",
+    context_settings={"token_normalize_func": lambda x: x.replace("-", "_")},
 )
 @click.option("--images_folder", required=True, type=OUTPUT, help="Holds each image's file_name.")
 @click.option("--instances_file", required=True, metavar="FILE", help="COCO instances JSON.")

@@ -36,8 +36,9 @@ class _RunEval(click.Command):
     "run-eval",
     cls=_RunEval,
     options_metavar="",
+    short_help="Run, time and score a detector, as run_eval does.",
     no_args_is_help=True,
-    context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]},
+    context_settings={"ignore_unknown_options": True},
 )
 @click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="--FLAG=VALUE...")
 @click.pass_context

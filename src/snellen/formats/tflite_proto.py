@@ -61,7 +61,7 @@ _SCHEMA = {
     "AveragePrecision": ["1 iou_threshold float", "2 average_precision float"],
 }
 _SIDES = ("normalized_left", "normalized_top", "normalized_right", "normalized_bottom")
-_TEXT_START = re.compile(r"(?:\s|#[^\n]*\n)*+detection_results\s*[:{<]")
+_TEXT_START = re.compile(r"(?:\s|#[^\r\n]*)*+detection_results\s*[:{<]")
 _PREPARE_AGAIN = "copy it again, or make it again with `snellen tflite preprocess`"
 
 

@@ -76,6 +76,12 @@ def by_labels(
         ids = [line + 1 for line in lines]
     if offset is None and list(map(_canonical, names)) == list(map(_canonical, COCO_NAMES)):
         ids = list(COCO_IDS)
+        if count is None:
+            message = (
+                f"{labels.source} lists COCO's 80 classes without gaps, but most SSDs count 90. "
+                "If this one does, most classes are wrong: give the file with ??? for unused ids."
+            )
+            context.warn("labels_without_gaps", message)
     if "" in labels.lines[1:] and count != len(labels.named):
         message = f"{labels.source} has blank lines. Each stands for a class that has no name."
         context.warn("blank_labels", message)

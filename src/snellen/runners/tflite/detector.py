@@ -160,7 +160,7 @@ def _recognise(model: Model, sample: Outputs, class_counts: Collection[int], how
             "export an SSD with its detection post-processing (--outputs names unusual ones); "
             "for a YOLO detector, use `snellen run tflite` with its own labels, or with --head"
         )
-        raise HeadError(f"is not a {how.head or 'known kind of'} detector", fix)
+        raise HeadError(f"has no {how.head or 'known'} detection head", fix)
     return head
 
 

@@ -180,14 +180,15 @@ class Model:
 
 
 def _read_model(path: Path) -> bytes:
-    content = read_bytes(Source.of(path, "model"))
+    source = Source.of(path, "model")
+    content = b"" if source.is_folder else read_bytes(source)
     if content[4:8] == _IDENTIFIER:
         return content
     if content.startswith(b"version https://git-lfs"):
         problem, fix = "is a Git LFS pointer, not the model", "run `git lfs pull`"
     else:
         problem = "is not a .tflite model"
-        fix = "give the model first; convert one of another format to LiteRT"
+        fix = "name the .tflite file; convert a model of another format first"
     raise InputError(path, "", problem, fix, code="bad_model")
 
 
