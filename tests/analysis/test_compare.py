@@ -191,3 +191,8 @@ def test_bad_usage_exits_2(cli, saved, demo_of, tmp_path):
     assert cli("compare", *saved, "-o", saved[0], "--json").codes == ["output_is_input"]
     assert cli("compare", *saved, "-o", tmp_path / "table.xls").status == 2
     assert cli("compare", *saved, "--format", "csv", "--json").status == 2
+
+
+def test_a_steady_gain_in_graded_scores_is_clear_on_few_samples():
+    scores = np.linspace(0.6, 0.8, 20)
+    assert change(Quiz().result({"score": scores}), Quiz().result({"score": scores + 0.05})).low > 0

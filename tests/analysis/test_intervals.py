@@ -103,9 +103,9 @@ def test_official_intervals_are_kept():
 
 
 def test_the_seed_decides_the_numbers_and_threads_do_not():
-    result, _ = detection(np.random.default_rng(0), 800, 4)
+    result, _ = detection(np.random.default_rng(0), 6000, 4)  # large enough for threads
     alone, threaded, other = (
-        add_intervals(result, Bootstrap(110, seed, threads)).intervals
+        add_intervals(result, Bootstrap(60, seed, threads)).intervals
         for seed, threads in [(3, False), (3, True), (4, True)]
     )
     assert alone == threaded != other

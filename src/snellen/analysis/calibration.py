@@ -9,6 +9,8 @@ from snellen.core.scorecard import Scorecard
 from snellen.core.views import Cell, Column, Curves, Diagnosis, Table
 
 BINS = 10
+_NOTABLE = 0.02
+_FEWEST_DRAWN = 5  # predictions in a bin; fewer only make the curve jump
 
 
 def full_diagnosis(card: Scorecard, options: Options) -> Diagnosis:
@@ -37,16 +39,18 @@ def calibrate(card: Scorecard) -> Diagnosis | None:
     confidence, accuracy = (np.bincount(place, column) / sizes for column in (stated, right))
     ece = float(np.average(np.abs(confidence - accuracy), weights=sizes)) * card.rules.scale
 
-    side = "over" if stated.mean() > right.mean() else "under"
+    excess = stated.mean() - right.mean()
+    side = f": {'over' if excess > 0 else 'under'}confident" if abs(excess) >= _NOTABLE else ""
     note = (
         f"ECE {ece:.{card.rules.digits}f}. Mean confidence is {stated.mean():.3f} and mean "
-        f"accuracy {right.mean():.3f}, so on the whole the model is {side}confident."
+        f"accuracy {right.mean():.3f}{side}."
     )
     columns = [Column("Confidence"), Column("Predictions"), Column("Mean", 3), Column("Right", 3)]
     rows: list[list[Cell]] = [
         [f"{at / BINS:.1f} to {(at + 1) / BINS:.1f}", int(size), float(mean), float(share)]
         for at, size, mean, share in zip(filled, sizes, confidence, accuracy, strict=True)
     ]
-    line = {card.name: (confidence.tolist(), accuracy.tolist())}
+    drawn = sizes >= min(_FEWEST_DRAWN, len(stated) / 50)
+    line = {card.name: (confidence[drawn].tolist(), accuracy[drawn].tolist())}
     curve = Curves("Reliability", "Confidence", "Accuracy", line, diagonal=True, note=note)
     return Diagnosis({"ece": ece}, [curve, Table("Calibration", columns, rows, note)])

@@ -97,8 +97,7 @@ def _corrected(
 def _class_moves(base: Scorecard, tests: Mapping[str, Difference]) -> tuple[Move, ...]:
     metric, sizes = base.rules.headline(base.evidence)[0], base.rules.class_sizes(base.evidence)
     return _most_first(
-        Move("class", name, sizes.get(name, test.units), metric, test)
-        for name, test in tests.items()
+        Move("class", name, sizes[name], metric, test) for name, test in tests.items()
     )
 
 

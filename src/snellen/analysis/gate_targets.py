@@ -45,7 +45,7 @@ def targets_of(
     if rule.classes and list(metrics) != [first]:
         problem = f"classes have only the metric {first}"
         raise InputError(where, "", problem, "leave metric out of this rule", code="bad_rule")
-    known = [name for name, value in base.classes.items() if value is not None]
+    known = [n for n in base.rules.class_sizes(base.evidence) if base.classes.get(n) is not None]
     classes: list[tuple[str | None, bool]] = [*_found(rule.classes, known, "class", where).items()]
     parts: list[tuple[tuple[str, str] | None, bool]] = []
     for text in rule.slices:

@@ -61,7 +61,7 @@ def interval(series: Series, scale: float) -> tuple[float, float]:
     low, high = _wilson(share, reach / scale)
     low = max(low - min(optimism(series), error) / scale, 0.0)
     if series.units < FEW_UNITS or not error or share in (0, 1):
-        unseen = 1 - (ALPHA / 2) ** (1 / _trials(series, scale))
+        unseen = 1 - (ALPHA / 2) ** (1 / min(_trials(scale, series), series.samples))
         low, high = min(low, share * (1 - unseen)), max(high, share + (1 - share) * unseen)
     return min(low * scale, series.value), max(high * scale, series.value)
 
@@ -90,8 +90,9 @@ def difference(base: Series, new: Series, scale: float, *, same: bool) -> Differ
     paired = new.minus(base)
     delta, error = _cleaned(paired.value, scale), _cleaned(paired.error, scale)
     stuck = not error and (delta or not _cleaned(base.error, scale))  # as at a perfect score
-    if not same and (not paired.ranked or stuck or paired.units < _TINY_UNITS):
-        trials = min(max(_trials(base, scale), _trials(new, scale)), paired.samples)
+    tiny = paired.units < _TINY_UNITS
+    if not same and (not paired.ranked or stuck or tiny):
+        trials = min(_trials(scale, base, new), paired.samples if tiny else math.inf)
         error = math.hypot(error, math.sqrt(2) * scale / trials)
     critical = _quantile(1 - ALPHA / 2, paired.units)
     limit = scale if _bounded(base, scale) and _bounded(new, scale) else math.inf
@@ -118,11 +119,11 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return [float(p) for p in corrected]
 
 
-def _trials(series: Series, scale: float) -> float:
-    """How many independent samples the clusters are worth: from one each to all their samples."""
-    error = _cleaned(series.error, scale)
-    effective = series.value * (scale - series.value) / error**2 if error else 0
-    return min(max(effective, series.units), series.samples)
+def _trials(scale: float, *models: Series) -> float:
+    """How many independent right-or-wrong answers would be as precise as these values."""
+    spread = [one for one in models if _cleaned(one.error, scale)]
+    effective = min((one.value * (scale - one.value) / one.error**2 for one in spread), default=0)
+    return max(effective, min(one.units for one in models))
 
 
 def _bounded(series: Series, scale: float) -> bool:

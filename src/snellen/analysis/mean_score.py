@@ -1,7 +1,7 @@
 """One metric that every slice has, for benchmarks whose own metrics each cover only some samples.
 
-BenchLMM has a score per style and GRIT one per task. A slice that cuts across those, or holds only
-one, leaves most of them undefined, so it is also given the plain mean of its samples' scores.
+BenchLMM has a score per style and per family. A slice that holds one style, or cuts across them,
+leaves most of those undefined, so it is also given the plain mean of its samples' scores.
 """
 
 from __future__ import annotations
@@ -18,10 +18,13 @@ MEAN_SCORE = "mean_score"
 
 
 def added_metrics(card: Scorecard) -> list[str]:
-    """`MEAN_SCORE` where it is of use, else nothing."""
+    """`MEAN_SCORE` if the metric that ranks models covers only some samples, else nothing."""
     rules, evidence = card.rules, card.evidence
-    useful = "score" in evidence.samples and not rules.class_sizes(evidence)
-    return [MEAN_SCORE] if useful and rules.support(evidence) else []
+    partial = rules.support(evidence).get(rules.headline(evidence)[0], len(evidence)) < len(
+        evidence
+    )
+    useful = partial and "score" in evidence.samples and not rules.class_sizes(evidence)
+    return [MEAN_SCORE] if useful else []
 
 
 def summariser(rules: AnyBenchmark, evidence: Evidence, wanted: Collection[str]) -> Summariser:

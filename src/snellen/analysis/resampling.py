@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -23,7 +23,7 @@ RESAMPLES = 1000
 FEWEST_RESAMPLES = 50
 _MOST_RESAMPLES = 1_000_000
 _CHUNK = 25  # resamples from one generator; a constant, so that threads change no number
-_THREADS_FROM = 5000  # rows of evidence; below this, threads only wait for each other
+_LARGE = 50_000  # rows of evidence; below this, threads only wait for each other
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,7 +127,8 @@ def resample(
     design = Design(models[0])
     summarisers = [summariser(rules, evidence, wanted) for evidence in models]
     wholes = [summarise(models[0].ones()) for summarise in summarisers]
-    layouts = [_Layout.of(whole, wanted) for whole in wholes]
+    sizes = rules.class_sizes(models[0])
+    layouts = [_Layout.of(whole, wanted, sizes) for whole in wholes]
 
     def chunk(start: int) -> list[Floats]:
         generator = np.random.default_rng([bootstrap.seed, start])
@@ -139,7 +140,10 @@ def resample(
                 rows[row] = layout.row(summarise(weights))
         return draws
 
-    workers = Workers(None if bootstrap.threaded and _rows(models[0]) >= _THREADS_FROM else 1)
+    large = _rows(models[0]) >= _LARGE
+    if large:
+        _keep_freed_memory()
+    workers = Workers(None if large and bootstrap.threaded else 1)
     chunks = []
     with bootstrap.progress("Resampling", bootstrap.resamples) as advance:
         for done in workers.map(chunk, range(0, bootstrap.resamples, _CHUNK)):
@@ -147,7 +151,7 @@ def resample(
             advance(len(done[0]))
     draws = map(np.concatenate, zip(*chunks, strict=True))
     return [
-        _resampled(rules, design, *parts)
+        _resampled(rules, design, sizes, *parts)
         for parts in zip(models, layouts, wholes, draws, strict=True)
     ]
 
@@ -160,10 +164,10 @@ class _Layout:
     classes: list[str]
 
     @classmethod
-    def of(cls, whole: Summary, wanted: Collection[str]) -> _Layout:
+    def of(cls, whole: Summary, wanted: Collection[str], classes: Collection[str]) -> _Layout:
         return cls(
             [name for name in wanted if whole.metrics.get(name) is not None],
-            [name for name, value in whole.classes.items() if value is not None],
+            [name for name in classes if whole.classes.get(name) is not None],
         )
 
     def row(self, summary: Summary) -> Floats:
@@ -178,15 +182,24 @@ def _rows(evidence: Evidence) -> int:
     return len(evidence) + sum(len(table["sample"]) for table in evidence.tables.values())
 
 
+def _keep_freed_memory() -> None:
+    """Free one large block, after which glibc reuses smaller ones instead of mapping them anew.
+
+    A summariser's temporary arrays otherwise cost a quarter of its time in page faults.
+    """
+    np.empty(31 << 20, np.uint8)
+
+
 def _resampled(
     rules: AnyBenchmark,
     design: Design,
+    sizes: Mapping[str, int],
     evidence: Evidence,
     layout: _Layout,
     whole: Summary,
     draws: Floats,
 ) -> Resampled:
-    support, sizes = rules.support(evidence), rules.class_sizes(evidence)
+    support = rules.support(evidence)
     inflation = design.clusters / max(design.clusters - design.strata, 1)
     per_cluster = len(evidence) / design.clusters
     columns = zip(layout.row(whole).tolist(), draws.T, strict=True)
@@ -199,7 +212,7 @@ def _resampled(
         return Series(value, column, *counts, inflation, ranked=bool(sizes))
 
     metrics = {name: series(support.get(name)) for name in layout.metrics}
-    classes = {name: series(sizes.get(name)) for name in layout.classes}
+    classes = {name: series(sizes[name]) for name in layout.classes}
     return Resampled(metrics, classes, design.clusters)
 
 

@@ -123,7 +123,9 @@ def slice_blocks(card: Scorecard) -> list[Block]:
 
 
 def _table(card: Scorecard, by: str, slices: list[Slice]) -> Table:
-    names = [n for n in slices[0].metrics if any(one.metrics[n] is not None for one in slices)]
+    first, *others = slices[0].metrics
+    names = [first]  # and those that are not mostly blank
+    names += [n for n in others if 2 * sum(s.metrics[n] is not None for s in slices) >= len(slices)]
     columns = [Column(by), Column("Size"), *(Column(name, card.rules.digits) for name in names)]
     rows: list[list[Cell]] = [
         [one.value, one.size, *(_cell(one, name) for name in names)] for one in slices
