@@ -3,7 +3,7 @@
 from snellen.core.views import Bars, Column, Estimate, Table
 from snellen.render.html.grids import grid, side_by_side
 from snellen.render.html.panels import Panel, model_panels, paired
-from snellen.render.svg import Pen
+from snellen.render.svg import Pen, document
 
 PENS = {"a": Pen.numbered(0), "b": Pen.numbered(1)}
 
@@ -42,19 +42,20 @@ def test_what_only_one_model_has_keeps_its_name_and_place():
     assert (table.grids[0][0], plot.title, line.notes) == ("b", "Gains", [(None, "Both say so.")])
 
 
-def test_notes_that_differ_stand_under_each_name():
-    blocks = {name: [per_class(["cat", 3, 0.1], note=f"of {name}")] for name in PENS}
-    assert model_panels(blocks, PENS)[0].notes == [("a", "of a"), ("b", "of b")]
+def test_sentences_that_differ_stand_under_each_name():
+    blocks = {name: [per_class(["cat", 3, 0.1], note=f"Of {name}. Of both.")] for name in PENS}
+    (panel,) = model_panels(blocks, PENS)
+    assert panel.notes == [("a", "Of a."), ("b", "Of b."), (None, "Of both.")]
 
 
-def test_whiskers_of_differences_share_a_track_centred_on_zero():
+def test_whiskers_of_differences_share_a_track_that_holds_zero():
     rows = [["x", Estimate(1.0, 0.0, 2.0)], ["y", Estimate(-1.0, -2.0, -1.0)]]
     laid_out = grid(Table("", [Column(""), Column("Difference", 1, signed=True)], rows))
     x, y = laid_out.columns[1].entries
     assert (x.text, x.interval) == ("+1.0", "[0.0, +2.0]")
-    assert (x.whisker, y.whisker) == ((50, 73, 96), (4, 27, 27))
+    assert (x.whisker, y.whisker) == ((50, 50, 73, 96), (50, 4, 27, 27))
 
 
-def test_half_width_panels_pair_up():
-    first, wide, second = Panel("1", svg="<svg/>"), Panel("wide"), Panel("2", svg="<svg/>")
-    assert paired([first, wide, second]) == [first, second, wide]
+def test_half_width_panels_pair_up_by_height():
+    tall, short, tall_too = (Panel(svg=document("", height, [])) for height in (400, 90, 380))
+    assert paired([tall, Panel("wide"), short, tall_too]) == [tall, tall_too, Panel("wide"), short]

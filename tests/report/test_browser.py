@@ -89,7 +89,8 @@ def test_shapes_lie_where_their_coordinates_say(page):
     extent = """(path) => {
         const own = path.getBoundingClientRect();
         const image = path.closest(".frame").querySelector("img").getBoundingClientRect();
-        const x = (at) => (at - image.left) / image.width, y = (at) => (at - image.top) / image.height;
+        const x = (at) => (at - image.left) / image.width;
+        const y = (at) => (at - image.top) / image.height;
         return [x(own.left), y(own.top), x(own.right), y(own.bottom)];
     }"""
     expected = {

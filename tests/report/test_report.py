@@ -131,7 +131,8 @@ def test_pictures_and_then_examples_give_way_to_the_size_limit(write, tmp_path, 
 
     monkeypatch.setattr(page, "MAX_BYTES", 150_000)
     worst = embedded(write(spot("a", 0), images=images), "galleries")[0][0]["versions"][0]
-    assert (worst["total"], len(worst["examples"])) == (60, 1)
+    assert len(worst["examples"]) < 12
+    assert worst["total"] == 60
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from snellen.analysis.comparison import format_p
@@ -20,7 +20,8 @@ from snellen.render.cells import format_cell
 from snellen.render.html.findings import Findings
 
 SYNTHETIC = "All of this data is synthetic: the images, the labels and both models are made up."
-RESAMPLES = 200  # fewer than usual, to be quick
+_ROWS = 6
+RESAMPLES = 100  # fewer than usual, to be quick
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +57,7 @@ def run_demo(names: Sequence[str], folder: Path, seed: int, progress: Progress) 
     found = map(find_benchmark, names) if names else installed_benchmarks()
     benchmarks = list({rules.name: rules for rules in found}.values())
     bootstrap = Bootstrap(RESAMPLES, seed)
-    with filling(folder), progress("Making synthetic data", len(benchmarks) + 1) as advance:
+    with filling(folder), progress("Running the demo", len(benchmarks) + 1) as advance:
         trials = []
         for rules in benchmarks:
             if trial := run_trial(rules, folder / rules.name, seed):
@@ -82,20 +83,31 @@ def steps(demo: Demo, seed: int) -> Iterator[Step]:
     yield Step(
         f"Score a model on {trial.rules.title}",
         [trial.score(base)],
-        [*trial.rules.describe(result, options)[:1], result.signature, ""],
+        _glimpse(trial.rules.describe(result, options)),
     )
     diagnosis = trial.rules.diagnose(result.evidence, options).blocks
     bars = [block for block in diagnosis if isinstance(block, Bars)]
-    yield Step("Ask why the score is not higher", [trial.diagnose(base)], (bars or diagnosis)[:1])
+    yield Step(
+        "Ask why the score is not higher", [trial.diagnose(base)], _glimpse(bars or diagnosis)
+    )
     if comparison:
         resampling = ["--resamples", RESAMPLES, *(["--seed", seed] if seed else [])]
         commands = [*map(trial.score, others), trial.compare(*resampling)]
-        yield Step("Ask whether another is really better", commands, comparison.blocks()[1:2])
+        yield Step(
+            "Ask whether another is really better", commands, _glimpse(comparison.blocks()[1:])
+        )
     if len(demo.trials) > 1:
         yield Step("Do the same on every benchmark", [], [_summary(demo)])
-    closing = f"The demo has written {demo.report}. Open it in a browser."
+    closing = f"The demo has written its own, of all of the above. Open {demo.report} in a browser."
     own = report_command([trial], trial.folder / "report.html")
     yield Step("Open every failure in one offline report", [own], [closing])
+
+
+def _glimpse(blocks: Sequence[Block]) -> Sequence[Block]:
+    """The first block, and of a table only the first rows."""
+    if blocks and isinstance(table := blocks[0], Table) and len(table.rows) > _ROWS:
+        return [replace(table, rows=table.rows[:_ROWS], note="...")]
+    return blocks[:1]
 
 
 def _summary(demo: Demo) -> Table:

@@ -20,6 +20,7 @@ class ImageFolders:
                 fix = "give the folder that holds the benchmark's images"
                 raise InputError(folder, "", "is not a folder", fix, code="not_a_folder")
         self._folders = [folder.absolute() for folder in folders]
+        self._found: dict[str, Path | None] = {}
 
     def __bool__(self) -> bool:
         return bool(self._folders)
@@ -30,7 +31,11 @@ class ImageFolders:
         The suffix may be left out or differ. Of an absolute path, a URL or a path with ``..``,
         only the file's name counts. Where several images fit there is none, never a guess.
         """
-        parts = _parts(name)
+        if name not in self._found:
+            self._found[name] = self._search(_parts(name))
+        return self._found[name]
+
+    def _search(self, parts: tuple[str, ...]) -> Path | None:
         if not parts:
             return None
         direct = [folder.joinpath(*parts) for folder in self._folders if _is_image(parts[-1])]

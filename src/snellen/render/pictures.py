@@ -110,7 +110,7 @@ def limbs(points: NDArray[np.float64]) -> NDArray[np.float64]:
     if len(points) != BODY_POINTS:
         return np.empty((0, 4))
     lines = points[np.array(SKELETON)].reshape(-1, 4)
-    return lines[~np.isnan(lines).any(axis=1)]
+    return np.asarray(lines[~np.isnan(lines).any(axis=1)])
 
 
 def _is_instance(shape: Shape) -> bool:

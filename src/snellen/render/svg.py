@@ -91,6 +91,11 @@ def document(title: str, height: float, parts: Iterable[str]) -> str:
     )
 
 
+def svg_height(plot: str) -> int:
+    """The height of a plot from `document`."""
+    return int(plot.partition(' height="')[2].partition('"')[0])
+
+
 def tooltip(words: str) -> str:
     """What a reader is told on pointing at the enclosing element."""
     return element("title", _value(words))

@@ -13,7 +13,7 @@ from snellen.analysis.attributes import attributes_of, values_of
 from snellen.analysis.compare import compare
 from snellen.analysis.comparison import Comparison
 from snellen.analysis.intervals import add_intervals, with_ties
-from snellen.analysis.resampling import Bootstrap
+from snellen.analysis.resampling import FEWEST_RESAMPLES, Bootstrap
 from snellen.analysis.slices import add_slices
 from snellen.core.errors import InputError, Notice
 from snellen.core.options import Options
@@ -22,7 +22,7 @@ from snellen.core.views import Gallery
 from snellen.render.html.galleries import DEPTH
 
 _SLICE_VALUES = 12  # an attribute with more is shown only if the result was saved with its slices
-_SLICE_RESAMPLES = 200
+_SLICE_SHARE = 5  # slices are many, so each gets this many times fewer resamples
 _RESCORE = "Save it with `snellen score ... -o RESULT` to have them."
 
 
@@ -116,7 +116,7 @@ def _sliced(card: Scorecard, bootstrap: Bootstrap) -> Scorecard:
     by = [name for name, labels in known.items() if 1 < len(values_of(labels)) <= _SLICE_VALUES]
     if card.slices or not by:
         return card
-    quick = replace(bootstrap, resamples=min(bootstrap.resamples, _SLICE_RESAMPLES))
+    quick = replace(bootstrap, resamples=max(FEWEST_RESAMPLES, bootstrap.resamples // _SLICE_SHARE))
     return add_slices(card, by, None, quick)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ _SHORT_ROWS = 24
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """One cell as text. `whisker` places low, value and high on a track with zero at 50%."""
+    """One cell as text. `whisker` places zero, low, value and high, in percent of a track."""
 
     text: str
     interval: str = ""
@@ -26,7 +27,7 @@ class Entry:
     def letters(self, stacked: bool) -> float:
         """About how wide it is, in digits."""
         parts = (0.92 * len(self.text), 0.72 * len(self.interval))
-        return (max(parts) if stacked else sum(parts)) + 13 * bool(self.whisker)
+        return (max(parts) if stacked else sum(parts)) + 18 * bool(self.whisker)
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,13 +115,14 @@ def side_by_side(tables: Mapping[str, Table]) -> Grid | None:
     return joined if joined.letters(stacked=True) <= _PAGE_LETTERS else None
 
 
-def entry(cell: Cell, column: Column, reach: float = 0) -> Entry:
-    """Print a cell. With `reach`, an estimate gets a whisker on a track that far from zero."""
+def entry(cell: Cell, column: Column, track: tuple[float, float] = (0, 0)) -> Entry:
+    """Print a cell. An estimate gets a whisker if there is a track to draw it on."""
     if not isinstance(cell, Estimate):
         return Entry(format_cell(cell, column))
     numbers = (cell.low, cell.value, cell.high)
     low, value, high = (format_number(float(number), column) for number in numbers)
-    places = [round(50 + 46 * min(1, max(-1, x / reach))) for x in numbers] if reach > 0 else []
+    start, span = track[0], track[1] - track[0]
+    places = [round(4 + 92 * (x - start) / span) for x in (0, *numbers)] if span > 0 else []
     return Entry(value, f"[{low}, {high}]", tuple(places))
 
 
@@ -130,8 +132,9 @@ def _is_long(table: Table) -> bool:
 
 def _column(column: Column, model: str | None, cells: Sequence[Cell]) -> GridColumn:
     estimates = [cell for cell in cells if isinstance(cell, Estimate)]
-    reach = max((abs(end) for one in estimates for end in (one.low, one.high)), default=0)
-    entries = [entry(cell, column, reach if column.signed else 0) for cell in cells]
+    ends = [0.0, *(end for one in estimates for end in (one.low, one.value, one.high))]
+    track = (min(ends), max(ends)) if column.signed and math.isfinite(sum(ends)) else (0, 0)
+    entries = [entry(cell, column, track) for cell in cells]
     words = [cell for cell in cells if isinstance(cell, str) and not _DECIMAL.fullmatch(cell)]
     numbers = any(isinstance(cell, int | float | Estimate) for cell in cells)
     return GridColumn(column.title, model, numbers or not any(words), entries)

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
 from snellen.core.views import Bars, Block, Curves, Table
 from snellen.render.html.grids import Grid, grid, side_by_side
-from snellen.render.svg import Pen
+from snellen.render.svg import Pen, svg_height
 from snellen.render.svg_plots import Pens, bar_plot, curve_choices, curve_plot
 
 T = TypeVar("T")
 _Key: TypeAlias = tuple[type, str, int]
+_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,12 @@ class Panel:
         return any(model is not None for model, _ in self.grids)
 
     @property
+    def height(self) -> int:
+        """About how many pixels tall its plot or table is."""
+        rows = max((len(one.rows) for _, one in self.grids), default=0)
+        return svg_height(self.svg) if self.svg else 33 * min(rows + 1, 15)
+
+    @property
     def wide(self) -> bool:
         """Whether it needs the page's whole width."""
         narrow = self.svg or (self.grids and not any(one.wide for _, one in self.grids))
@@ -41,13 +49,16 @@ class Panel:
 
 def shared_panels(blocks: Sequence[Block]) -> list[Panel]:
     """Lay out blocks that need no model's name, such as a comparison's. Long tables are folded."""
-    long = {block.title for block in blocks if isinstance(block, Table) and block.long}
-    panels = model_panels({"": blocks}, {"": Pen.numbered(0)})
-    return [replace(one, folded=bool(one.grids) and one.title in long) for one in panels]
+    return model_panels({"": blocks}, {"": Pen.numbered(0)}, fold=True)
 
 
-def model_panels(blocks: Mapping[str, Sequence[Block]], pens: Pens) -> list[Panel]:
-    """Lay out each model's blocks, joining those that correspond. `pens` has every model."""
+def model_panels(
+    blocks: Mapping[str, Sequence[Block]], pens: Pens, *, fold: bool = False, join: bool = True
+) -> list[Panel]:
+    """Lay out each model's blocks, with those that correspond in one panel.
+
+    `pens` has every model. `fold` closes long tables. Without `join`, tables always have tabs.
+    """
     order: list[_Key] = []
     versions: dict[_Key, dict[str, Block]] = {}
     for model, own in blocks.items():
@@ -57,19 +68,20 @@ def model_panels(blocks: Mapping[str, Sequence[Block]], pens: Pens) -> list[Pane
                 order.insert(place, key)
             place = order.index(key) + 1
             versions.setdefault(key, {})[model] = block
-    return [_panel(versions[key], pens) for key in order]
+    return [_panel(versions[key], pens, fold, join) for key in order]
 
 
 def paired(panels: Iterable[Panel]) -> list[Panel]:
-    """Bring each panel of half the page's width up beside an earlier one that stands alone."""
-    rows: list[list[Panel]] = []
-    for panel in panels:
-        lone = (row for row in rows if len(row) == 1 and not row[0].wide and not panel.wide)
-        if row := next(lone, None):
-            row.append(panel)
-        else:
-            rows.append([panel])
-    return [panel for row in rows for panel in row]
+    """Bring up, beside each panel of half the page's width, the later one most like it in height."""
+    waiting, placed = list(panels), []
+    while waiting:
+        placed.append(panel := waiting.pop(0))
+        gaps = {
+            at: abs(one.height - panel.height) for at, one in enumerate(waiting) if not one.wide
+        }
+        if gaps and not panel.wide:
+            placed.append(waiting.pop(min(gaps, key=gaps.__getitem__)))
+    return placed
 
 
 def _keyed(blocks: Iterable[Block]) -> Iterable[tuple[_Key, Block]]:
@@ -90,7 +102,7 @@ def _has_content(block: Block) -> bool:
     return bool(block.strip() if isinstance(block, str) else block.lines)
 
 
-def _panel(versions: Mapping[str, Block], pens: Pens) -> Panel:
+def _panel(versions: Mapping[str, Block], pens: Pens, fold: bool, join: bool) -> Panel:
     first = next(iter(versions.values()))
     texts = {name: one if isinstance(one, str) else one.note for name, one in versions.items()}
     notes = _notes(texts, len(pens))
@@ -102,19 +114,26 @@ def _panel(versions: Mapping[str, Block], pens: Pens) -> Panel:
         curves = _only(Curves, versions)
         plot = curve_plot(curves, pens)
         return Panel(first.title, notes, svg=plot, choices=curve_choices(curves))
-    tables = _only(Table, versions)
-    if len(pens) == 1:
-        return Panel(first.title, notes, [(None, grid(first))])
-    if len(tables) == len(pens) and (joined := side_by_side(tables)):
-        return Panel(first.title, notes, [(None, joined)])
-    return Panel(first.title, notes, [(name, grid(table)) for name, table in tables.items()])
+    grids = _grids(_only(Table, versions), len(pens), join)
+    return Panel(first.title, notes, grids, folded=fold and first.long)
+
+
+def _grids(tables: Mapping[str, Table], models: int, join: bool) -> list[tuple[str | None, Grid]]:
+    if join and len(tables) == models > 1 and (joined := side_by_side(tables)):
+        return [(None, joined)]
+    return [(name if models > 1 else None, grid(table)) for name, table in tables.items()]
 
 
 def _notes(texts: Mapping[str, str], models: int) -> list[tuple[str | None, str]]:
-    """Give once what every model says alike, and the rest under each model's name."""
-    if len(texts) == models and len(set(texts.values())) == 1:
-        return [(None, text) for text in set(texts.values()) if text]
-    return [(name, text) for name, text in texts.items() if text]
+    """Give what differs under each model's name, and then once what all of them say."""
+    sentences = {name: _SENTENCE_END.split(text) for name, text in texts.items()}
+    first, *others = sentences.values()
+    shared = [one for one in first if all(one in other for other in others)]
+    shared = shared if len(texts) == models else []
+    notes: list[tuple[str | None, str]] = [
+        (name, " ".join(one for one in own if one not in shared)) for name, own in sentences.items()
+    ]
+    return [(name, text) for name, text in [*notes, (None, " ".join(shared))] if text]
 
 
 def _only(kind: type[T], versions: Mapping[str, Block]) -> dict[str, T]:

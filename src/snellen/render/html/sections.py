@@ -73,20 +73,6 @@ def lay_out(findings: Findings) -> Section:
     base, setup = cards[0], cards[0].evidence.setup
     pens = {card.name: Pen.numbered(place) for place, card in enumerate(cards)}
 
-    def each(blocks_of: Callable[[Scorecard], Iterable[Block]]) -> list[Panel]:
-        return model_panels({card.name: list(blocks_of(card)) for card in cards}, pens)
-
-    parts = {
-        # Its first table is of the scores, which the headline has given.
-        "Comparison": shared_panels(comparison.blocks()[1:]) if comparison else [],
-        "Scores": each(_scores),
-        "Errors": each(_errors),
-        "Calibration": each(_calibration),
-        "Slices": [
-            *_slice_plots(cards, pens),
-            *(replace(one, folded=True) for one in each(slice_blocks)),
-        ],
-    }
     signed = [f"{name.replace('_', ' ')} {value}" for name, value in setup.options.items()]
     pairs = [None, *comparison.comparisons] if comparison else [None]
     return Section(
@@ -98,8 +84,24 @@ def lay_out(findings: Findings) -> Section:
         [_headline(card, pair, findings) for card, pair in zip(cards, pairs, strict=True)],
         findings.warnings,
         [*_score_plot(cards, pens), *(_difference_plot(comparison, pens) if comparison else ())],
-        {title: paired(panels) for title, panels in parts.items() if panels},
+        {title: paired(panels) for title, panels in _parts(findings, pens).items() if panels},
     )
+
+
+def _parts(findings: Findings, pens: Pens) -> dict[str, list[Panel]]:
+    def each(blocks_of: Callable[[Scorecard], Iterable[Block]]) -> dict[str, list[Block]]:
+        return {card.name: list(blocks_of(card)) for card in findings.cards}
+
+    # A comparison's first table is of the scores, which the headline has given.
+    compared = findings.comparison.blocks()[1:] if findings.comparison else []
+    slices = [replace(one, folded=True) for one in model_panels(each(slice_blocks), pens)]
+    return {
+        "Comparison": shared_panels(compared),
+        "Scores": model_panels(each(_scores), pens),
+        "Errors": model_panels(each(_errors), pens, fold=True),
+        "Calibration": model_panels(each(_calibration), pens, join=False),
+        "Slices": [*_slice_plots(findings.cards, pens), *slices],
+    }
 
 
 def _size(card: Scorecard) -> str:

@@ -1,5 +1,8 @@
 // A picture: its image, with shapes over it as SVG and their labels as text.
 
+const USUAL_WIDTH = 340; // of a card, in pixels
+const TAG_HEIGHT = 15;
+
 let thumbnails;
 function thumbnail(slot) {
   thumbnails ??= JSON.parse(document.getElementById("images").textContent);
@@ -67,17 +70,31 @@ function drawShape({ role, boxes, points, limbs, mask }) {
   return draw("g", { class: role }, ...(mask ? [drawMask(mask)] : []), ...drawn);
 }
 
-// A truth's label stands above its box and a prediction's below, so that both show.
-function makeTag({ role, label, boxes, points }) {
-  const box = boxes[0] ?? (points[0] && [...points[0], ...points[0]]);
-  if (!label || !box) return null;
-  const [left, top, right, bottom] = box.map((value) => 100 * Math.min(Math.max(value, 0), 1));
-  const tag = make("span", { className: `tag ${role}` }, label);
-  if (left < 65) tag.style.left = `${left}%`;
-  else tag.style.right = `${100 - right}%`;
-  const y = role === "prediction" ? `${bottom}%` : `${top}% - 15px`;
-  tag.style.top = `clamp(0px, ${y}, 100% - 15px)`;
-  return tag;
+// A truth's label stands above its box and a prediction's below, or else on the other side. One
+// that would cover another even so is shown only when the picture is enlarged.
+function makeTags(shapes, ratio) {
+  const width = Math.min(USUAL_WIDTH, 0.75 * USUAL_WIDTH * ratio);
+  const high = (TAG_HEIGHT * ratio) / width;
+  const taken = [];
+  return shapes.map(({ role, label, boxes, points }) => {
+    const box = boxes[0] ?? (points[0] && [...points[0], ...points[0]]);
+    if (!label || !box) return "";
+    const [left, top, right, bottom] = box.map((value) => Math.min(Math.max(value, 0), 1));
+    const wide = (6 * label.length + 8) / width;
+    const fits = left + wide < 1 || right < wide;
+    const x = fits ? left : right - wide;
+    const y = (below) => Math.min(Math.max(below ? bottom : top - high, 0), 1 - high);
+    const isFree = (below) =>
+      taken.every((one) => x > one.x + one.wide || one.x > x + wide || Math.abs(one.y - y(below)) > 0.9 * high);
+    const usual = role === "prediction";
+    const below = [usual, !usual].find(isFree);
+    if (below !== undefined) taken.push({ x, wide, y: y(below) });
+    const tag = make("span", { className: `tag ${role}${below === undefined ? " crowded" : ""}` }, label);
+    tag.style[fits ? "left" : "right"] = `${100 * (fits ? left : 1 - right)}%`;
+    const edge = (below ?? usual) ? `${100 * bottom}%` : `${100 * top}% - ${TAG_HEIGHT}px`;
+    tag.style.top = `clamp(0px, ${edge}, 100% - ${TAG_HEIGHT}px)`;
+    return tag;
+  });
 }
 
 function makePicture(picture) {
@@ -90,7 +107,7 @@ function makePicture(picture) {
     { className: "frame" },
     make("img", { src: `data:image/webp;base64,${image.webp}`, alt: picture.name }),
     draw("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" }, ...shapes.map(drawShape)),
-    ...shapes.map(makeTag),
+    ...makeTags(shapes, image.width / image.height),
   );
   frame.style.setProperty("--ratio", image.width / image.height);
   const stage = make("button", { className: "stage", title: picture.name }, frame);

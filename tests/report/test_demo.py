@@ -1,0 +1,88 @@
+"""`snellen demo`, and with it the report of every benchmark."""
+
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from snellen.api.registry import BUILT_IN
+
+EXTRAS = ["ai_edge_litert", "distributed", "fastapi", "google", "h5py", "openai", "sqlalchemy"]
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """The whole demo, run where neither the extras nor a socket can be had."""
+    folder = tmp_path_factory.mktemp("demo")
+    script = (
+        f"import socket, sys; sys.modules.update(dict.fromkeys({EXTRAS}));"
+        "socket.socket.connect = None; from snellen.cli.main import main; main()"
+    )
+    command = [sys.executable, "-c", script, "demo"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stderr
+    return folder, done.stdout
+
+
+def test_it_says_that_the_data_is_synthetic_and_where_the_report_is(demo):
+    folder, printed = demo
+    assert "synthetic" in printed.splitlines()[0]
+    assert "snellen-demo/report.html" in printed.splitlines()[-1]
+    assert "data is synthetic" in (folder / "snellen-demo/report.html").read_text("utf-8")
+
+
+def test_every_benchmark_has_a_section_with_a_verdict_plots_and_pictures(demo, visit):
+    page = visit(demo[0] / "snellen-demo/report.html")
+    sections = page.locator("section").all()
+    assert [one.get_attribute("data-benchmark") for one in sections] == list(BUILT_IN)
+    for section in sections:
+        assert "baseline" in section.locator(".headline .verdict").last.inner_text()
+        assert section.locator(".plot svg").count() >= 3
+        assert section.locator(".samples img").first.evaluate("(image) => image.naturalWidth") > 0
+        section.locator("tbody th button:visible, .opens").first.click()
+        assert page.locator("dialog h4").is_visible()
+        page.keyboard.press("Escape")
+    assert page.locator("main > .warnings").count() == 0  # every image was found
+    page.set_viewport_size({"width": 360, "height": 740})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_the_tours_commands_run_and_print_what_it_shows(demo, cli, monkeypatch):
+    folder, printed = demo
+    monkeypatch.chdir(folder)
+    tour = printed.replace("\\\n", "").splitlines()
+    outcomes = [cli(*shlex.split(line)[2:]) for line in tour if line.startswith("$ ")]
+    assert [one.status for one in outcomes] == [0] * 5
+    real = [line.split() for one in outcomes for line in one.out.splitlines()]
+    shown = [line.split() for line in tour if line.startswith("AP")]
+    assert shown and all(line in real for line in shown)
+
+
+def test_the_scripts_commands_make_the_same_results(demo, cli, monkeypatch):
+    monkeypatch.chdir(demo[0])
+    saved = {path: path.read_bytes() for path in demo[0].rglob("baseline.result")}
+    assert len(saved) == len(BUILT_IN)
+    for path in saved:
+        path.unlink()
+    for line in (demo[0] / "snellen-demo/commands.sh").read_text("utf-8").splitlines():
+        if line.startswith(("snellen score", "snellen diagnose")) and "improved" not in line:
+            assert cli(*shlex.split(line)[1:]).status == 0, line
+    assert {path: path.read_bytes() for path in saved} == saved
+
+
+def test_it_reuses_its_own_folder_but_never_one_that_was_changed(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert [cli("demo", "cirr", "--json").json["folder"] for _ in range(2)] == ["snellen-demo"] * 2
+    mine = tmp_path / "snellen-demo/commands.sh"
+    mine.write_text("my notes")
+    assert cli("demo", "cirr", "--json").json["folder"] == "snellen-demo-2"
+    for taken in (mine.parent, mine, tmp_path):
+        assert cli("demo", "cirr", "-o", taken, "--json").codes == ["folder_in_use"]
+    assert mine.read_text() == "my notes"
+
+
+def test_an_unknown_benchmark_is_refused_before_anything_is_written(cli, tmp_path):
+    outcome = cli("demo", "cocoa", "-o", tmp_path / "demo")
+    assert (outcome.status, list(tmp_path.iterdir())) == (2, [])
+    assert "did you mean coco?" in outcome.err
