@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from types import ModuleType
@@ -148,6 +149,7 @@ def shown(value: object, limit: int = 60) -> str:
         text = repr(value.tolist() if hasattr(value, "tolist") else value)
     except (RecursionError, ValueError):  # nested too deeply, or an integer of vast length
         text = f"a {type(value).__name__}"
+    text = text if isinstance(value, str) else re.sub(r"\bnan\b", "NaN", text)
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 

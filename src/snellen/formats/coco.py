@@ -126,7 +126,7 @@ def _mended(source: Source, document: Any, kind: type[_Annotation]) -> _File[Any
             rows = document.get(key)
             if isinstance(rows, list | tuple):
                 label = f"{key}[{{}}]".format
-                parts[key] = entries.typed(rows, record, source, label, faults)
+                parts[key] = list(entries.typed(rows, record, source, label, faults).values())
             elif rows is not None or key != "categories":
                 problem = f"has no list of {key} (its keys are {some(document, 8) or 'none'})"
                 raise InputError(source, "", problem, fix, code="not_coco")

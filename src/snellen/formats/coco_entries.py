@@ -107,10 +107,10 @@ def typed(
     source: object,
     label: Callable[[int], str],
     faults: Faults,
-) -> list[StructT]:
-    """Convert parsed or loaded records. Those with faults are reported and left out."""
+) -> dict[int, StructT]:
+    """Convert parsed or loaded records, by place. Those with faults are reported and left out."""
     specs = msgspec.structs.fields(kind)
-    entries = []
+    entries = {}
     for place, row in enumerate(rows):
         if not isinstance(row, dict | Mapping):
             fix = "write each record as an object with named fields"
@@ -123,7 +123,7 @@ def typed(
             where = label(place) + (f" (image {owner[:60]})" if owner else "")
             faults.add(source, where, problem, fix, code=code)
         if not complaints:
-            entries.append(kind(**values))
+            entries[place] = kind(**values)
     return entries
 
 
@@ -139,7 +139,7 @@ def _read_fields(
                 complaints.append((f"has no {name}", fix, f"missing_{name}"))
         elif (value := field.read(given)) is None:
             count = f" ({len(given)} values)" if isinstance(given, list | tuple) else ""
-            problem = f"{name} is {shown(given)}{count}".replace("nan", "NaN")
+            problem = f"{name} is {shown(given)}{count}"
             complaints.append((problem, f"make it {field.wanted}", field.code))
         else:
             values[name] = value

@@ -25,7 +25,9 @@ def check_numbers(instances: Instances, blame: Blame) -> None:
     score, box = instances.score, instances.box
     if score is not None:
         fix = "drop these detections, or find where the model gives NaN"
-        blame.add(~np.isfinite(score), lambda row: f"score is {score[row]}", fix, "bad_score")
+        blame.add(
+            ~np.isfinite(score), lambda row: f"score is {shown(score[row])}", fix, "bad_score"
+        )
     if not -MAX_COORDINATE < box.min(initial=0) <= box.max(initial=0) < MAX_COORDINATE:
         bad = ~(np.abs(box) < MAX_COORDINATE).all(axis=1) & ~np.isnan(box).all(axis=1)
         fix = "make it four finite numbers of pixels, [x, y, width, height]"

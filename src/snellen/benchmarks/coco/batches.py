@@ -27,8 +27,8 @@ class _Image:
 def split_batch(batch: object, options: CocoOptions) -> dict[str, _Image]:
     """Take any loaded form that `snellen.score` takes. NaN is refused at once, not at the end."""
     source = Source("<batch>", value=batch)
-    results = read_loaded(source, options.iou_type or "bbox")
     with Faults() as faults:
+        results = read_loaded(source, options.iou_type or "bbox", faults)
         check_numbers(results.found, Blame(str(source), results.label, faults))
     ids, image = distinct_ids(results.found.image)
     found = replace(results.found, image=object_column(ids)[image])

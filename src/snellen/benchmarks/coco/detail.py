@@ -40,7 +40,7 @@ def with_detail(evidence: Evidence, similarity: Similarity, partner: NDArray[np.
     if "mask" in shapes:
         order = rank(detections["sample"], detections["score"])
         shapes["mask"][order[place_in_run(detections["sample"][order]) >= _MASKS_AN_IMAGE]] = ""
-    typed = {
+    typed: Columns = {
         "outcome": outcome,
         "target": np.where(target < 0, -1, target - first_object).astype(np.int32),
         "overlap": overlap,

@@ -129,7 +129,7 @@ def _rows(evidence: Evidence) -> Iterator[dict[str, Any]]:
     def row(sample: int, label: int, kind: str, box: list[float], *rest: Any) -> dict[str, Any]:
         score, target, overlap = rest or (None, -1, None)
         facts = {"image_id": ids[sample], "class": names[label], "type": kind, "score": score}
-        sides = dict(zip(("x1", "y1", "x2", "y2"), (round(x, 5) for x in box), strict=True))
+        sides = dict(zip(("x1", "y1", "x2", "y2"), (float(f"{x:.6g}") for x in box), strict=True))
         iou = None if target < 0 else round(overlap, 4)
         return facts | sides | {"object_class": aimed_at[target], "iou": iou}
 

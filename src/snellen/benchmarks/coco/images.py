@@ -38,14 +38,15 @@ def of_results(
         context.warn(
             "images_not_in_truth",
             f"{blame.source}: {counted(len(unknown), 'image')} left out, which {truth.source} has "
-            f"no record of: {some(unknown)}. TFLite's preparation drops images without annotations.",
+            f"no record of: {some(unknown)}. TFLite's tools drop images without annotations.",
         )
     elif unknown:
         blame.add(
             place[inverse] < 0,
             lambda row: f"image_id {texts[inverse[row]][:60]} is not in the truth",
             f"score against the split that the model was run on. {len(unknown):,} of the file's "
-            f"{counted(len(texts), 'image')} are unknown; the truth has {some(truth.images.ids, 3)}",
+            f"{counted(len(texts), 'image')} are unknown; the truth's ids are "
+            f"{some(truth.images.ids, 3)}",
             "unknown_image",
         )
     return place[inverse]

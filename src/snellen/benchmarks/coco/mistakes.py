@@ -17,7 +17,7 @@ from snellen.benchmarks.coco.predictions import Predictions
 from snellen.benchmarks.coco.reading import Reading
 from snellen.benchmarks.coco.rules import Rules
 from snellen.benchmarks.coco.summary import official
-from snellen.benchmarks.coco.task import make_task
+from snellen.benchmarks.coco.task import labels_of, make_task
 from snellen.benchmarks.coco.truth import Truth
 from snellen.core.context import Context
 from snellen.core.errors import InputError
@@ -76,7 +76,7 @@ def explain_low_score(
     elif given < _NEAR_ZERO:
         context.warn(
             "near_zero",
-            f"{metric} is {given:.4f}, and no usual mistake in box format or class ids explains it. "
+            f"{metric} is {given:.4f}, and no usual mistake in boxes or class ids explains it. "
             "See that shapes are in pixels of the original images, not of the model's input, and "
             "that each image id belongs to the image that was run.",
         )
@@ -89,9 +89,16 @@ def _readings(truth: Truth, predictions: Predictions) -> Iterator[Reading]:
     if Rules.of(truth.setup).iou_type == "bbox" and not predictions.boxes_are_certain:
         formats += [name for name in get_args(BoxFormat) if name != current.box_format]
         normalised = bool(np.quantile(predictions.found.box, 0.99) <= 2)
-    for box_format, (class_ids, offset) in product(formats, _CLASSES):
-        if class_ids != "coco91" or len(truth.categories) == 80:
-            yield Reading(box_format, normalised, class_ids, offset)
+    given = np.unique(predictions.found.category)
+    by_effect: dict[bytes, Reading] = {}
+    for reading in (Reading(class_ids=ids, class_offset=offset) for ids, offset in _CLASSES):
+        if reading.class_ids != "coco91" or len(truth.categories) == 80:
+            labels = labels_of(
+                reading.categories(given, truth.categories), sorted(truth.categories)
+            )
+            by_effect.setdefault(labels.tobytes(), reading)
+    for box_format, reading in product(formats, by_effect.values()):
+        yield replace(reading, box_format=box_format, normalised=normalised)
 
 
 def _score(truth: Truth, predictions: Predictions, reading: Reading) -> float:

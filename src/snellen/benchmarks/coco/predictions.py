@@ -89,7 +89,7 @@ def _from_results(
     with Faults() as faults:
         for source, layout in located:
             try:
-                results = _read(source, layout, options, context)
+                results = _read(source, layout, options, context, faults)
             except InputError as error:
                 faults.absorb(error)
                 continue
@@ -105,10 +105,12 @@ def _from_results(
     return Predictions(name, truth.images, Instances.join(parts), reading)
 
 
-def _read(source: Source, layout: Layout, options: CocoOptions, context: Context) -> Results:
+def _read(
+    source: Source, layout: Layout, options: CocoOptions, context: Context, faults: Faults
+) -> Results:
     iou_type = options.iou_type or "bbox"
     if layout == "json":
-        return read_results(source, iou_type, context.workers)
+        return read_results(source, iou_type, context.workers, faults)
     if layout == "csv":
         from snellen.benchmarks.coco.results_csv import read_csv_results
 
@@ -122,7 +124,7 @@ def _read(source: Source, layout: Layout, options: CocoOptions, context: Context
     if layout == "proto":
         fix = "give a results file, or the text that run_eval prints with --debug_mode=true"
         raise InputError(source, "", "is a TFLite ground truth", fix, code="not_results")
-    return read_loaded(source, iou_type)
+    return read_loaded(source, iou_type, faults)
 
 
 def _checked(

@@ -36,25 +36,25 @@ _CONVENTIONS = (
 )
 
 
-def read_loaded(source: Source, iou_type: str) -> Results:
+def read_loaded(source: Source, iou_type: str, faults: Faults) -> Results:
     """Recognise the form of a Python object. Nothing in it is changed or kept."""
     value = getattr(source.value, "dataset", source.value)  # what pycocotools' loadRes returns
     if isinstance(value, Results):
         return value
     if hasattr(value, "columns") and hasattr(value, "to_dict"):  # a data frame
-        return from_records(source, value.to_dict("records"), iou_type)
+        return from_records(source, value.to_dict("records"), iou_type, faults)
     if hasattr(value, "shape") or _is_matrix(value):
         return from_matrix(source, value)
     if outputs := list(image_outputs(source, value)):
         parts = [_from_columns(source, key, output, iou_type) for key, output in outputs]
         found = Instances.join([part for part, _ in parts])
         return Results(found, lambda row: f"detection {row + 1}", parts[0][1])
-    return from_records(source, [] if value == {} else records_in(source, value), iou_type)
+    return from_records(source, [] if value == {} else records_in(source, value), iou_type, faults)
 
 
 def _is_matrix(value: object) -> bool:
-    is_list = isinstance(value, list | tuple)
-    return is_list and bool(value) and isinstance(value[0], list | tuple | np.ndarray)  # type: ignore[index]
+    first = value[0] if isinstance(value, list | tuple) and value else None
+    return isinstance(first, list | tuple | np.ndarray)
 
 
 def from_matrix(source: Source, value: object) -> Results:

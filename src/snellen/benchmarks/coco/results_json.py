@@ -59,7 +59,7 @@ def numbered(row: int) -> str:
     return f"record {row + 1}"
 
 
-def read_results(source: Source, iou_type: str, workers: Workers) -> Results:
+def read_results(source: Source, iou_type: str, workers: Workers, faults: Faults) -> Results:
     """Read a file a piece at a time; go over it again, slowly, only if that fails."""
     with paused_gc():
         for kind in (_Boxed, _Shaped) if iou_type == "bbox" else (_Shaped,):
@@ -69,8 +69,10 @@ def read_results(source: Source, iou_type: str, workers: Workers) -> Results:
                 continue
         documents, lines = parse_json(source, read_utf8(source))
         if lines:
-            return from_records(source, documents, iou_type, lambda row: f"line {lines[row]}")
-        return from_records(source, records_in(source, documents[0]), iou_type)
+            return from_records(
+                source, documents, iou_type, faults, lambda row: f"line {lines[row]}"
+            )
+        return from_records(source, records_in(source, documents[0]), iou_type, faults)
 
 
 def _read_pieces(source: Source, kind: type[_Boxed | _Shaped], workers: Workers) -> Instances:
@@ -116,20 +118,31 @@ def records_in(source: Source, document: Any) -> Sequence[Any]:
 
 
 def from_records(
-    source: Source, rows: Sequence[Any], iou_type: str, label: Callable[[int], str] = numbered
+    source: Source,
+    rows: Sequence[Any],
+    iou_type: str,
+    faults: Faults,
+    label: Callable[[int], str] = numbered,
 ) -> Results:
-    """Read parsed or loaded records, mending the forms that types refuse, and naming faults."""
-    parts = []
+    """Read parsed or loaded records, mending the forms that types refuse.
+
+    Records with faults are left out, so that the others can still be checked against the truth.
+    """
     kind = _Boxed if iou_type == "bbox" and all(map(_has_box, rows)) else _Shaped
-    with Faults() as faults, paused_gc():
+    parts: list[Instances] = []
+    places: list[int] = []
+    with paused_gc():
         for start in range(0, len(rows) or 1, _RECORDS_A_PIECE):
             piece = rows[start : start + _RECORDS_A_PIECE]
-            named = partial(lambda start, row: label(start + row), start)
             try:
                 parts.append(_columns(_convert(piece, kind), kind))
+                places += range(start, start + len(piece))
             except _UNREADABLE:
-                parts.append(_columns(entries.typed(piece, kind, source, named, faults), kind))
-    return Results(Instances.join(parts), label)
+                named = partial(lambda start, row: label(start + row), start)
+                sound = entries.typed(piece, kind, source, named, faults)
+                parts.append(_columns(list(sound.values()), kind))
+                places += [start + place for place in sound]
+    return Results(Instances.join(parts), lambda row: label(places[row]))
 
 
 def _has_box(row: Any) -> bool:

@@ -29,7 +29,7 @@ class Rules:
     protocol: str
     iou_type: str
     caps: tuple[int, ...]  # ascending; none under the tflite protocol
-    sigmas: NDArray[np.float64]
+    sigmas: NDArray[np.floating[Any]]
 
     @classmethod
     def of(cls, setup: Setup) -> Rules:

@@ -76,6 +76,12 @@ def read_truth(source: Source, options: CocoOptions, context: Context) -> Truth:
         return _for_tflite(dataset, options)
     truth = for_coco(dataset, options)
     _warn_of_ids(dataset, context)
+    if odd := np.count_nonzero(Rules.of(truth.setup).size_flags(truth.objects.sizes()) == 0):
+        context.warn(
+            "impossible_area",
+            f"{dataset.source}: {counted(odd, 'annotation')} with an area below 0 or above 1e10. "
+            "COCO's rules ignore such objects.",
+        )
     if keypoints:
         _check_keypoints(dataset, Rules.of(truth.setup), context)
     return truth
