@@ -1,5 +1,7 @@
 """The rules, on replies written for these tests. 1 is right, 0 wrong, and None an abstention."""
 
+# ruff: noqa: E501
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st

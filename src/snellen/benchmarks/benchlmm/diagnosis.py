@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from snellen.benchmarks.benchlmm import summary
 from snellen.benchmarks.benchlmm.rules import KINDS
 from snellen.benchmarks.benchlmm.styles import FAMILIES
+from snellen.benchmarks.benchlmm.verdict import PASS_MARK
 from snellen.core.errors import counted
 from snellen.core.evidence import Evidence, Metrics
 from snellen.core.views import Bars, Block, Cell, Column, Diagnosis, Table
 
-_PASS = 0.5
 _SHOWN = 12
 _QUESTION_WIDTH = 48
 
@@ -59,10 +59,10 @@ def _accuracy(evidence: Evidence, rows: NDArray[np.bool_]) -> float:
 
 def _by_type(evidence: Evidence, kinds: Mapping[str, NDArray[np.bool_]]) -> Table:
     causes = losses(evidence)
+    lost = causes.values()
     headings = ["Type", "Questions", "Accuracy", *map(str.capitalize, causes)]
     rows: list[list[Cell]] = [
-        [kind, int(own.sum()), _accuracy(evidence, own)]
-        + [int((own & lost).sum()) for lost in causes.values()]
+        [kind, int(own.sum()), _accuracy(evidence, own), *(int(x[own].sum()) for x in lost)]
         for kind, own in kinds.items()
     ]
     return Table("Accuracy by question type", list(map(Column, headings)), rows)
@@ -88,7 +88,7 @@ def _flips(evidence: Evidence) -> list[tuple[list[int], list[int]]]:
     sides: dict[tuple[str, ...], tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
     for row in np.flatnonzero(judged).tolist():
         right, wrong = sides[_own_id(evidence, row), *samples["question"][row].lower().split()]
-        (right if samples["score"][row] >= _PASS else wrong).append(row)
+        (right if samples["score"][row] >= PASS_MARK else wrong).append(row)
     flips = [(right, wrong) for right, wrong in sides.values() if right and wrong]
     return sorted(flips, key=lambda flip: -len(flip[0]))
 

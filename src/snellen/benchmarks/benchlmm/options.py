@@ -10,11 +10,12 @@ from snellen.core.errors import InputError
 from snellen.core.options import Options, option
 
 T = TypeVar("T")
+_JUDGING = ("score", "diagnose")
 
 
 def _unsigned(default: T, help: str, metavar: str | None = None) -> T:
-    """An option that `signed` adds by itself, if at all."""
-    return option(default, help, signed="never", commands=("score", "diagnose"), metavar=metavar)
+    """An option of the judge. `judging.signed` says what the signature holds of these."""
+    return option(default, help, signed="never", commands=_JUDGING, metavar=metavar)
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,11 @@ class JudgeOptions(Options):
     judge_key_env: str = _unsigned(
         "OPENAI_API_KEY", "The environment variable that holds the key.", "NAME"
     )
-    judge_cache: Path | None = _unsigned(
-        None, "The file of verdicts. By default ~/.cache/snellen/verdicts.sqlite."
+    judge_cache: Path | None = option(
+        None,
+        "The file of verdicts. By default ~/.cache/snellen/verdicts.sqlite.",
+        signed="never",
+        commands=_JUDGING,
     )
     judge_concurrency: int = _unsigned(8, "Requests in flight at once.")
     judge_max_tokens: int = _unsigned(1024, "The limit on a reply, hidden reasoning included.")

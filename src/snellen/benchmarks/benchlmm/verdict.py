@@ -7,6 +7,9 @@ from typing import Literal, TypeAlias
 
 Decider: TypeAlias = Literal["rules", "llm", "missing", "undecided"]
 
+PASS_MARK = 0.5
+"""Where right must be told from wrong, a language model's partial credit passes from here up."""
+
 
 @dataclass(frozen=True, slots=True)
 class Case:

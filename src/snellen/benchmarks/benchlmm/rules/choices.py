@@ -22,7 +22,8 @@ _COMMITS = re.compile(
     r"|immediate|my|the|chosen|selected) (?:next |possible |course of )?"
     r"(?:action|answer|option|choice|step|move|decision|thing to do)(?!s)"
     r"|(?:answer|action|choice|decision) ?:|(?:i|we|you|player|robot) (?:\w+ )?(?:should|must)"
-    r"|i(?: would| will|'d|'ll)? (?:choose|select|pick|recommend|suggest|go with)|i(?:'d|'ll| would| will)(?! need| require))",
+    r"|i(?: would| will|'d|'ll)? (?:choose|select|pick|recommend|suggest|go with)"
+    r"|i(?:'d|'ll| would| will)(?! need| require))",
     re.I,
 )
 _NAMES_BEST = re.compile(r"\b(?:best|correct|recommended|answer|optimal|choose|most \w+)\b", re.I)

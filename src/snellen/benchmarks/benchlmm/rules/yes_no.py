@@ -20,7 +20,8 @@ _SHORT_YES = re.compile(
     r"|(?:it|there|they|he|she) (?:\w+ly )?(?:is|are|does|do|has|have))"
 )
 _SHORT_NO = re.compile(
-    r"(?:false|incorrect|none|nothing|neither|unlikely|n|0|(?:\w+ly |of course )?not(?: really| at all)?"
+    r"(?:false|incorrect|none|nothing|neither|unlikely|n|0"
+    r"|(?:\w+ly |of course )?not(?: really| at all)?"
     r"|i do not (?:think|believe) so|(?:it|there|they|he|she) (?:is|are|does|do|has|have) not)"
 )
 _WAVERS = words("maybe perhaps possibly might may could whether if either")

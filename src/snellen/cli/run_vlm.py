@@ -1,0 +1,110 @@
+"""``snellen run vlm``: its options. The work is in `run_vlm_job`."""
+
+from __future__ import annotations
+
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from snellen.cli.options import OUTPUT, jobs_option, json_option, scheduler_option
+from snellen.runners.vlm.presets import PRESETS
+
+_DTYPES = ("float32", "float16", "bfloat16", "auto")
+_COUNT = click.IntRange(1, 1_000_000)
+
+
+def _shard(ctx: click.Context, option: click.Parameter, text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([1-9]\d{0,5})/([1-9]\d{0,5})", text, re.ASCII)
+    if found is None or int(found[1]) > int(found[2]):
+        raise click.BadParameter("write it as 2/8, counting from 1")
+    return int(found[1]), int(found[2])
+
+
+def _finite(ctx: click.Context, option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise click.BadParameter("it must be a finite number")
+    return value
+
+
+def _template(ctx: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    if text is not None and text.count("{}") != 1:
+        raise click.BadParameter("it needs one {}, which stands for the question")
+    return text and text.replace("\\n", "\n")
+
+
+def _pairs(
+    ctx: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> tuple[tuple[str, str | float | bool], ...]:
+    if any("=" not in pair for pair in given):
+        raise click.BadParameter("write it as NAME=VALUE")
+    return tuple((name, _value(text)) for name, _, text in (one.partition("=") for one in given))
+
+
+def _value(text: str) -> str | float | bool:
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    if re.fullmatch(r"-?\d{1,18}(\.\d+)?", text, re.ASCII):
+        return float(text) if "." in text else int(text)
+    return text
+
+
+@click.command("vlm")
+@click.argument("model")
+@click.argument("questions")
+@click.option("--images", type=click.Path(path_type=Path), metavar="FOLDER", help="The image root.")
+@click.option(
+    "-o", "--output", type=OUTPUT, required=True, metavar="FOLDER", help="Write the answers here."
+)
+@click.option("--style", "styles", multiple=True, metavar="NAME", help="Only this; may repeat.")
+@click.option("--subset", metavar="NAME", help="For GRIT: ablation or test.")
+@click.option("--shard", default="1/1", callback=_shard, metavar="K/N", help="The Kth of N parts.")
+@click.option("--preset", type=click.Choice(list(PRESETS)), help="Its settings, for MODEL.")
+@click.option("--max-new-tokens", type=_COUNT, metavar="N", help="Default: the preset's, or 1024.")
+@click.option(
+    "--temperature",
+    type=click.FloatRange(0),
+    callback=_finite,
+    metavar="X",
+    help="Default: the preset's, or 0.",
+)
+@click.option("--seed", type=click.IntRange(0, 2**31 - 1), metavar="N", help="Default 0.")
+@click.option("--beams", type=_COUNT, metavar="N", help="Default: the preset's, or 1.")
+@click.option("--template", callback=_template, help="The prompt, with {} for the question.")
+@click.option("--device", metavar="NAME", help="cpu, cuda, cuda:1, mps. Default: a GPU if any.")
+@click.option("--dtype", type=click.Choice(_DTYPES), help="Default: float32 on a CPU.")
+@click.option("--batch-size", type=_COUNT, metavar="N", help="Questions at once. Default 1.")
+@click.option(
+    "--processor-option",
+    multiple=True,
+    callback=_pairs,
+    metavar="NAME=VALUE",
+    help="For the image processor, as do_image_splitting=false.",
+)
+@click.option("--endpoint", metavar="URL", help="Ask MODEL at this OpenAI-compatible base URL.")
+@click.option("--key-env", metavar="NAME", help="The key's variable. Default OPENAI_API_KEY.")
+@click.option("--concurrency", type=click.IntRange(1, 1024), metavar="N", help="Default 4.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0.01, 86_400),
+    callback=_finite,
+    metavar="SECONDS",
+    help="For each reply. Default 300.",
+)
+@click.option("--retries", type=click.IntRange(0, 100), metavar="N", help="Default 4.")
+@click.option("--restart", is_flag=True, help="Do not resume an unfinished run.")
+@jobs_option
+@scheduler_option
+@json_option
+def command(**given: Any) -> None:
+    """Have a vision-language model answer BenchLMM's questions, or GRIT's VQA samples.
+
+    MODEL is llava-1.5, instructblip, or a Transformers checkpoint's name or folder; with
+    --endpoint, the name that the endpoint knows. QUESTIONS is a BenchLMM question file or folder,
+    or GRIT's folder. If the run is interrupted, the same command resumes it.
+    """
+    from snellen.cli.run_vlm_job import Job
+
+    Job(**given).execute()

@@ -1,0 +1,191 @@
+"""A Transformers model on this machine's CPU or GPU."""
+
+from __future__ import annotations
+
+import threading
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+
+from PIL import Image
+
+from snellen.core.errors import InputError, UnfinishedError, require, some
+from snellen.core.source import Source
+from snellen.core.workers import once_per_process
+from snellen.formats.images import open_image
+from snellen.runners.vlm.requests import Decoding, Deliver, Outcome, Request
+
+
+@dataclass(frozen=True, slots=True)
+class LocalModel:
+    """An `Answerer` for a checkpoint on the Hugging Face Hub or in a folder."""
+
+    checkpoint: str
+    decoding: Decoding
+    template: str | None = None
+    device: str = "auto"
+    dtype: str | None = None  # by default float32 on a CPU, and `gpu_dtype` elsewhere
+    gpu_dtype: str = "auto"
+    processor_options: tuple[tuple[str, str | float | bool], ...] = ()
+    with_confidence: bool = False
+    batch_size: int = 1
+    threads: int | None = None
+
+    def settings(self) -> Mapping[str, object]:
+        chosen = {"template": self.template, "dtype": self.dtype}
+        options = {"processor_options": self.processor_options}
+        return {"model": self.checkpoint, **asdict(self.decoding), **chosen, **options}
+
+    def answer(self, requests: Sequence[Request], deliver: Deliver) -> None:
+        loaded = once_per_process(self, lambda: _Loaded(self))
+        for start in range(0, len(requests), self.batch_size):
+            batch, images = [], []
+            for request in requests[start : start + self.batch_size]:
+                try:
+                    images.append(_as_rgb(request.image))
+                    batch.append(request)
+                except InputError as error:
+                    deliver(request.key, Outcome.of_bad_image(error))
+            outcomes = loaded.generate(batch, images) if batch else []
+            for request, outcome in zip(batch, outcomes, strict=True):
+                deliver(request.key, outcome)
+
+
+def _as_rgb(source: Source) -> Image.Image:
+    image = open_image(source)
+    return (image.convert("RGBA") if image.mode == "P" else image).convert("RGB")
+
+
+class _Loaded:
+    def __init__(self, spec: LocalModel) -> None:
+        self._spec = spec
+        self._lock = threading.Lock()  # a Dask worker has several threads, and one random state
+        self._torch = require("torch", "vlm")
+        if spec.threads:
+            self._torch.set_num_threads(spec.threads)
+        self._device = self._torch.device(self._choose_device())
+        try:
+            self._load()
+        except self._torch.OutOfMemoryError:
+            raise self._out_of_memory("choose a narrower --dtype") from None
+        except Exception as error:  # Transformers and the Hub raise many kinds
+            if isinstance(error, InputError | MemoryError):
+                raise
+            problem = f"cannot be loaded as an image-text model ({_first_line(error)})"
+            fix = "give a preset, a Transformers checkpoint's name or folder, or use --endpoint"
+            raise InputError(spec.checkpoint, "", problem, fix, code="bad_model") from None
+
+    def _choose_device(self) -> str:
+        torch, device = self._torch, self._spec.device
+        if device == "auto":
+            available = {"cuda": torch.cuda, "mps": torch.backends.mps}
+            return next((name for name, kind in available.items() if kind.is_available()), "cpu")
+        try:
+            torch.zeros(1, device=device)
+        except (RuntimeError, AssertionError, ImportError) as error:
+            problem = f"{device} cannot be used ({_first_line(error)})"
+            fix = "give cpu, mps, cuda or cuda:N, with a build of torch that supports it"
+            raise InputError("--device", "", problem, fix, code="bad_option") from None
+        return device
+
+    def _load(self) -> None:
+        spec, transformers = self._spec, require("transformers", "vlm")
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        name, safe = spec.checkpoint, {"trust_remote_code": False}
+        config = transformers.AutoConfig.from_pretrained(name, **safe)
+        self._processor = transformers.AutoProcessor.from_pretrained(name, **safe)
+        if not hasattr(self._processor, "image_processor"):
+            raise ValueError("it takes no images")
+        for option, value in spec.processor_options:
+            if not hasattr(self._processor.image_processor, option):
+                fix = "name a field of the checkpoint's preprocessor_config.json"
+                problem = f"the image processor has no {option}"
+                raise InputError("--processor-option", "", problem, fix, code="bad_option")
+            setattr(self._processor.image_processor, option, value)
+        # The checkpoint's own class comes first: the automatic one can be another task's.
+        automatic = transformers.AutoModelForImageTextToText
+        own = getattr(transformers, (config.architectures or [""])[0], automatic)
+        kind = own if hasattr(own, "generate") else automatic
+        dtype = spec.dtype or ("float32" if self._device.type == "cpu" else spec.gpu_dtype)
+        model, report = kind.from_pretrained(name, dtype=dtype, output_loading_info=True, **safe)
+        if report["missing_keys"]:  # they would be filled at random
+            raise ValueError(f"it lacks the weights {some(sorted(report['missing_keys']), 3)}")
+        self._model = model.to(self._device).eval()
+        tokenizer = self._processor.tokenizer
+        tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+        tokenizer.padding_side = "right" if tokenizer.cls_token else "left"  # an encoder's, or not
+
+    def generate(self, batch: Sequence[Request], images: Sequence[Image.Image]) -> list[Outcome]:
+        with self._lock, self._torch.inference_mode():
+            # Seeded by the questions, so that neither order nor workers change a sample.
+            keys = "\n".join(request.key for request in batch).encode()
+            self._torch.manual_seed(self._spec.decoding.seed * 2**32 + zlib.crc32(keys))
+            try:
+                return self._generate([request.prompt for request in batch], images)
+            except self._torch.OutOfMemoryError:
+                raise self._out_of_memory("lower --batch-size") from None
+            except (ValueError, RuntimeError, IndexError, TypeError) as error:
+                problem = f"failed on {batch[0].key} ({_first_line(error)})"
+                fix = "check --template and --processor-option"
+                name = self._spec.checkpoint
+                raise UnfinishedError(name, "", problem, fix, code="model_failed") from None
+
+    def _generate(self, prompts: Sequence[str], images: Sequence[Image.Image]) -> list[Outcome]:
+        texts = list(map(self._templated, prompts))
+        is_chat = self._spec.template is None and self._processor.chat_template
+        begins = self._processor.tokenizer.bos_token
+        inputs = self._processor(
+            images=[[image] for image in images] if is_chat else list(images),
+            text=texts,
+            padding=True,
+            add_special_tokens=not (begins and texts[0].startswith(begins)),
+            return_tensors="pt",
+        ).to(self._device, self._model.dtype)
+        made = self._model.generate(**inputs, **self._arguments(), return_dict_in_generate=True)
+        asked, said = inputs["input_ids"], made.sequences
+        if said.shape[1] >= asked.shape[1] and self._torch.equal(said[:, : asked.shape[1]], asked):
+            said = said[:, asked.shape[1] :]
+        replies = self._processor.batch_decode(said, skip_special_tokens=True)
+        if not self._spec.with_confidence:
+            return [Outcome(reply.strip()) for reply in replies]
+        beams = getattr(made, "beam_indices", None)
+        steps = self._model.compute_transition_scores(made.sequences, made.logits, beams, True)
+        chosen = made.sequences[:, -steps.shape[1] :]
+        is_text = ~self._torch.isin(
+            chosen, chosen.new_tensor(self._processor.tokenizer.all_special_ids)
+        )
+        chances = steps.float().where(is_text, 0).sum(dim=1).exp().clamp(0, 1).tolist()
+        return [Outcome(text.strip(), p) for text, p in zip(replies, chances, strict=True)]
+
+    def _templated(self, prompt: str) -> str:
+        if self._spec.template is not None:
+            return self._spec.template.replace("{}", prompt)
+        if not self._processor.chat_template:
+            return prompt
+        turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": prompt}]}
+        return str(self._processor.apply_chat_template([turn], add_generation_prompt=True))
+
+    def _arguments(self) -> dict[str, object]:
+        decoding = self._spec.decoding
+        arguments: dict[str, object] = {
+            "max_new_tokens": decoding.max_new_tokens,
+            "min_new_tokens": decoding.min_new_tokens,
+            "do_sample": decoding.temperature > 0,
+            "num_beams": decoding.beams,
+            "repetition_penalty": decoding.repetition_penalty,
+            "output_logits": self._spec.with_confidence,
+        }
+        if decoding.temperature > 0:
+            arguments["temperature"] = decoding.temperature
+        if decoding.beams > 1:
+            arguments["length_penalty"] = decoding.length_penalty
+        return arguments
+
+    def _out_of_memory(self, remedy: str) -> UnfinishedError:
+        problem = f"ran out of memory on {self._device}"
+        return UnfinishedError(self._spec.checkpoint, "", problem, remedy, code="out_of_memory")
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:300] or type(error).__name__

@@ -1,0 +1,91 @@
+"""A model behind an OpenAI-compatible chat endpoint."""
+
+from __future__ import annotations
+
+import base64
+import io
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+from snellen.clients.chat import ChatClient, Endpoint, Reply
+from snellen.clients.chat_errors import ChatError
+from snellen.clients.fan_out import fan_out
+from snellen.core.errors import InputError
+from snellen.core.source import Source
+from snellen.formats.files import read_bytes
+from snellen.formats.images import open_image
+from snellen.runners.vlm.requests import Decoding, Deliver, Outcome, Request
+
+_SENT_AS_THEY_ARE = ("PNG", "JPEG", "WEBP")
+_ABOUT_ONE_REQUEST = (400, 413, 415, 422)
+
+
+@dataclass(frozen=True, slots=True)
+class RemoteModel:
+    """An `Answerer` that sends each image with its question. Each worker reads its own key."""
+
+    endpoint: Endpoint
+    decoding: Decoding
+    with_confidence: bool = False
+    concurrency: int = 4
+
+    @property
+    def batch_size(self) -> int:
+        return 4 * self.concurrency
+
+    def settings(self) -> Mapping[str, object]:
+        return {"model": self.endpoint.model, "endpoint": self.endpoint.address, **self._sampling()}
+
+    def _sampling(self) -> dict[str, object]:
+        return {
+            "max_tokens": self.decoding.max_new_tokens,
+            "temperature": self.decoding.temperature,
+            "seed": self.decoding.seed,
+            **({"logprobs": True} if self.with_confidence else {}),
+        }
+
+    def answer(self, requests: Sequence[Request], deliver: Deliver) -> None:
+        with closing(ChatClient(self.endpoint, self._sampling())) as client:
+
+            def work(request: Request) -> None:
+                deliver(request.key, _ask(client, request))
+
+            fan_out(client, work, requests, self.concurrency)
+
+
+def _ask(client: ChatClient, request: Request) -> Outcome:
+    try:
+        image = {"type": "image_url", "image_url": {"url": _data_url(request.image)}}
+    except InputError as error:
+        return Outcome.of_bad_image(error)
+    content = [image, {"type": "text", "text": request.prompt}]
+    try:
+        return _outcome(client.complete([{"role": "user", "content": content}]))
+    except ChatError as error:
+        if error.refusal and error.refusal.status in _ABOUT_ONE_REQUEST:
+            return Outcome(None, error=f"the endpoint refused it ({error})")
+        raise
+
+
+def _outcome(reply: Reply) -> Outcome:
+    """A refusal in words is the model's answer, and so is text that reached the limit."""
+    text = reply.text or reply.refusal
+    if text:
+        chance = None if reply.log_probability is None else math.exp(min(reply.log_probability, 0))
+        return Outcome(text.strip(), chance)
+    if reply.finish_reason == "length":
+        return Outcome(None, error="the reply was cut off before any text; raise --max-new-tokens")
+    return Outcome(None, error=f"the reply was empty (finish_reason {reply.finish_reason})")
+
+
+def _data_url(source: Source) -> str:
+    data = read_bytes(source)
+    image = open_image(Source(source.name, data=data))
+    kind = image.format or ""
+    if kind not in _SENT_AS_THEY_ARE:
+        converted = io.BytesIO()
+        image.convert("RGB").save(converted, "PNG")
+        data, kind = converted.getvalue(), "PNG"
+    return f"data:image/{kind.lower()};base64,{base64.b64encode(data).decode()}"
