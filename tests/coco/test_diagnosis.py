@@ -66,7 +66,8 @@ def test_no_fix_is_the_official_ap50(options):
 def tidecv(monkeypatch):
     if importlib.util.find_spec("tidecv") is None:
         unavailable("needs tidecv: pip install --no-deps tidecv")
-    for name in ("appdirs", "tidecv.plotting"):  # only its downloads and plots need more packages
+    # It needs these only for its downloads and plots.
+    for name in ("appdirs", "cv2", "matplotlib", "matplotlib.pyplot", "tidecv.plotting"):
         monkeypatch.setitem(sys.modules, name, MagicMock())
     return importlib.import_module("tidecv")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 from typing import Self
 
 from snellen.api.pipeline import evaluate_against
@@ -40,15 +41,10 @@ class Evaluator:
 
     def merge(self, *others: Evaluator) -> Self:
         """Add what other evaluators collected, in any order, and return this one."""
-        for other in others:
-            if (other._rules.name, other._options.protocol, other._options.signed()) != (
-                self._rules.name,
-                self._options.protocol,
-                self._options.signed(),
-            ):
-                problem = "cannot merge evaluators of different benchmarks, protocols or options"
-                fix = "build every evaluator with the same arguments"
-                raise InputError("", "", problem, fix, code="incomparable")
+        if any(other._arguments() != self._arguments() for other in others):
+            problem = "cannot merge evaluators of different benchmarks, protocols or options"
+            fix = "build every evaluator with the same arguments"
+            raise InputError("", "", problem, fix, code="incomparable")
         for other in others:
             self._keep(list(other._records.items()))
             self._conflicts |= other._conflicts
@@ -78,6 +74,11 @@ class Evaluator:
     def __len__(self) -> int:
         """The number of distinct samples collected."""
         return len(self._records)
+
+    def _arguments(self) -> tuple[str, dict[str, object]]:
+        """What must agree for a merge. Files may lie elsewhere on another machine."""
+        options = vars(self._options).items()
+        return self._rules.name, {k: v for k, v in options if not isinstance(v, Source | Path)}
 
     def _keep(self, entries: Iterable[tuple[str, tuple[bytes, object]]]) -> None:
         for key, entry in entries:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
@@ -48,6 +49,18 @@ class _Snellen(click.Group):
             return None
         command: click.Command = import_module(f"snellen.cli.{cmd_name}").command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            hint = "".join(
+                f" Did you mean {one}?" for one in get_close_matches(args[0], _COMMANDS, 1)
+            )
+            ctx.fail(f"No such command {args[0]!r}.{hint}")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -97,6 +110,7 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a narrow locale must not lose a score
     forks.allow()
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin for a while
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()
@@ -107,4 +121,5 @@ def main() -> NoReturn:
         sys.excepthook(*sys.exc_info())
         click.echo("This is a bug in snellen. Please report it with the lines above.", err=True)
         status = UnfinishedError.exit_status
+    gc.freeze()  # spares the interpreter a last search for garbage
     sys.exit(status)

@@ -49,6 +49,7 @@ class Benchmark(ABC, Generic[OptionsT, TruthT, PredictionsT]):
     options: ClassVar[type[Options]] = Options
     scale: ClassVar[float] = 1.0  # a perfect score: 1 or 100
     sample_noun: ClassVar[str] = "sample"
+    cluster_noun: ClassVar[str] = "cluster"  # what samples are resampled in, if not one by one
 
     # Scoring
 

@@ -103,7 +103,7 @@ class Summary:
 
 
 Summariser: TypeAlias = Callable[[Weights], Summary]
-"""From a weight per sample to metrics. Weight w counts a sample w times; it may be fractional.
+"""From a weight per sample to metrics. Weight w, a whole number, counts a sample w times.
 
 It is called thousands of times, also from several threads, so it changes no shared state.
 """

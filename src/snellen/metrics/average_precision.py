@@ -11,7 +11,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.metrics.grouping import Index, Integers, falling_rank, stable_order
+from snellen.metrics.grouping import Index, Integers, falling_rank, is_first, stable_order
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
@@ -35,13 +35,30 @@ def rank(labels: Integers, scores: Floats, ties: Integers | None = None) -> Inde
     return stable_order(*keys) if ties is None else stable_order(*keys, ties)
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class _Tally:
+    """Predictions of one kind, in rank order, and how many come up to each peak of each curve."""
+
+    samples: Integers
+    through_peak: Index
+    before_curve: Index
+
+    def count(self, weights: Integers | None) -> tuple[Integers, Integers]:
+        """The running weight at each peak, and at the start of each curve."""
+        if weights is None:
+            return self.through_peak, self.before_curve
+        running = np.zeros(len(self.samples) + 1, weights.dtype)
+        weights.take(self.samples, out=running[1:], mode="clip")  # "clip" skips a bounds pass
+        np.cumsum(running, out=running)
+        return running.take(self.through_peak, mode="clip"), running[self.before_curve]
+
+
 class PrecisionRecall:
     """The curves of all classes under one or more settings, such as IoU thresholds.
 
-    Precision peaks only at hits, so only hits are kept; all other predictions are one running
-    count. Every method takes a weight per sample (None is all ones): weight w repeats each of
-    the sample's predictions w times in place. Fractional weights should be multiples of a power
-    of two, so that their sums are exact and full recall stays full.
+    Precision peaks only at the last hit before a miss, so a curve is held as its peaks, and all
+    else as running counts. Every method takes a whole-number weight per sample (None is all
+    ones): weight w repeats each of the sample's predictions w times in place.
     """
 
     def __init__(
@@ -62,30 +79,36 @@ class PrecisionRecall:
         Any other prediction is a miss under every setting if it is `counted`, else ignored.
         """
         settings, width = hit.shape
-        self._shape = (settings, classes)
-        counted = np.ones(len(labels), np.bool_) if counted is None else counted
-        class_starts = np.searchsorted(labels, np.arange(classes))
-        before = _running(counted, np.int32)
-        self._counted_samples = samples[counted]
-        self._counted_before_class = np.tile(before[class_starts], settings)
-
-        hits = np.flatnonzero(hit)
-        setting, column = np.divmod(hits, max(width, 1))
-        row = rows[column]
-        self._curve = setting * classes + labels[row]  # ascending
-        self._hit_samples = samples[row]
-        self._counted_through_hit = before[row + 1]
-        self._hit_bounds = np.searchsorted(self._curve, np.arange(settings * classes + 1))
-
-        # Where a setting's outcome departs from `counted`, the running count needs a correction.
-        departure = np.ones(hit.shape, np.int8) if ignored is None else (~ignored).astype(np.int8)
-        departure -= counted[rows]
-        departures = np.flatnonzero(departure)
+        self._shape, self._size = (settings, classes), len(labels) * settings
+        unmatched = np.ones(len(labels), np.bool_) if counted is None else counted.copy()
+        unmatched[rows] = False
+        missed = ~hit if ignored is None else ~(hit | ignored)
+        class_starts = np.searchsorted(labels, np.arange(classes, dtype=labels.dtype))
+        # Places below are in the flattened (settings, rows), where curves follow one another.
         curve_starts = np.arange(settings)[:, None] * width + np.searchsorted(rows, class_starts)
-        self._departure = departure.ravel()[departures]
-        self._departure_samples = samples[rows[departures % max(width, 1)]]
-        self._departures_through_hit = np.searchsorted(departures, hits, "right")
-        self._departures_before_curve = np.searchsorted(departures, curve_starts.ravel())
+        hits, misses = np.flatnonzero(hit), np.flatnonzero(missed)
+        others = np.flatnonzero(unmatched)
+        misses_before = _running(missed.ravel())[hits]
+        others_before = np.tile(np.searchsorted(others, rows), settings)[hits]
+        hit_bounds = np.append(np.searchsorted(hits, curve_starts.ravel()), len(hits))
+
+        is_peak = np.ones(len(hits), np.bool_)
+        is_peak[:-1] = (np.diff(misses_before) != 0) | (np.diff(others_before) != 0)
+        is_peak[hit_bounds[hit_bounds > 0] - 1] = True
+        peaks = np.flatnonzero(is_peak)
+        self._peak_bounds = np.searchsorted(peaks, hit_bounds)
+        self._curve = self._spread(np.arange(settings * classes))
+
+        owners = np.tile(samples[rows].astype(np.intp), settings)
+        self._hits = _Tally(owners[hits], peaks + 1, hit_bounds)
+        self._misses = _Tally(
+            owners[misses], misses_before[peaks], np.searchsorted(misses, curve_starts.ravel())
+        )
+        self._others = _Tally(
+            samples[others].astype(np.intp),
+            others_before[peaks],
+            np.tile(np.searchsorted(others, class_starts), settings),
+        )
 
     @classmethod
     def of(
@@ -105,9 +128,8 @@ class PrecisionRecall:
 
     def found(self, weights: Floats | None = None) -> Floats:
         """The hits of each class, as (settings, classes). Over its positives, that is recall."""
-        return np.diff(_running_at(weights, self._hit_samples, self._hit_bounds)).reshape(
-            self._shape
-        )
+        _, bounds = self._hits.count(self._whole(weights))
+        return np.diff(bounds).reshape(self._shape).astype(np.float64)
 
     def precision_at(self, grid: Grid, positives: Floats, weights: Floats | None = None) -> Floats:
         """The best precision at or past each recall level, as (settings, classes, levels).
@@ -115,14 +137,28 @@ class PrecisionRecall:
         `positives` is the weighted number of true instances of each class. A level that is
         never reached has precision 0, and so has a class without positives.
         """
-        dtype, width = grid.levels.dtype, len(grid.levels) + 1
-        found, seen = (count.astype(dtype, copy=False) for count in self._counts(weights))
-        total = self._spread(np.tile(positives, self._shape[0]).astype(dtype))
-        reached = np.searchsorted(grid.levels, _ratio(found, total) * grid.scale, "right")
-        best = np.zeros((*self._shape, width), dtype)
-        np.maximum.at(best.reshape(-1), self._curve * width + reached, _ratio(found, seen))
-        best[:, positives <= 0] = 0
-        return np.maximum.accumulate(best[..., :0:-1], axis=-1)[..., ::-1]
+        found, precision, totals = self._peaks(weights, grid.levels.dtype)
+        curves = totals.size
+        # Recall depends on the class and the count of hits alone, so look its level up.
+        counts = totals.max(axis=0, initial=0) + 1
+        first = np.cumsum(counts) - counts
+        possible = np.arange(counts.sum()) - np.repeat(first, counts)
+        total = np.repeat(np.where(positives > 0, positives, np.inf), counts)
+        recall = np.divide(possible, total, dtype=precision.dtype, casting="unsafe")
+        unreached = len(grid.levels) - np.searchsorted(grid.levels, recall * grid.scale, "right")
+        cell = (unreached * curves).take(found + self._spread(np.tile(first, self._shape[0])))
+        cell += self._curve
+
+        best = np.zeros(
+            (len(grid.levels) + 1, *self._shape), precision.dtype
+        )  # highest level first
+        np.maximum.at(best.reshape(-1), cell, precision)
+        step = 1
+        while step < len(best):  # a running maximum by doubling is faster than `accumulate`
+            best[step:] = np.maximum(best[step:], best[:-step])
+            step *= 2
+        best[..., positives <= 0] = 0
+        return np.moveaxis(best[-2::-1], 0, -1)
 
     def average_precision(
         self, grid: Grid | None, positives: Floats, weights: Floats | None = None
@@ -132,38 +168,53 @@ class PrecisionRecall:
         It is the mean of `precision_at`, summed from the highest level down, or without a grid
         the exact area under that envelope.
         """
+        area: Floats
         if grid is None:
-            area = _ratio(self._area(weights), np.broadcast_to(positives, self._shape))
+            area = self._area(weights) / np.where(positives > 0, positives, 1)
         else:
-            falling = self.precision_at(grid, positives, weights)[..., ::-1]
-            area = np.cumsum(falling, axis=-1)[..., -1] / len(grid.levels)
+            falling = np.moveaxis(self.precision_at(grid, positives, weights), -1, 0)[::-1]
+            # NumPy adds rows in order, but a lone column pairwise, which rounds differently.
+            area = falling.sum(axis=0) if falling[0].size > 1 else falling.cumsum(axis=0)[-1]
+            area /= len(grid.levels)
         area[:, positives <= 0] = np.nan
         return area
 
     def _area(self, weights: Floats | None) -> Floats:
+        found, precision, totals = self._peaks(weights, np.dtype(np.float64))
         # Complex numbers order by real part first, which restarts the maximum at each curve.
-        tagged = -self._curve + 1j * _ratio(*self._counts(weights))
-        envelope = np.maximum.accumulate(tagged[::-1]).imag[::-1]
-        steps = envelope if weights is None else envelope * weights[self._hit_samples]
-        area = np.bincount(self._curve, steps, len(self._hit_bounds) - 1)
+        envelope = np.maximum.accumulate((1j * precision - self._curve)[::-1]).imag[::-1]
+        gained = np.where(is_first(self._curve), found, np.diff(found, prepend=0))
+        area = np.bincount(self._curve, envelope * gained, totals.size)
         return area.astype(np.float64).reshape(self._shape)
 
-    def _counts(self, weights: Floats | None) -> tuple[Floats, Floats]:
-        """At each hit: the hits of its curve so far, and the predictions so far."""
-        if weights is None:
-            hits = np.arange(len(self._curve) + 1.0)
-            counted = np.arange(len(self._counted_samples) + 1.0)
-            corrections = _running(self._departure)
-        else:
-            hits = _running(weights[self._hit_samples])
-            counted = _running(weights[self._counted_samples])
-            corrections = _running(weights[self._departure_samples] * self._departure)
-        seen = counted[self._counted_through_hit] + corrections[self._departures_through_hit]
-        earlier = counted[self._counted_before_class] + corrections[self._departures_before_curve]
-        return hits[1:] - self._spread(hits[self._hit_bounds[:-1]]), seen - self._spread(earlier)
+    def _peaks(
+        self, weights: Floats | None, dtype: np.dtype[Any]
+    ) -> tuple[Integers, Floats, Integers]:
+        """The hits so far and the precision at each peak, and each curve's hits in all."""
+        whole = self._whole(weights)
+        hits, hit_bounds = self._hits.count(whole)
+        misses, earlier_misses = self._misses.count(whole)
+        others, earlier_others = self._others.count(whole)
+        found = hits - self._spread(hit_bounds[:-1])
+        seen = found + misses
+        seen += others
+        seen -= self._spread(earlier_misses + earlier_others)
+        precision = np.divide(found, np.maximum(seen, 1, out=seen), dtype=dtype, casting="unsafe")
+        return found, precision, np.diff(hit_bounds).reshape(self._shape)
 
-    def _spread(self, per_curve: Floats) -> Floats:
-        return np.repeat(per_curve, np.diff(self._hit_bounds))
+    def _whole(self, weights: Floats | None) -> Integers | None:
+        """Weights as integers, whose running sums are exact and five times as fast."""
+        if weights is None:
+            return None
+        whole = weights.astype(
+            np.int32 if weights.max(initial=0) * self._size < 2**30 else np.int64
+        )
+        if np.any(whole != weights):
+            raise ValueError("weights must be whole numbers")
+        return whole
+
+    def _spread(self, per_curve: Integers) -> Integers:
+        return np.repeat(per_curve, np.diff(self._peak_bounds))
 
 
 def count_positives(
@@ -180,16 +231,8 @@ def mean_of_defined(values: Floats) -> float | None:
     return float(kept.mean()) if kept.size else None
 
 
-def _running(values: NDArray[Any], dtype: type[np.number[Any]] = np.float64) -> NDArray[Any]:
-    """Sums of the first 0, 1, ... n values."""
-    sums = np.zeros(len(values) + 1, dtype)
-    np.cumsum(values, out=sums[1:])
-    return sums
-
-
-def _running_at(weights: Floats | None, samples: Integers, places: Index) -> Floats:
-    return places.astype(np.float64) if weights is None else _running(weights[samples])[places]
-
-
-def _ratio(top: Floats, bottom: Floats) -> Floats:
-    return np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0)
+def _running(flags: Flags) -> Index:
+    """How many of the flags before each place are set."""
+    sums = np.zeros(len(flags) + 1, np.intp)
+    sums[1:] = flags
+    return np.cumsum(sums, out=sums)

@@ -23,6 +23,7 @@ from snellen.core.evidence import Evidence, Summariser
 from snellen.core.scorecard import Scorecard
 from snellen.core.source import Source
 from snellen.core.views import Block, Diagnosis, Gallery
+from snellen.metrics.grouping import is_first
 
 
 class Coco(Benchmark[CocoOptions, Truth, Predictions]):
@@ -86,8 +87,8 @@ class Coco(Benchmark[CocoOptions, Truth, Predictions]):
 
     def class_sizes(self, evidence: Evidence) -> Mapping[str, int]:
         names = evidence.constants["class_names"]
-        labels = np.unique(np.stack(required_objects(evidence), axis=1), axis=0)[:, 0]
-        sizes = np.bincount(labels, minlength=len(names)).tolist()
+        labels, samples = required_objects(evidence)
+        sizes = np.bincount(labels[is_first(labels) | is_first(samples)], None, len(names)).tolist()
         return {name: size for name, size in zip(names, sizes, strict=True) if size}
 
     def support(self, evidence: Evidence) -> Mapping[str, int]:

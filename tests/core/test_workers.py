@@ -1,0 +1,51 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from snellen.core.errors import InputError, UnfinishedError
+from snellen.core.workers import Workers, once_per_process
+
+
+@pytest.mark.parametrize("jobs", [None, 1, 2])
+def test_results_come_in_order(jobs):
+    assert list(Workers(jobs).map(abs, range(0, -20, -1))) == list(range(20))
+
+
+def test_items_are_read_only_a_little_ahead():
+    items = iter(range(10_000))
+    assert next(Workers().map(abs, items)) == 0
+    assert next(items) <= 2 * Workers().count + 1
+
+
+def test_a_process_that_dies_is_an_unfinished_run():
+    with pytest.raises(UnfinishedError, match="a worker process died"):
+        list(Workers(2).map(os._exit, [1]))
+
+
+def test_no_jobs_is_refused():
+    with pytest.raises(InputError, match="--jobs"):
+        Workers(0)
+
+
+def test_a_model_loads_once():
+    assert once_per_process("key", object) is once_per_process("key", object)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_forks_do_their_share_and_a_failed_one_is_done_again():
+    script = """
+import os
+from snellen.core import forks
+home = os.getpid()
+def job(n):
+    if n == 2 and os.getpid() != home:
+        os._exit(1)
+    return n, os.getpid() == home
+print(forks.forked_map(job, [0, 1]))
+forks.allow()
+print(forks.forked_map(job, [0, 1, 2]))
+"""
+    out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    assert out.splitlines() == ["[(0, True), (1, True)]", "[(0, True), (1, False), (2, True)]"]
