@@ -234,3 +234,16 @@ def test_a_bad_rules_file_exits_2(cli, saved, tmp_path):
     outcome = cli("gate", *saved, "--rules", rules)
     assert outcome.status == 2
     assert "line 2" in outcome.err
+
+
+def test_an_unsure_check_says_how_much_more_data_would_decide_it():
+    # The interval reaches 0.012 from a drop of 0.040, and the limit is 0.006 from it.
+    (check,) = decide(models(1000, 40), max_drop=0.046).checks
+    assert float(check.reason.split("about ")[1].split()[0]) == pytest.approx(4, abs=1)
+
+
+def test_a_ratio_of_latencies_from_unlike_runs_is_warned_of():
+    base, new = timed(10, 12)
+    new = replace(new, provenance=new.provenance | {"threads": 4})
+    assert gate(base, new, {"latency": {"max_ratio": 2}}).warnings[0].code == "unlike_timing"
+    assert gate(base, new, {"latency": {"max_ms": 20}}).warnings == ()

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from snellen.analysis.inference import FEW_UNITS, optimism
+from snellen.analysis.inference import FEW_UNITS, TINY_UNITS, optimism
 from snellen.analysis.resampling import Resampled
 from snellen.core.errors import Notice, counted, some
 from snellen.core.scorecard import Scorecard
 
 CAVEAT_CODES = ("few_samples", "rare_classes", "runs_high")
-RARE_BELOW = 10  # samples that hold a class
 _RARE_SHARE = 0.1  # of the classes
 _BEARABLE_OPTIMISM = 1.3  # standard errors; past this, coverage falls below 92%
 
@@ -39,11 +38,11 @@ def _few_samples(card: Scorecard, resampled: Resampled) -> Notice | None:
 
 def _rare_classes(card: Scorecard) -> Notice | None:
     sizes = [size for size in card.rules.class_sizes(card.evidence).values() if size]
-    rare = sum(size < RARE_BELOW for size in sizes)
+    rare = sum(size < TINY_UNITS for size in sizes)
     if not rare or rare < _RARE_SHARE * len(sizes):
         return None
     message = (
-        f"{rare:,} of {counted(len(sizes), 'class', 'classes')} are rare: fewer than {RARE_BELOW} "
+        f"{rare:,} of {counted(len(sizes), 'class', 'classes')} are rare: fewer than {TINY_UNITS} "
         f"{card.rules.sample_noun}s hold each. A class that vanishes from a resample is left out "
         "of that resample's mean. Intervals can be too narrow, p-values too small, and AP higher "
         "than a larger test set would give."

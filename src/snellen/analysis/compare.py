@@ -10,7 +10,7 @@ import numpy as np
 from snellen.analysis.attributes import attributes_of, suggest
 from snellen.analysis.caveats import caveats
 from snellen.analysis.comparison import Comparison, Move, Pair
-from snellen.analysis.inference import Difference, holm, interval
+from snellen.analysis.inference import TINY_UNITS, Difference, holm, interval
 from snellen.analysis.intervals import scores_among
 from snellen.analysis.mean_score import added_metrics, summariser
 from snellen.analysis.pairing import align, inherited_warnings, pair_up
@@ -139,10 +139,13 @@ def _first_defined(rules: AnyBenchmark, part: Evidence, names: Sequence[str]) ->
 
 
 def _most_first(moves: Iterable[Move]) -> tuple[Move, ...]:
-    """Clear changes first, or the largest would all be the noise of the smallest parts."""
-    return tuple(
-        sorted(moves, key=lambda one: (not one.change.significant, -abs(one.change.delta)))
-    )
+    """Clear changes first and tiny parts last, or the top would be the noise of the smallest."""
+
+    def order(move: Move) -> tuple[bool, bool, bool, float]:
+        one = move.change
+        return not one.significant, not one.delta, one.units < TINY_UNITS, -abs(one.delta)
+
+    return tuple(sorted(moves, key=order))
 
 
 def _changed(base: Scorecard, new: Scorecard) -> tuple[tuple[str, ...], tuple[str, ...]]:

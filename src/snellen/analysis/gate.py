@@ -14,11 +14,12 @@ from snellen.analysis.gate_targets import Target, targets_of
 from snellen.analysis.inference import Difference
 from snellen.analysis.pairing import Differences, align, inherited_warnings, pair_up
 from snellen.analysis.resampling import STANDARD, Bootstrap
-from snellen.core.errors import Faults, InputError, Notice, shown
+from snellen.core.errors import Faults, InputError, Notice, shown, some
 from snellen.core.scorecard import Scorecard
 from snellen.formats.values import as_finite
 
 _WIDE_MARGIN = 0.2  # on a scale of 0 to 1, probably meant as points
+_TIMING_SETUP = ("platform", "threads", "jobs", "cluster")  # keys of a run's provenance
 
 
 def gate(
@@ -43,7 +44,8 @@ def gate(
                 timed.append(_check_latency(budget, cards, rules.source))
     tested, limits = _test(cards, targets, attributes, bootstrap)
     checks = [_check_drop(one, tested[one.part], cards[0], rules.source) for one in targets]
-    notices += [*inherited_warnings(cards), *limits, *_wide_margins(rules, base.rules.scale)]
+    notices += [*inherited_warnings(cards), *limits]
+    notices += [*_wide_margins(rules, base.rules.scale), *_unlike_timing(rules, base, new)]
     return Decision(
         cards[0],
         cards[1],
@@ -107,8 +109,17 @@ def _judge(change: Difference, margin: float, rising: bool, rule: DropRule) -> t
         reason = f"too few samples: {change.units}, where min_samples is {rule.min_samples}"
         return "skipped" if rule.skip_small else "unsure", reason
     if most > margin:
-        return "unsure", "the interval crosses the limit"
+        return "unsure", f"the interval crosses the limit{_size_needed(change, margin, rising)}"
     return "pass", "the whole interval is inside the limit"
+
+
+def _size_needed(change: Difference, margin: float, rising: bool) -> str:
+    """An interval shrinks with the square root of the size, so see when it would clear the limit."""
+    room = abs(margin - (change.delta if rising else -change.delta))
+    reach = (change.high - change.low) / 2
+    if reach > 10 * room:
+        return ""
+    return f"; it needs about {max((reach / room) ** 2, 1.1):.1f} times the samples"
 
 
 def _without_empty_rules(checks: Sequence[Check]) -> Iterator[Check]:
@@ -148,6 +159,13 @@ def _latency(card: Scorecard, rule: LatencyRule, where: str) -> float:
         fix = "make its predictions with `snellen run tflite`, and score them beside its record"
         raise InputError(where, "", f"{card.name} has no recorded latency", fix, code="no_latency")
     return milliseconds
+
+
+def _unlike_timing(rules: GateRules, base: Scorecard, new: Scorecard) -> Iterable[Notice]:
+    unlike = [key for key in _TIMING_SETUP if base.provenance.get(key) != new.provenance.get(key)]
+    if unlike and any(rule.relative for rule in rules.latencies):
+        message = f"The two runs differ in {some(unlike)}, which also moves their latency's ratio."
+        yield Notice("unlike_timing", message)
 
 
 def _wide_margins(rules: GateRules, scale: float) -> Iterable[Notice]:

@@ -18,7 +18,7 @@ from snellen.analysis.resampling import Series
 ALPHA = 0.05
 POWER = 0.8
 FEW_UNITS = 30  # below this many clusters, an interval is only a rough guide
-_TINY_UNITS = 10  # below this many, the observed spread says little about the real one
+TINY_UNITS = 10  # below this many, the observed spread says little about the real one
 _OPTIMISM = 2.4  # AP's bias over that of its resamples, as simulations find it
 _ROUNDING = 1e-12  # of the scale: differences of summation order, not of models
 
@@ -47,7 +47,7 @@ def interval(series: Series, scale: float) -> tuple[float, float]:
     """The 95% interval of one value. It always holds the value.
 
     A metric from 0 to `scale` gets Wilson's interval, at the sample size that would give a
-    proportion the same error. With few clusters or no spread, it also reaches as far as the
+    proportion the same error. With very few clusters or no spread, it also reaches as far as the
     samples that a test set of this size could have missed might move the metric. AP runs high on
     a finite test set, so its interval reaches further down, by at most one standard error.
     """
@@ -60,7 +60,7 @@ def interval(series: Series, scale: float) -> tuple[float, float]:
     share = min(max(series.value / scale, 0.0), 1.0)
     low, high = _wilson(share, reach / scale)
     low = max(low - min(optimism(series), error) / scale, 0.0)
-    if series.units < FEW_UNITS or not error or share in (0, 1):
+    if series.units < TINY_UNITS or not error or share in (0, 1):
         unseen = 1 - (ALPHA / 2) ** (1 / min(_trials(scale, series), series.samples))
         low, high = min(low, share * (1 - unseen)), max(high, share + (1 - share) * unseen)
     return min(low * scale, series.value), max(high * scale, series.value)
@@ -90,7 +90,7 @@ def difference(base: Series, new: Series, scale: float, *, same: bool) -> Differ
     paired = new.minus(base)
     delta, error = _cleaned(paired.value, scale), _cleaned(paired.error, scale)
     stuck = not error and (delta or not _cleaned(base.error, scale))  # as at a perfect score
-    tiny = paired.units < _TINY_UNITS
+    tiny = paired.units < TINY_UNITS
     if not same and (not paired.ranked or stuck or tiny):
         trials = min(_trials(scale, base, new), paired.samples if tiny else math.inf)
         error = math.hypot(error, math.sqrt(2) * scale / trials)

@@ -52,7 +52,7 @@ def interval_blocks(card: Scorecard) -> list[Block]:
     """Say how a card's intervals were made, and how far tied scores can move its metrics."""
     blocks: list[Block] = []
     if ties := card.provenance.get("tie_range"):
-        numbers = [Column(title, card.rules.digits) for title in ("Worst order", "Value", "Best")]
+        numbers = [Column(title, card.rules.digits) for title in ("Worst", "Value", "Best")]
         rows = [[name, low, card.metrics.get(name), high] for name, (low, high) in ties.items()]
         note = "Some predictions have equal scores, and their order decides where the value falls."
         blocks.append(Table("Tied scores", [Column("Metric"), *numbers], rows, note))

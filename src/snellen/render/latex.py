@@ -12,6 +12,8 @@ from snellen.render.tables import is_text
 Places: TypeAlias = Collection[tuple[int, int]]  # row and column
 
 DAGGER = "†"
+_NARROW = 5  # columns that fit any page
+_SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 _ESCAPES = str.maketrans(
     {character: "\\" + character for character in "#$%&_{}"}
     | {character: f"{{{character}}}" for character in "[]*"}  # or a row's start joins the \\ above
@@ -44,13 +46,7 @@ def to_latex(table: Table, *, bold: Places = (), marked: Places = (), comment: s
         bounds = list(map(_bounds, row, table.columns))
         body += [_row(values) + "[-3pt]", _row(bounds)] if any(bounds) else [_row(values)]
     caption = ". ".join(filter(None, [table.title, table.note]))
-    lines = [
-        r"% Needs \usepackage{booktabs}",
-        *([f"% {_one_line(comment)}"] if comment else []),
-        r"\begin{table}[t]",
-        r"\centering",
-        rf"\caption{{{escape(caption)}}}",
-        *([r"\small", r"\setlength{\tabcolsep}{3pt}"] if count > 5 else []),
+    tabular = [
         rf"\begin{{tabular}}{{{aligned}}}",
         r"\toprule",
         _row([escape(column.title) for column in table.columns]),
@@ -58,6 +54,15 @@ def to_latex(table: Table, *, bold: Places = (), marked: Places = (), comment: s
         *body,
         r"\bottomrule",
         r"\end{tabular}",
+    ]
+    wide = count > _NARROW
+    lines = [
+        r"% Needs \usepackage{booktabs" + (",graphicx}" if wide else "}"),
+        *([f"% {_one_line(comment)}"] if comment else []),
+        r"\begin{table}[t]",
+        r"\centering",
+        rf"\caption{{{escape(caption)}}}",
+        *([_SHRINK_TO_FIT, *tabular, "}"] if wide else tabular),
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
