@@ -12,10 +12,13 @@ from __future__ import annotations
 import io
 import pickletools
 import re
+from collections import Counter
 from pickle import UnpicklingError
 
 _SHORT = 48  # longer strings are stepped over in Python
 _MAX_KEY_PARTS = 64
+_WORTH_SAMPLING, _SAMPLED_OPCODES = 1 << 20, 12_000
+_FIXED = {"G": 8, "j": 4, "J": 4, "M": 2, "K": 1, "h": 1, "q": 1} | dict.fromkeys("}](eu\x94", 0)
 _OPCODES = {ord(opcode.code): opcode for opcode in pickletools.opcodes}
 _PUTS = {"PUT", "BINPUT", "LONG_BINPUT"}
 _GETS = {"GET", "BINGET", "LONG_BINGET"}
@@ -32,7 +35,7 @@ _KEYS = {  # where the operands that an opcode hashes are, among those that it t
 
 def check_opcodes(data: bytes) -> int:
     """Return where the pickle ends. Raise `UnpicklingError` or `ValueError` if it is unsafe."""
-    plain = _plain_run(len(data))
+    plain = _plain_run(data)
     stream = io.BytesIO(data)
     while True:
         run = plain.match(data, stream.tell())
@@ -44,42 +47,49 @@ def check_opcodes(data: bytes) -> int:
             return _follow_stack(data)
 
 
-def _plain_run(size: int) -> re.Pattern[bytes]:
+def _plain_run(data: bytes) -> re.Pattern[bytes]:
     """Match a run of whole opcodes that are safe whatever is on the stack.
 
     A tuple is safe if it is a few literal numbers, or if it goes straight to REDUCE or BUILD,
     whose targets all refuse nested tuples.
     """
-    top = min(size >> 26, 0x7F)
-    index = rb"...[\x00-\x%02x]" % top if top else rb"..[\x00-\x%02x]\x00" % (size >> 18)
-    memo = rb"(?:\x94|q.|r" + index + rb")"
-    real = rb"G........"  # dots run faster than a counted repeat
-    whole = rb"(?:K.|M..)"
+    top = min(len(data) >> 26, 0x7F)
+    index = rb"...[\x00-\x%02x]" % top if top else rb"..[\x00-\x%02x]\x00" % (len(data) >> 18)
+    real, whole = rb"G........", rb"(?:K.|M..)"
     short = b"|".join(rb"\x%02x.{%d}" % (length, length) for length in range(_SHORT))
     long = b"|".join(rb"\x%02x\0\0\0.{%d}" % (length, length) for length in range(_SHORT))
-    # Every turn of the loop costs alike, so the commonest sequences are taken in one turn.
-    next_dict = rb"u}\x94\("
-    after_key = [
-        rb"K.h.K.h.K.h.%b(?:h.%b|)%b" % (real, real, next_dict),
-        rb"\]\x94\(%b(?:eh.K.%b|)" % (real * 4, next_dict),
-        real,
-        rb"h.h.h.",
-    ]
-    forms = [
-        rb"h.(?:%b|)" % b"|".join(after_key),
-        rb"G........(?:%b|)" % (real * 3),
+    dicts = _common_dicts(data, index) if len(data) > _WORTH_SAMPLING else []
+    forms = [  # a turn of the loop costs more than a long match, so long matches go first
+        *(one * times for times in (4, 1) for one in dicts),
+        rb"h.(?:h.h.h.|%b|)" % real,
+        rb"%b(?:%b|)" % (real, real * 3),
         rb"\x8c(?:%b)(?:\x94%b|)" % (short, real),
         rb"\((?:(?:%b|%b){1,8}t|)" % (real, whole),
         rb"[}\]\x94)NeuasRb\x88\x89\x93]",
         rb"r%b" % index,
         rb"%b(?:\x85|%b(?:\x86|%b\x87)|)" % (whole, whole, whole),
         rb"[jJ]....|[q\x80].|\x95........",
-        rb"[\x85\x86\x87t]%b?[Rb]" % memo,
+        rb"[\x85\x86\x87t](?:\x94|q.|r%b)?[Rb]" % index,
         rb"[CU](?:%b)" % short,
         rb"[XB](?:%b)" % long,
         rb"",  # before Python 3.11.5, a possessive loop ends in the wrong place if a turn fails
     ]
     return re.compile(rb"(?:%b)*+" % b"|".join(forms), re.DOTALL)
+
+
+def _common_dicts(data: bytes, index: bytes) -> list[bytes]:
+    """Patterns for the small dicts of plain numbers that fill the start of a file."""
+    patterns = {code: re.escape(code.encode("latin1")) + b"." * n for code, n in _FIXED.items()}
+    patterns["r"] = b"r" + index
+    stream, codes = io.BytesIO(data), ""
+    while len(codes) < _SAMPLED_OPCODES and not codes.endswith("."):
+        codes += _read_opcode(stream, len(data))[0].code
+    shapes = Counter(re.findall("}[^}u]{1,40}u", codes))
+    return [
+        b"".join(map(patterns.__getitem__, shape))
+        for shape, count in shapes.most_common(3)
+        if count > 20 and patterns.keys() >= set(shape)
+    ]
 
 
 def _read_opcode(stream: io.BytesIO, size: int) -> tuple[pickletools.OpcodeInfo, object]:

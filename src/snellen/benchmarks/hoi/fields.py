@@ -7,11 +7,11 @@ converts a value beyond the depth that the layout has.
 from __future__ import annotations
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import chain, compress, repeat
-from operator import is_not
+from dataclasses import dataclass, field, replace
+from itertools import chain, compress, repeat, starmap
+from operator import is_not, itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +28,7 @@ from snellen.metrics.grouping import Index
 Numbers = NDArray[np.float64]
 LARGEST = 1e9  # no coordinate or score comes near, and products of it fit in float32
 _FREE_REPEATS = 200_000
+_SWEPT_VALUES = 8192
 _BOX = "give it as [x1, y1, x2, y2] in pixels"
 _UNFIT = (struct.error, TypeError, ValueError, OverflowError)
 
@@ -38,12 +39,15 @@ class Fields:
 
     rows: Sequence[dict[Any, Any]]
     blame: Blame
+    plain: bool = False  # whether no record is of a subclass, which might answer absent keys
+    _ready: Mapping[str, Numbers] = field(default_factory=dict)
 
     @classmethod
     def of(cls, values: Sequence[Any], blame: Blame) -> Self:
         """Check that all values are mappings; raise if not."""
-        if all(issubclass(kind, dict) for kind in set(map(type, values))):
-            return cls(values, blame)
+        kinds = set(map(type, values))
+        if all(issubclass(kind, dict) for kind in kinds):
+            return cls(values, blame, plain=kinds == {dict})
         bad = np.array([not isinstance(value, Mapping) for value in values])
         fix = "see docs/hoi.md for the layouts"
         blame.add(bad, lambda row: f"is {brief(values[row])}, not a dict", fix, "bad_record")
@@ -52,6 +56,30 @@ class Fields:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def preloaded(self, scalars: Sequence[str], lists: Sequence[str] = (), width: int = 4) -> Self:
+        """The same records, with these keys converted in one sweep if all of them are regular.
+
+        A few records at a time stay in the processor's cache, which a pass per key would leave.
+        """
+        if not self.plain:
+            return self
+        numbers = np.empty((len(self), len(scalars)))
+        rows = np.empty((len(self), len(lists), width))
+        step = _SWEPT_VALUES // (1 + len(scalars) + len(lists) * width) + 1
+        pack_row = struct.Struct(f"{width}d").pack
+        try:
+            for start in range(0, len(self), step):
+                part, places = self.rows[start : start + step], slice(start, start + step)
+                numbers[places] = float_column(list(_values(part, scalars))).reshape(
+                    len(part), len(scalars)
+                )
+                packed = b"".join(starmap(pack_row, _values(part, lists)))
+                rows[places] = np.frombuffer(packed).reshape(len(part), len(lists), width)
+        except (KeyError, *_UNFIT):
+            return self
+        ready = dict(zip([*scalars, *lists], [*numbers.T, *rows.swapaxes(0, 1)], strict=True))
+        return replace(self, _ready=ready)
 
     def get(self, key: str) -> list[Any]:
         """Each record's value, or None."""
@@ -63,37 +91,33 @@ class Fields:
 
     def only(self, keep: Flags) -> Self:
         """The marked records, still named by their places among all."""
-        places, label = np.flatnonzero(keep), self.blame.label
-        blame = replace(self.blame, label=lambda row: label(int(places[row])))
-        return type(self)(list(compress(self.rows, keep.tolist())), blame)
+        return type(self)(list(compress(self.rows, keep.tolist())), narrowed(self.blame, keep))
 
     def numbers(self, key: str, width: int = 0) -> Numbers:
         """A finite number from each record, or `width` of them."""
-        values, bad = self._convert(self.get(key), key, width)
+        values, bad = self._column(key, width)
         return self.finite(values, key, bad)
 
     def integers(self, key: str) -> NDArray[np.int64]:
         """A whole number from each record."""
-        values, bad = self._convert(self.get(key), key, 0)
+        values, bad = self._column(key, 0)
         return self.whole(values, key, bad)
 
     def optional(self, key: str, width: int = 0) -> tuple[Numbers, Flags]:
         """The values that are there, unchecked for NaN, and which records have one."""
+        if key in self._ready:
+            return self._ready[key], np.ones(len(self), np.bool_)
         values = self.get(key)
         given = np.frombuffer(bytes(map(is_not, values, repeat(None))), np.bool_)
-        if given.all():
-            return self._convert(values, key, width)[0], given
-        present = list(compress(values, given.tolist()))
-        places, label = np.flatnonzero(given), self.blame.label
-        blame = replace(self.blame, label=lambda row: label(int(places[row])))
-        return replace(self, blame=blame)._convert(present, key, width)[0], given
+        present = list(compress(values, given.tobytes()))
+        return Fields([], narrowed(self.blame, given))._convert(present, key, width)[0], given
 
     def finite(self, values: Numbers, key: str, reported: Flags | None = None) -> Numbers:
         """Report NaN and values out of all proportion, and put 0 in their place."""
         if values.min(initial=0) >= -LARGEST and values.max(initial=0) <= LARGEST:
             return values
         sound = np.abs(values) <= LARGEST
-        bad = ~sound.reshape(len(values), -1).all(axis=1)
+        bad = np.asarray(~sound.reshape(len(values), -1).all(axis=1))
         self.blame.add(
             bad if reported is None else bad & ~reported,
             lambda row: f"{key} is {shown(values[row])}",
@@ -153,6 +177,11 @@ class Fields:
         refuse_repeats(self.blame.source, lists)
         return lists
 
+    def _column(self, key: str, width: int) -> tuple[Numbers, Flags | None]:
+        if key in self._ready:
+            return self._ready[key], None
+        return self._convert(self.get(key), key, width)
+
     def _convert(self, values: list[Any], key: str, width: int) -> tuple[Numbers, Flags]:
         numbers, bad = _as_numbers(values, width)
         what = f"{width} numbers" if width else "a number"
@@ -160,6 +189,11 @@ class Fields:
         code = "bad_box" if width else "bad_number"
         self.blame.add(bad, lambda row: _lacks(key, values[row], what), fix, code)
         return numbers, bad
+
+
+def narrowed(blame: Blame, keep: Flags) -> Blame:
+    """Blame for the marked rows alone, which still names them by their places among all."""
+    return replace(blame, label=lambda row: blame.label(int(np.flatnonzero(keep)[row])))
 
 
 def refuse_repeats(source: object, containers: Sequence[Any]) -> None:
@@ -182,6 +216,11 @@ def brief(value: object) -> str:
 
 def _lacks(key: str, value: object, what: str) -> str:
     return f"has no {key}" if value is None else f"{key} is {brief(value)}, not {what}"
+
+
+def _values(rows: Sequence[dict[Any, Any]], keys: Sequence[str]) -> Iterable[Any]:
+    picked = map(itemgetter(*keys), rows) if keys else ()
+    return chain.from_iterable(picked) if len(keys) > 1 else picked
 
 
 def _is_numeric(value: object, shape: tuple[int, ...]) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -12,7 +11,7 @@ from snellen.benchmarks.hoi.fields import Fields, brief
 from snellen.core.errors import Faults, InputError
 from snellen.core.source import Source
 from snellen.formats.coco_instances import Blame
-from snellen.formats.files import head_text, read_bytes, read_head, read_text
+from snellen.formats.files import head_text, read_head, read_text
 from snellen.formats.json import read_json
 from snellen.formats.pickle import is_pickle, read_pickle
 from snellen.formats.python_repr import parse_repr
@@ -38,7 +37,6 @@ def pick(source: Source, looks_right: Callable[[str], bool], what: str, prefer: 
 
     Among several, the only one whose name starts with `prefer` is taken.
     """
-    source = _rereadable(source)
     if not is_tree(source):
         return source
     with open_tree(source) as tree:
@@ -135,10 +133,3 @@ def detached(value: Any) -> object:
 def is_template(kind: type) -> bool:
     """Whether this is UPT's and SCG's record class, theirs or our stand-in."""
     return kind.__name__ == CacheTemplate.__name__
-
-
-def _rereadable(source: Source) -> Source:
-    """A pipe gives its bytes only once."""
-    if source.path is None or not source.path.is_fifo():
-        return source
-    return replace(source, path=None, data=read_bytes(source))

@@ -56,6 +56,9 @@ def read_pairs(
 def _pairs(records: Fields, labelled: bool) -> Pairs:
     pairs, counts = records.nested("box_pairs")
     has_scores = labelled and pairs.has("hoi_score_inter")
+    pairs = pairs.preloaded(
+        ["o_label"] * labelled + ["hoi_score_inter"] * has_scores, ["h_box", "o_box"]
+    )
     return Pairs(
         np.repeat(np.arange(len(records)), counts),
         pairs.numbers("h_box", 4),

@@ -14,6 +14,7 @@ from snellen.core.evidence import Columns, Evidence, Metrics, Weights, take
 from snellen.metrics.average_precision import Floats, Grid, PrecisionRecall, count_positives, rank
 from snellen.metrics.grouping import Index, falling_rank, stable_order
 
+_HASH_BITS, _SCATTER = 20, np.uint64(0x9E3779B97F4A7C15)
 GRIDS = {
     "11-point": Grid(np.arange(11) * 0.1),  # 0.3, 0.6 and 0.7 come out a step high, as published
     "11-point-float32": Grid((np.arange(11) * 0.1).astype(np.float32)),
@@ -124,10 +125,12 @@ def by_name(names: Sequence[str], values: Floats, listed: Flags) -> Metrics:
 
 def hits_tie_with_misses(table: Columns, hit: Flags) -> bool:
     """Whether any true positive has the very score of a false positive of its class."""
-    keys = table["label"] + 1j * table["score"].astype(np.float64)
-    values = np.unique(table["score"][hit])
-    near = np.isin(table["score"], values) & ~hit & (table["type"] != Type.IGNORED)
-    return bool(np.isin(keys[near], keys[hit]).any())
+    scores, labels = table["score"].astype(np.float64) + 0.0, table["label"]
+    hashes = (scores.view(np.uint64) * _SCATTER >> np.uint64(64 - _HASH_BITS)).view(np.int64)
+    occupied = np.zeros(1 << _HASH_BITS, np.bool_)
+    occupied[hashes[hit]] = True
+    near = occupied[hashes] & ~hit & (table["type"] != Type.IGNORED)  # spares sorting all scores
+    return bool(np.isin(labels[near] + 1j * scores[near], labels[hit] + 1j * scores[hit]).any())
 
 
 def with_ties_broken(table: Columns, hit: Flags, *, hits_first: bool) -> Columns:

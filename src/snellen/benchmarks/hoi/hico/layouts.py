@@ -50,8 +50,12 @@ def read_indexed(records: Fields, box_key: str, triplet_key: str, *, scored: boo
         triplets = triplets.only(np.repeat(box_counts > 0, counts))
         counts = counts * (box_counts > 0)
     image = np.repeat(np.arange(len(records), dtype=np.int32), counts)
+    scores = [key for key in ("score", "action_score") if len(triplets) and key in triplets.rows[0]]
+    triplets = triplets.preloaded(["subject_id", "object_id", "category_id", *scores])
+    classed = boxes.has("category_id") or not len(boxes)
+    boxes = boxes.preloaded(["category_id"] * classed, ["bbox"])
     corners = boxes.numbers("bbox", 4)
-    kinds = boxes.integers("category_id") if boxes.has("category_id") or not len(boxes) else None
+    kinds = boxes.integers("category_id") if classed else None
     human, thing = (
         _box_rows(triplets, key, image, box_counts) for key in ("subject_id", "object_id")
     )

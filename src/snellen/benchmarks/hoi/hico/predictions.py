@@ -9,7 +9,6 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.hoi.hico import classes
 from snellen.benchmarks.hoi.hico.ids import Numbering, check_numbering, usual_numbering
 from snellen.benchmarks.hoi.hico.layouts import Listing, read_indexed, read_parallel
 from snellen.benchmarks.hoi.hico.options import HicoOptions
@@ -173,7 +172,7 @@ def _pairs(source: Source, truth: Truth, options: HicoOptions, context: Context)
     if (kinds < 0).any():
         row = int(kinds.argmin())
         problem = f"o_label is {file.pairs.kind[row]}, which is not a {numbering.objects} id"
-        fix = f"number the {len(classes.OBJECTS)} objects from 0 in COCO's order, or pass --object-ids"
+        fix = "number the objects from 0 to 79 in COCO's order, or pass --object-ids"
         raise InputError(
             source, truth.images[file.pairs.image[row]], problem, fix, code="wrong_id_space"
         )
@@ -183,7 +182,7 @@ def _pairs(source: Source, truth: Truth, options: HicoOptions, context: Context)
 def _uploaded(file: _File) -> list[dict[str, object]]:
     rows = file.listing.triplets
     subjects, objects, verbs = file.numbering.decode(file.listing)
-    columns = {
+    columns: dict[str, np.ndarray] = {
         "boxes_h": rows.human,
         "boxes_o": rows.thing,
         "subject": subjects,

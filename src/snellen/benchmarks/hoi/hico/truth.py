@@ -21,7 +21,7 @@ from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, counted, some
 from snellen.core.source import Source
 from snellen.formats.json import paused_gc
-from snellen.metrics.grouping import Index, Integers
+from snellen.metrics.grouping import Index
 
 _FIX = "give test_hico.json, instances_test2015.json or Diag-HOI's gt_wo_nointer.pkl"
 
@@ -133,7 +133,7 @@ def _triplets(listing: Listing, ppdm: bool) -> tuple[TrueTriplets, Boxes]:
     return TrueTriplets(rows.image, rows.human, rows.thing, labels, pair), boxes
 
 
-def _numbered(*columns: np.ndarray) -> Integers:
+def _numbered(*columns: np.ndarray) -> Index:
     """A number for each row, equal where all columns are."""
     table = np.column_stack(columns) + 0.0
     order = np.lexsort(table.T)

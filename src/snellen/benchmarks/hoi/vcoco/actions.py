@@ -50,7 +50,7 @@ def read_actions(source: Source) -> tuple[Vocabulary, list[Action]]:
         if not records.has("action_name"):
             raise InputError(source, "", "holds no V-COCO actions", _FIX, code="bad_layout")
         vocabulary = _vocabulary(source, records)
-        label = lambda row: f"action {vocabulary.actions[row]}"  # noqa: E731
+        label = [f"action {name}" for name in vocabulary.actions].__getitem__
         records = replace(records, blame=replace(records.blame, label=label))
         columns = [_ids(records, key) for key in ("image_id", "ann_id", "label", "role_object_id")]
     actions = []

@@ -27,9 +27,11 @@ _ROLES = sorted({role for roles in _ROLES_OF.values() for role in roles})
 def write_demo(folder: Path, seed: int) -> DemoFiles:
     """Write the labels, the images and two models' detections."""
     scenes = make_scenes(folder / "images", seed, _ROLES_OF)
+    labels = folder / "data"
+    labels.mkdir()
     people = [(image, one) for image, scene in enumerate(scenes.values(), 1) for one in scene]
-    write_json(folder / "vcoco_test.json", [_action(role, people) for role in _ROLES])
-    write_json(folder / "instances_vcoco_all_2014.json", _instances(list(scenes), people))
+    write_json(labels / "vcoco_test.json", [_action(role, people) for role in _ROLES])
+    write_json(labels / "instances_vcoco_all_2014.json", _instances(list(scenes), people))
     models = {}
     for model, skill in MODELS.items():
         chance = random.Random(seed)
@@ -40,7 +42,7 @@ def write_demo(folder: Path, seed: int) -> DemoFiles:
         ]
         models[model] = [folder / f"{model}.json"]
         write_json(models[model][0], records)
-    return DemoFiles(folder / "vcoco_test.json", models, images=folder / "images")
+    return DemoFiles(labels, models, images=folder / "images")
 
 
 def _action(role: str, people: Sequence[tuple[int, Interaction]]) -> dict[str, object]:

@@ -9,7 +9,7 @@ from itertools import chain
 
 import numpy as np
 
-from snellen.benchmarks.hoi.fields import LARGEST, Fields, Numbers, refuse_repeats
+from snellen.benchmarks.hoi.fields import LARGEST, Fields, Numbers, narrowed, refuse_repeats
 from snellen.benchmarks.hoi.images import find_images
 from snellen.benchmarks.hoi.loading import (
     UPLOAD_VERSION,
@@ -24,7 +24,6 @@ from snellen.benchmarks.hoi.vcoco.actions import Vocabulary
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, shown, some
 from snellen.core.source import Source
-from snellen.formats.coco_instances import Blame
 from snellen.formats.json import encode_json, paused_gc
 from snellen.metrics.overlap import Floats
 
@@ -128,7 +127,7 @@ class _Table:
         records.blame.faults.raise_any()
         return values, np.repeat(given, self._counts)
 
-    def fill(self, key: str, out: Floats, zero: object) -> bool:
+    def fill(self, key: str, out: Floats, zero: float | Sequence[float]) -> bool:
         """Write a key's values into a column of NaN, and say whether every row had it."""
         values, given = self.column(key, out.shape[1] if out.ndim > 1 else 0)
         if (vast := np.abs(values) > LARGEST).any():
@@ -141,9 +140,8 @@ class _Table:
         return bool((given | self.zero_filled).all())
 
     def _blame_vast(self, key: str, values: Numbers, given: Flags, vast: Flags) -> None:
-        places, blame = np.flatnonzero(given), self.rows.blame
-        Blame(blame.source, lambda row: blame.label(places[row]), blame.faults).add(
-            vast.reshape(len(values), -1).any(axis=1),
+        narrowed(self.rows.blame, given).add(
+            np.asarray(vast.reshape(len(values), -1).any(axis=1)),
             lambda row: f"{key} is {shown(values[row])}",
             "write finite numbers, or NaN for no prediction",
             "not_finite",
@@ -154,6 +152,8 @@ class _Table:
     ) -> tuple[Detections, list[str]]:
         """The detections, with `image` holding ids; and the keys that some of them lack."""
         count = len(self.person)
+        if self._counts is None:
+            self.records = self.records.preloaded(agents, roles, 5)
         scores = np.full((len(agents), count), np.nan, np.float32)
         boxes = np.full((len(roles), count, 5), np.nan, np.float32)
         whole = {key: self.fill(key, out, 0) for key, out in zip(agents, scores, strict=True)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import PurePath
 
 import numpy as np
@@ -81,8 +82,7 @@ def read_truth(given: Source, options: VCocoOptions, context: Context) -> Truth:
     places = _image_places(dataset, images)
     kept = _Annotations(dataset, places)
     people = _people(source, kept, vocabulary, actions, image_ids)
-    done = people.does.any(axis=0).tolist()
-    if empty := [action for action, has in zip(vocabulary.actions, done, strict=True) if not has]:
+    if empty := list(compress(vocabulary.actions, people.does.sum(axis=0) == 0)):
         message = f"nobody in the truth does {some(empty, 8)}, so the means leave that out"
         context.warn("empty_classes", message)
     files = [dataset.file_names[place] or name for place, name in zip(places, images, strict=True)]
@@ -113,7 +113,7 @@ def _image_places(dataset: Dataset, images: Sequence[str]) -> Index:
         raise InputError(dataset.source, "", problem, _SAME_RELEASE, code="wrong_split")
     places = np.array([known[name] for name in images], np.intp)
     if not (sizes := dataset.sizes[places].all(axis=1)).all():
-        record, problem = f"image {images[sizes.argmin()]}", "has no width and height"
+        record, problem = f"image {images[int(sizes.argmin())]}", "has no width and height"
         raise InputError(dataset.source, record, problem, _SAME_RELEASE, code="bad_image_size")
     return places
 
@@ -182,7 +182,7 @@ def _people(
             if stray.any():
                 record = f"image {images[kept.image[person[visible][stray][0]]]}"
                 problem = (
-                    f"{words.roles[role]} points to annotation {ids[visible][stray][0]}, which is "
+                    f"{words.roles[int(role)]} points to annotation {ids[visible][stray][0]}, which is "
                     "absent from that image, ignored or without area"
                 )
                 raise InputError(source, record, problem, _SAME_RELEASE, code="unknown_annotation")
