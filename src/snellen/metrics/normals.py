@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from snellen.metrics.normal_draws import Index, leading_pairs, scattered_pairs, voters
+
 Colours: TypeAlias = NDArray[np.uint8]
 Floats: TypeAlias = NDArray[np.float64]
-Index: TypeAlias = NDArray[np.int64]
+Reals: TypeAlias = NDArray[np.floating[Any]]
 
 UNLABELLED_GREYS = (0, 128, 201)
-ROUNDS = 500
-_VOTERS = 500
 _RIGHT = math.cos(math.radians(11.25))
 _NEAR = math.cos(math.radians(30))
 _SMOOTH = math.cos(math.radians(40))
+_BALLOT = 125  # voters at a time
+_DOUBT = 1e-5  # far above the error of a cosine in single precision
 _STRIP = 25_000  # pixels at a time: they stay in cache, and BLAS starts no threads for them
 
 
@@ -61,28 +62,28 @@ def align_normals(predicted: Colours, true: Colours, rules: NormalRules = OFFICI
     Each round proposes the rotation that aligns two pixels, and 500 other pixels vote on it. The
     draws are seeded anew for every image. A truth without a valid pixel scores 1.
     """
-    true_planes = _planes(true)
-    valid = _valid(true_planes, true.shape[1], rules.centre)
+    planes = np.empty((6, true.size // 3), np.uint8)  # so that arithmetic runs along memory
+    planes[:3], planes[3:] = predicted.reshape(-1, 3).T, true.reshape(-1, 3).T
+    valid = _valid(planes[3:], true.shape[1], rules.centre)
     places = np.flatnonzero(valid)
     count = len(places)
     if not count:
         return Alignment(1.0, 1.0, 0)
-    planes = np.concatenate([_planes(predicted), true_planes])
     pairs = scattered_pairs(count) if rules.pairs_anywhere else leading_pairs(min(count, len(true)))
     rotations, parallel = _rotations(planes[:, places[pairs]], rules.centre)
-    votes = _votes(planes, places[voters(count)[: len(rotations)]], rotations, rules.centre)
-    best = int(votes.argmax())
-    right = near = 0
-    for strip in _strips(len(valid), _STRIP):
-        cosines = _rotated_cosines(planes[:, strip] - rules.centre, rotations[best])
-        right += int(np.count_nonzero((cosines > _RIGHT) & valid[strip]))
-        near += int(np.count_nonzero((cosines > _NEAR) & valid[strip]))
-    return Alignment(right / count, near / count, count, best, int(votes[best]), best in parallel)
 
+    def misses(rounds: Index, ballot: slice) -> Index:
+        counts = []
+        for strip in _strips(len(rounds), _STRIP // _BALLOT):
+            colours = planes.take(places.take(electorate[rounds[strip], ballot]), axis=1)
+            vectors = _vectors(colours, rules.centre).transpose(1, 0, 2)
+            counts.append((_cosines(vectors, rotations[rounds[strip]]) <= _RIGHT).sum(axis=1))
+        return np.concatenate(counts)
 
-def _planes(image: Colours) -> Colours:
-    """(height, width, 3) as (3, pixels), so that arithmetic runs along memory."""
-    return np.ascontiguousarray(image.reshape(-1, 3).T)
+    electorate = voters(count)
+    best, votes = _elect(len(rotations), electorate.shape[1], misses)
+    right, near = _count_close(planes, valid, rotations[best], rules.centre)
+    return Alignment(right / count, near / count, count, best, votes, best in parallel)
 
 
 def _strips(length: int, step: int) -> Iterator[slice]:
@@ -93,51 +94,22 @@ def _valid(planes: Colours, width: int, centre: float) -> NDArray[np.bool_]:
     """Mark the pixels that have a label, and no neighbour more than 40 degrees away."""
     red, green, blue = planes
     dropped: NDArray[np.bool_] = (red == green) & (red == blue)
-    dropped[dropped] = np.isin(red[dropped], UNLABELLED_GREYS)
-    for strip in _strips(len(red), max(_STRIP // width, 1) * width):
-        rows = slice(strip.start, strip.stop + width)  # and one more, for the pairs below
-        vectors, marks = planes[:, rows] - centre, dropped[rows]
-        length = np.sqrt(np.einsum("ij,ij->j", vectors, vectors))
-        for step in (1, width):
-            dot = np.einsum("ij,ij->j", vectors[:, :-step], vectors[:, step:])
-            apart = dot < _SMOOTH * length[:-step] * length[step:]
-            if step != width:
-                apart[width - 1 :: width] = False  # a row's end is not beside the next row's start
-            marks[:-step] |= apart
-            marks[step:] |= apart
+    dropped &= np.logical_or.reduce([red == grey for grey in UNLABELLED_GREYS])
+    # Colours that far apart differ, in some channel, by over a sixth of the spread of either's
+    # channels. That is quick to test on bytes, and leaves few pairs to measure.
+    slight = (planes.max(axis=0) - planes.min(axis=0)) // 6
+    for step in (1, width):
+        first, second = planes[:, :-step], planes[:, step:]
+        change = (np.maximum(first, second) - np.minimum(first, second)).max(axis=0)
+        places = np.flatnonzero(change > slight[:-step])
+        if step != width:
+            places = places[places % width != width - 1]  # the next pixel starts another row
+        for strip in _strips(len(places), _STRIP):
+            pixels = places[strip]
+            vectors = np.concatenate([planes[:, pixels], planes[:, pixels + step]]) - centre
+            apart = pixels[_cosines(vectors, np.eye(3)) < _SMOOTH]
+            dropped[apart] = dropped[apart + step] = True
     return ~dropped
-
-
-@lru_cache(maxsize=64)
-def leading_pairs(count: int) -> Index:
-    """Two of the first `count` pixels for each round but the first, as the official draw."""
-    stream = np.random.RandomState(0)
-    rounds = range(1, ROUNDS if count > 1 else 1)
-    return np.array([stream.permutation(count)[:2] for _ in rounds], np.int64).reshape(-1, 2)
-
-
-def scattered_pairs(count: int) -> Index:
-    """Two different pixels out of all, for each round but the first."""
-    if count < 2:
-        return np.zeros((0, 2), np.int64)
-    stream = np.random.RandomState(0)
-    first = stream.randint(0, count, ROUNDS - 1, np.int64)
-    return np.stack([first, (first + stream.randint(1, count, ROUNDS - 1, np.int64)) % count], 1)
-
-
-@lru_cache(maxsize=4)  # a distorted twin has its original's truth, and so its count
-def voters(count: int) -> Index:
-    """The pixels that vote in each round, as (rounds, voters)."""
-    stream = np.random.default_rng(0)
-    return np.array([stream.choice(count, min(count, _VOTERS), False) for _ in range(ROUNDS)])
-
-
-def draws_as_published() -> bool:
-    """Whether NumPy still draws the voters as it did for the published scores.
-
-    It promises that for the pairs' generator, but not for this one.
-    """
-    return voters(307_200)[0, :3].tolist() == [305_898, 264_766, 45_837]
 
 
 def _rotations(pairs: Colours, centre: float) -> tuple[Floats, set[int]]:
@@ -152,20 +124,47 @@ def _rotations(pairs: Colours, centre: float) -> tuple[Floats, set[int]]:
     return np.concatenate([np.eye(3)[None], left @ right]), set(parallel.tolist())
 
 
-def _votes(planes: Colours, pixels: Index, rotations: Floats, centre: float) -> Index:
-    votes = []
-    for rounds in _strips(len(rotations), _STRIP // _VOTERS):
-        vectors = (planes.take(pixels[rounds], axis=1) - centre).transpose(1, 0, 2)
-        votes.append((_rotated_cosines(vectors, rotations[rounds]) > _RIGHT).sum(axis=1))
-    return np.concatenate(votes)
+def _elect(rounds: int, size: int, misses: Callable[[Index, slice], Index]) -> tuple[int, int]:
+    """The earliest round with the most votes, and their number.
+
+    A round is dropped once it has more misses than some other has in all.
+    """
+    alive, missed, fewest = np.arange(rounds), np.zeros(rounds, np.int64), size
+    for ballot in _strips(size, _BALLOT):
+        missed += misses(alive, ballot)
+        fewest = min(fewest, int(misses(alive[[missed.argmin()]], slice(None))[0]))
+        alive, missed = alive[missed <= fewest], missed[missed <= fewest]
+    return int(alive[missed.argmin()]), size - fewest
 
 
-def _rotated_cosines(vectors: Floats, rotation: Floats) -> Floats:
-    """Compare (..., 6, pixels) vectors of any length: three predicted rows, then three true."""
+def _count_close(
+    planes: Colours, valid: NDArray[np.bool_], rotation: Floats, centre: float
+) -> tuple[int, int]:
+    """How many valid pixels are right, and how many near. Close calls get double precision."""
+    rough, single = np.empty(len(valid), np.float32), rotation.astype(np.float32)
+    for strip in _strips(len(valid), _STRIP):
+        rough[strip] = _cosines(_vectors(planes[:, strip], centre, np.float32), single)
+    rough *= valid
+    counts = []
+    for limit in (_RIGHT, _NEAR):
+        sure = rough > limit + _DOUBT
+        unsure = planes[:, np.flatnonzero((rough > limit - _DOUBT) ^ sure)] - centre
+        counts.append(np.count_nonzero(sure) + np.count_nonzero(_cosines(unsure, rotation) > limit))
+    return int(counts[0]), int(counts[1])
+
+
+def _vectors(colours: Colours, centre: float, kind: type[np.floating[Any]] = np.float64) -> Reals:
+    vectors = colours.astype(kind)  # converting first is faster than a mixed subtraction
+    vectors -= centre
+    return vectors
+
+
+def _cosines(vectors: Reals, rotation: Reals) -> Reals:
+    """Compare (..., 6, pixels) vectors of any length: three rows to rotate, then three others."""
     predicted, true = vectors[..., :3, :], vectors[..., 3:, :]
     dot = "...ij,...ij->...j"
     lengths = np.einsum(dot, predicted, predicted)
     lengths *= np.einsum(dot, true, true)
-    cosines: Floats = np.einsum(dot, rotation @ predicted, true)
+    cosines: Reals = np.einsum(dot, rotation @ predicted, true)
     cosines /= np.sqrt(lengths, out=lengths)
     return cosines

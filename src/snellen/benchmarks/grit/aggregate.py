@@ -135,12 +135,12 @@ class _Plan:
         if self.sources:  # a group needs each source that its task has
             needed = np.array([members.sizes(weights) for members in self.sources]) >= MIN_CELL
             defined &= (filled == needed).all(axis=0)
-        tasks, metrics = np.flatnonzero(defined).tolist(), {}
         if self.family.partition == "agg":
             middle, margin = _combined(mean, spread, filled, axis=0)
         else:
             middle, margin = mean[0], _t(size[0]) * (np.sqrt(spread[0]) + _GUARD)
-        for task in tasks:
+        metrics: Metrics = {}
+        for task in np.flatnonzero(defined).tolist():
             metrics |= self._finished(_KEYS[task], middle[task], margin[task])
             if self.family.partition != "agg":
                 metrics[self._name(_KEYS[task], "cnt")] = _count(size[0, task])
@@ -254,7 +254,8 @@ def support(evidence: Evidence) -> dict[str, int]:
     A partition and its opposite add up to something published, so both get the smaller size,
     and so does their combination. A metric of all tasks gets its whole size.
     """
-    cells, ones, counts = Cells(evidence), evidence.ones(), {}
+    cells, ones = Cells(evidence), evidence.ones()
+    counts: dict[str, int] = {}
     for plan in _plans(cells, FAMILIES):
         _, group, partition = plan.family
         names = next((two for two in (SOURCES, CONCEPTS) if partition in two), (partition,))

@@ -14,7 +14,7 @@ from snellen.benchmarks.grit.overlays import overlay
 from snellen.benchmarks.grit.rules import LOSSES
 from snellen.benchmarks.grit.tasks import GROUPS, TASKS
 from snellen.core.evidence import Evidence, Metrics
-from snellen.core.views import Bars, Cell, Column, Diagnosis, Example, Gallery, Table
+from snellen.core.views import Bars, Block, Cell, Column, Diagnosis, Example, Gallery, Role, Table
 
 _NOT_SUBMITTED = "not_submitted"
 _LEGEND = (
@@ -42,7 +42,7 @@ def diagnose(evidence: Evidence) -> Diagnosis:
             rows.append([name, 100 - sum(points.values()), *(p or None for p in points.values())])
     ranked = {kind: costs[kind] for kind in sorted(costs, key=lambda k: -costs[k]) if costs[kind]}
     columns = [Column("Task"), Column("Accuracy"), *map(Column, LOSSES)]
-    blocks = [
+    blocks: list[Block] = [
         Bars("Points of overall lost", ranked, note="With overall, they sum to 100."),
         Table("Points lost in each task", columns, rows, _LEGEND),
         *_distortions(evidence),
@@ -68,8 +68,8 @@ def _distortions(evidence: Evidence) -> Iterator[Table]:
 
 def sample_rows(evidence: Evidence) -> Iterator[Mapping[str, Any]]:
     """A row for each sample of a submitted task."""
-    names = ("id", "task", "score", "confidence", "source", "new_source", "new_concept")
-    names += ("distorted", "unstable")
+    names = ["id", "task", "score", "confidence", "source"]
+    names += ["new_source", "new_concept", "distorted", "unstable"]
     scored = ~np.isnan(evidence.samples["score"])
     columns = [evidence.samples[name][scored].tolist() for name in names]
     for error, *values in zip(_main_errors(evidence)[scored].tolist(), *columns, strict=True):
@@ -113,7 +113,7 @@ def galleries(evidence: Evidence, limit: int) -> Iterator[Gallery]:
 def _example(evidence: Evidence, row: int, error: str) -> Example:
     sample = {name: column[row] for name, column in evidence.samples.items()}
     box, true, predicted = (json.loads(sample[name]) for name in ("box", "truth", "prediction"))
-    layers = {"truth": true, "prediction": predicted}
+    layers: dict[Role, Any] = {"truth": true, "prediction": predicted}
     picture, facts = overlay(TASKS[sample["task"]], sample["image"], sample["query"], box, layers)
     outcome = f"{sample['score']:.2f} at confidence {sample['confidence']:.2f} ({error})"
     return Example(sample["id"], facts | {"score": outcome}, [picture] if picture.image else [])

@@ -157,7 +157,7 @@ def _save_nyu_images(path: Path, folder: Path, context: Context) -> None:
     with open_hdf5(path) as file:
         images = file.get("images")
         shape = getattr(images, "shape", None) or ()
-        if len(shape) != 4 or shape[1] != 3 or images.dtype != np.uint8:
+        if len(shape) != 4 or shape[1:2] != (3,) or images.dtype != np.uint8:
             fix = "give nyu_depth_v2_labeled.mat"
             raise InputError(path, "", "holds no images", fix, code="bad_hdf5")
         with context.progress("Saving NYUv2 images", len(images)) as advance:

@@ -122,7 +122,8 @@ def _from_file(source: Source, stack: ExitStack, entry: Entry, audit: Audit) -> 
     if PurePath(source.name).name == PARAMS_FILE:
         _read_params(source, entry, audit)
         return {}
-    folder = source.path and stack.enter_context(open_tree(Source.of(source.path.parent, "")))
+    beside = source.path.parent if source.path else None
+    folder = stack.enter_context(open_tree(Source.of(beside, "predictions"))) if beside else None
     return {task_of_file(source): TaskFile(source, folder, "normals/")}
 
 

@@ -20,6 +20,7 @@ from snellen.core.evidence import Columns, Evidence, concatenate
 from snellen.core.signature import Setup
 from snellen.formats.json import encode_json
 from snellen.metrics import normals
+from snellen.metrics.normal_draws import draws_as_published
 
 NORMAL_RULES = {"official": normals.OFFICIAL, "corrected": normals.CORRECTED}
 _MARKERS: Mapping[str, Callable[[Sequence[Any], Sequence[Any]], list[Mark]]] = {
@@ -180,7 +181,7 @@ def _warn_about_normals(samples: Columns, context: Context) -> None:
             "normals gave the winning rotation, so another machine may score them differently."
         )
         context.warn("unstable_normals", message)
-    if not normals.draws_as_published():
+    if not draws_as_published():
         message = (
             f"NumPy {np.__version__} draws other random numbers than the official scorer's, so "
             "normal scores differ a little from published ones. NumPy 2.4 draws the same."

@@ -48,7 +48,7 @@ def _gaussian_noise(image: Image.Image, spread: float, dice: RandomState) -> Lev
 
 
 def _shot_noise(image: Image.Image, photons: float, dice: RandomState) -> Levels:
-    return dice.poisson(_levels(image) * photons / 255) * (255 / photons)
+    return np.asarray(dice.poisson(_levels(image) * photons / 255) * (255 / photons))
 
 
 def _impulse_noise(image: Image.Image, share: float, dice: RandomState) -> Levels:
@@ -92,7 +92,8 @@ def _convolved(image: Image.Image, kernel: Levels) -> Levels:
     padded = np.pad(_levels(image), [(margin, margin), (margin, margin), (0, 0)], "symmetric")
     shape = padded.shape[:2]
     spectrum = np.fft.rfft2(padded, axes=(0, 1)) * np.fft.rfft2(kernel, shape)[..., None]
-    return np.fft.irfft2(spectrum, shape, (0, 1))[2 * margin :, 2 * margin :] / kernel.sum()
+    whole = np.fft.irfft2(spectrum, shape, (0, 1))
+    return np.asarray(whole[2 * margin :, 2 * margin :] / kernel.sum())
 
 
 def _brightness(image: Image.Image, lift: float, dice: RandomState) -> Levels:
