@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint test-models benchmarks
+.PHONY: demo test lint test-install test-models benchmarks
 
 demo: $(VENV)/.core
 	$(BIN)/snellen demo
@@ -16,6 +16,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-install: $(VENV)/.dev
+	$(BIN)/python tests/follow_readme.py
 
 test-models: $(VENV)/.test $(VENV)/.vlm
 	$(BIN)/pip install --quiet 'transformers[serving]'

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -99,17 +100,19 @@ class Benchmark(ABC, Generic[OptionsT, TruthT, PredictionsT]):
     def split_batch(self, batch: object, truth: TruthT, options: OptionsT) -> Mapping[str, object]:
         """Turn one `Evaluator.update` into a record per sample id.
 
-        Records pickle, and share no memory with the batch. By default the batch is already such
-        a mapping.
+        Records pickle, and share no memory with the batch. By default the batch is a list of
+        mappings that each have an `id`.
         """
-        if not isinstance(batch, Mapping):
-            fix = "pass a mapping from each sample's id to its prediction"
-            raise InputError("<batch>", "", "is not a mapping", fix, code="bad_batch")
-        return {str(key): record for key, record in batch.items()}
+        if not isinstance(batch, Sequence) or not all(
+            isinstance(row, Mapping) and "id" in row for row in batch
+        ):
+            fix = "pass a list of dicts, each with its sample's id under 'id'"
+            raise InputError("<batch>", "", "is not a list of records", fix, code="bad_batch")
+        return {str(row["id"]): copy.deepcopy(row) for row in batch}
 
     def join_batches(self, records: Mapping[str, object]) -> Sequence[Source]:
         """Turn the records from `split_batch` into what `read_predictions` takes."""
-        return [Source.of(dict(records), "predictions")]
+        return [Source.of(list(records.values()), "predictions")]
 
     # Analysis
 
