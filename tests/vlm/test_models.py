@@ -167,5 +167,9 @@ def test_judge_runs_against_transformers_serve(cli, served, tmp_path):
     judge = ("--protocol", "rules+llm", "--judge", SMOLLM, "--judge-url", served)
     limits = ("--judge-max-tokens", 12, "--judge-timeout", 600, "--judge-cache", tmp_path / "cache")
     outcome = cli("score", "benchlmm", *files, *judge, *limits, "--json")
-    print(outcome)
-    assert outcome.status == 0
+    assert outcome.status == 0, outcome.err
+    assert f"judge:{SMOLLM}" in outcome.json["signature"]
+    assert outcome.json["provenance"]["judge"]["from_cache"] == 0
+    again = cli("score", "benchlmm", *files, *judge, *limits, "--json").json
+    assert again["metrics"] == outcome.json["metrics"]
+    assert again["provenance"]["judge"]["from_cache"] == 1

@@ -51,7 +51,7 @@ def test_writes_the_originals_names_and_fields_and_they_score(cli, arguments, sc
     assert score()["RS"] == score()["game"] == 100
 
 
-def test_missing_or_damaged_image_affects_one_row_and_only_it_is_tried_again(
+def test_bad_image_affects_one_row_and_only_it_is_tried_again(
     cli, arguments, endpoint, score, tmp_path
 ):
     (tmp_path / "images/RS/0.png").unlink()
@@ -94,7 +94,7 @@ def test_shards_cover_every_question_once(cli, arguments, endpoint, score):
 
 def test_null_cut_off_and_refused_replies(cli, arguments, endpoint, tmp_path):
     endpoint.script = [
-        said(None, "length"), said("3 or", "length"), said(None, refusal="No."), failure(400, "big"),
+        said(None, "length"), said("3 or", "length"), said(None, refusal="No."), failure(400),
     ]  # fmt: skip
     assert cli(*arguments, "--concurrency", 1).codes == ["unanswered"] * 2
     rows = read_rows(tmp_path / "out" / ANSWERS)
@@ -108,7 +108,7 @@ def test_outage_writes_no_answers_and_the_run_resumes(
     endpoint.script = [said("0"), failure(429, type="insufficient_quota")]
     outcome = cli(*arguments, "--concurrency", 1, *more)
     assert (outcome.status, outcome.codes) == (4, ["quota_spent"])
-    assert "3 of 4 questions are left" in outcome.err
+    assert "Questions left: 3 of 4" in outcome.err
     (journal,) = (tmp_path / "out").iterdir()
     assert journal.suffix == ".journal"
     assert KEY not in journal.read_text()

@@ -8,7 +8,7 @@ _VISION = {
 }  # fmt: skip
 
 
-def _tokenizer():
+def _tokenizer(**options):
     from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
     from transformers import PreTrainedTokenizerFast
 
@@ -17,9 +17,7 @@ def _tokenizer():
     characters.pre_tokenizer = pre_tokenizers.Split(Regex("."), "isolated")
     characters.decoder = decoders.Fuse()
     roles = dict(zip(("pad_token", "bos_token", "eos_token", "unk_token"), names, strict=False))
-    return PreTrainedTokenizerFast(
-        tokenizer_object=characters, extra_special_tokens={"image_token": "<image>"}, **roles
-    )
+    return PreTrainedTokenizerFast(tokenizer_object=characters, **roles, **options)
 
 
 def _text():
@@ -39,7 +37,8 @@ def save_llava(folder):
     tr.LlavaForConditionalGeneration(config).save_pretrained(folder)
     images = tr.CLIPImageProcessor(size={"shortest_edge": 28}, crop_size=28)
     layout = {"vision_feature_select_strategy": "default", "num_additional_image_tokens": 1}
-    tr.LlavaProcessor(images, _tokenizer(), patch_size=14, **layout).save_pretrained(folder)
+    tokenizer = _tokenizer(extra_special_tokens={"image_token": "<image>"})
+    tr.LlavaProcessor(images, tokenizer, patch_size=14, **layout).save_pretrained(folder)
     return folder
 
 

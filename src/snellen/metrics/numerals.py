@@ -48,6 +48,8 @@ def _is_pronoun(tokens: Sequence[str], at: int) -> bool:
     if tokens[at] != "one":
         return False
     before, after = tokens[at - 1] if at else "", list(tokens[at + 1 : at + 2])
+    if before == "the" and at > 1 and tokens[at - 2] in ("just", "only"):
+        return False
     return before in _POINTERS or after in (["of"], ["another"], ["can"], ["could"], ["might"])
 
 

@@ -24,7 +24,8 @@ def test_undecided_counts_as_rejected_and_unclear_is_left_out(cli, tmp_path):
     outcome = cli("benchlmm", "agreement", labels, "--disagreements", differing, "--json")
     assert outcome.json["metrics"] == {
         "rows": 3, "agreement": pytest.approx(200 / 3), "undecided": 2, "unclear": 1,
-        "wrong_accepted": 0, "wrong_accepted_rate": 0, "right_rejected": 1, "right_rejected_rate": 50,
+        "wrong_accepted": 0, "wrong_accepted_rate": 0,
+        "right_rejected": 1, "right_rejected_rate": 50,
     }  # fmt: skip
     assert json.loads(differing.read_text())["record"] == "line 2"
     assert "66.7" in cli("benchlmm", "agreement", labels).out

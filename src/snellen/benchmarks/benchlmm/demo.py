@@ -1,28 +1,26 @@
-"""Synthetic questions about coloured shapes, drawn in each style, and two models' answers."""
+"""Synthetic questions about coloured shapes, under each style's name, and two models' answers."""
 
 from __future__ import annotations
 
-import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from PIL import Image, ImageDraw
-
 from snellen.benchmarks.benchlmm.styles import FAMILY_OF, QUESTIONS_PREFIX, image_folder
 from snellen.core.benchmark import DemoFiles
 from snellen.formats.atomic import write_bytes
 from snellen.formats.json import encode_json
+from snellen.formats.synthetic import Thing, save_scene
 
-_SCENES = 8
+_SCENES = 6
 _COLOURS = ("red", "green", "blue", "orange", "purple")
-_SIDES = {"triangle": 3, "square": 4, "hexagon": 6}
+_SHAPES = ("triangle", "square", "circle")
 _NUMBERS = ("zero", "one", "two", "three", "four", "five")
 _SHORT = "\nAnswer the question using a single word or phrase."
 _SKILL = {"baseline": 0.0, "improved": 0.14}
 _ACCURACY = {"artistic": 0.66, "sensor": 0.48, "application": 0.54}
-_BACKGROUNDS = {"artistic": "#fbf3df", "sensor": "#20242b", "application": "#cfdccb"}
+_SKIES = {"artistic": "beach", "sensor": "dusk", "application": "day"}
 _MANNERS = ("{}", "{}.", "**{}**", "The answer is {}.", "<think>Let me look.</think> {}")
 
 
@@ -49,8 +47,8 @@ def write_demo(folder: Path, seed: int) -> DemoFiles:
         answers: dict[str, list[dict[str, object]]] = {model: [] for model in _SKILL}
         for number in range(_SCENES):
             count = random.randint(1, 4)
-            scene = _Scene(count, random.choice(_COLOURS), random.choice(list(_SIDES)))
-            image = f"{style}_{number}.png"
+            scene = _Scene(count, random.choice(_COLOURS), random.choice(_SHAPES))
+            image = f"{style}_{number}.jpg"
             _draw(folder / "images" / image_folder(style) / image, scene, family, random)
             for item in _items(scene, style, number):
                 row = {"question_id": len(questions) + 1}
@@ -72,7 +70,7 @@ def write_demo(folder: Path, seed: int) -> DemoFiles:
 def _items(scene: _Scene, style: str, number: int) -> Iterator[_Item]:
     count, colour, shape = scene.count, scene.colour, scene.shape
     other_colours = [other for other in _COLOURS if other != colour]
-    other_shapes = [other for other in _SIDES if other != shape]
+    other_shapes = [other for other in _SHAPES if other != shape]
     yield _Item(
         f"How many shapes are there?{_SHORT}",
         str(count),
@@ -80,7 +78,7 @@ def _items(scene: _Scene, style: str, number: int) -> Iterator[_Item]:
         [str(count + 1), _NUMBERS[count - 1], f"{count} or {count + 1}"],
     )
     yield _Item(f"What colour are the shapes?{_SHORT}", colour, [colour], other_colours)
-    asked = list(_SIDES)[number % len(_SIDES)]
+    asked = _SHAPES[number % len(_SHAPES)]
     truth, opposite = ("Yes", "No") if asked == shape else ("No", "Yes")
     yield _Item(f"Is there a {asked} in the image?{_SHORT}", truth, [truth], [opposite])
     if style not in ("Robots", "game"):
@@ -88,7 +86,7 @@ def _items(scene: _Scene, style: str, number: int) -> Iterator[_Item]:
         yield _Item(text, shape, [shape, f"{shape}s"], other_shapes)
         return
     options = {
-        name: f"({letter}) pick up the {name}" for letter, name in zip("ABC", _SIDES, strict=True)
+        name: f"({letter}) pick up the {name}" for letter, name in zip("ABC", _SHAPES, strict=True)
     }
     text = f"Clear the table. What should you do next? {' '.join(options.values())}"
     wrong = [options[other] for other in other_shapes]
@@ -96,14 +94,11 @@ def _items(scene: _Scene, style: str, number: int) -> Iterator[_Item]:
 
 
 def _draw(path: Path, scene: _Scene, family: str, random: Random) -> None:
-    image = Image.new("P", (160, 120), _BACKGROUNDS[family])
-    pen = ImageDraw.Draw(image)
+    things = []
     for cell in random.sample(range(6), scene.count):
-        circle = (30 + 50 * (cell % 3), 32 + 56 * (cell // 3), random.randint(15, 23))
-        pen.regular_polygon(circle, _SIDES[scene.shape], random.randrange(90), scene.colour, "grey")
-    encoded = io.BytesIO()
-    image.save(encoded, "PNG")
-    write_bytes(path, encoded.getvalue(), durable=False)
+        x, y, size = 20 + 100 * (cell % 3), 25 + 105 * (cell // 3), random.randint(55, 80)
+        things.append(Thing(scene.shape, (x, y, x + size, y + size), scene.colour))
+    save_scene(path, (320, 240), things, seed=random.randrange(1000), sky=_SKIES[family])
 
 
 def _write_rows(path: Path, rows: Sequence[object]) -> None:

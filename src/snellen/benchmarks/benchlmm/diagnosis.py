@@ -45,6 +45,7 @@ def diagnose(evidence: Evidence) -> Diagnosis:
         metrics |= {f"{label}.{name}": value for name, value in scores.items()}
     metrics["style_flips"] = len(flips)
     blocks = [
+        Bars("Score by style", {s: _accuracy(evidence, own) for s, own in styles.items()}, "%"),
         _by_type(evidence, kinds),
         _by_style_and_type(metrics, list(styles), list(kinds)),
         Bars("Answers that lost points", causes, "answers", digits=0),

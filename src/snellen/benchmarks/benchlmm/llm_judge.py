@@ -20,7 +20,7 @@ from snellen.clients.chat import ChatClient, Endpoint, Reply, base_url
 from snellen.clients.chat_errors import ChatError
 from snellen.clients.fan_out import fan_out, with_remainder
 from snellen.core.context import Context
-from snellen.core.errors import UnfinishedError, counted, shown, some
+from snellen.core.errors import UnfinishedError, shown, some
 from snellen.formats.json import encode_json
 
 _ASKS = 2  # a reply that is no verdict gets one reminder of the form
@@ -52,8 +52,8 @@ def ask_judge(
         except UnfinishedError as error:
             left, total = len(session.waiting()), len(session.requests)
             remainder = (
-                f"There is no score yet: {left:,} of {counted(total, 'verdict')} are left, "
-                f"and {total - left:,} are kept in {path}"
+                f"There is no score yet. Verdicts left: {left:,} of {total:,}; "
+                f"the others are kept in {path}"
             )
             raise with_remainder(error, remainder) from None
     session.report(len(waiting), context)

@@ -120,7 +120,7 @@ class _Loaded:
         with self._lock, self._torch.inference_mode():
             # Seeded by the questions, so that neither order nor workers change a sample.
             keys = "\n".join(request.key for request in batch).encode()
-            self._torch.manual_seed(self._spec.decoding.seed * 2**32 + zlib.crc32(keys))
+            self._torch.manual_seed(zlib.crc32(keys, self._spec.decoding.seed))
             try:
                 return self._generate([request.prompt for request in batch], images)
             except self._torch.OutOfMemoryError:

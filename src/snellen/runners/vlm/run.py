@@ -10,7 +10,7 @@ from functools import partial
 
 from snellen.clients.fan_out import with_remainder
 from snellen.core.context import Context
-from snellen.core.errors import InputError, UnfinishedError, counted
+from snellen.core.errors import InputError, UnfinishedError
 from snellen.core.source import Source
 from snellen.formats.files import read_bytes
 from snellen.formats.journal import Journal
@@ -45,7 +45,7 @@ def answer_all(
                 answerer.answer(waiting, deliver)
         except UnfinishedError as error:
             left = sum(name not in journal.done for name in entries.values())
-            remainder = f"{left:,} of {counted(len(requests), 'question')} are left"
+            remainder = f"Questions left: {left:,} of {len(requests):,}"
             raise with_remainder(error, remainder) from None
     return outcomes
 

@@ -21,6 +21,7 @@ _COMMITS = re.compile(
     r"\b(?:(?:best|correct|right|recommended|appropriate|suitable|optimal|logical|final|next|first"
     r"|immediate|my|the|chosen|selected) (?:next |possible |course of )?"
     r"(?:action|answer|option|choice|step|move|decision|thing to do)(?!s)"
+    r"|go with|(?:is|be) (?:best|recommended|advisable) to"
     r"|(?:answer|action|choice|decision) ?:|(?:i|we|you|player|robot) (?:\w+ )?(?:should|must)"
     r"|i(?: would| will|'d|'ll)? (?:choose|select|pick|recommend|suggest|go with)"
     r"|i(?:'d|'ll| would| will)(?! need| require))",
@@ -38,6 +39,7 @@ _GOAL = re.compile(
     r"\W*$",
     re.I,
 )
+_AIM = re.compile(r"\bto \w+ .*\b(?<!is )to $")  # "to get wood to make a chair"
 _VERB = re.compile(r"\b(?:is|be|are)\b|:")
 _CONDITIONAL = re.compile(
     r"\b(?:if|unless|otherwise|once|after(?:wards)?|alternatively|then|finally|later)\b", re.I
@@ -54,6 +56,7 @@ _DENIED = re.compile(
 )
 _EITHER = re.compile(r"\W*(?:or|/)\W*(?:\w+\W+){0,2}|\W*/\W*", re.I)
 _BOTH = re.compile(r"\W*(?:and\W*)?(?:option\W*)?", re.I)
+_SEQUENCE = re.compile(r"[,;]|\b(?:and|then|before|since|because|so)\b", re.I)
 _FILLERS = ARTICLES | words(
     "some more your my their its nearby for to into in on onto with from of up option action"
 )
@@ -153,22 +156,28 @@ def _commitment(line: str, mentions: Sequence[_Mention]) -> str | None:
         return ""
     if praise := _IS_BEST.search(line, standing[0].end):
         subjects = [mention for mention in standing if mention.end <= praise.start()]
-        if not _COMMITS.search(line, 0, standing[0].start):
+        is_supposed = re.match(r" (?:\w+ )?(?:if|when)\b", line[praise.end() :])
+        if not is_supposed and not _COMMITS.search(line, 0, standing[0].start):
             return "" if _CONDITIONAL.search(line, 0, praise.start()) else _settle(line, subjects)
     for cue in reversed(list(_COMMITS.finditer(line))):
         if _PURPOSE.search(line, max(0, cue.start() - 16), cue.start()):
             continue
-        if _CONDITIONAL.search(line, 0, cue.end()):
+        if _CONDITIONAL.search(line, line.rfind(" but ", 0, cue.start()) + 1, cue.end()):
             continue
         # In "the best action to harvest wool is ...", the goal is not the choice.
         verb = (
             None
-            if re.search(r"should|must|^i\b|:", cue[0], re.I)
+            if re.search(r"should|must|^i\b|:| to$|with$", cue[0], re.I)
             else _VERB.search(line, cue.end())
         )
         start = verb.end() if verb else cue.end()
         if after := [mention for mention in standing if mention.start >= start]:
-            return _settle(line, after)
+            gap = line[start : after[0].start]
+            is_aim = not after[0].by_letter and _AIM.search(gap)
+            lettered = [mention for mention in after if mention.by_letter]
+            return (
+                _settle(line, after) if not is_aim else _settle(line, lettered) if lettered else ""
+            )
     return ""
 
 
@@ -179,7 +188,8 @@ def _settle(line: str, mentions: Sequence[_Mention]) -> str | None:
             gap = line[one.end : other.start]
             if _EITHER.fullmatch(gap):
                 return NO_CHOICE
-            if _BOTH.fullmatch(gap):
+            is_its_label = not one.by_letter and other.by_letter and not _SEQUENCE.search(gap)
+            if _BOTH.fullmatch(gap) or (is_its_label and not mentions[0].by_letter):
                 return None
             if re.search(r"\bor\b", gap[-20:]) or (
                 not one.by_letter and re.search(r"\bfirst\b", line)

@@ -11,7 +11,8 @@ from snellen.metrics.numerals import with_digits
 from snellen.metrics.words import DASH, tokens
 
 _LIST_NUMBER = re.compile(r"^\(?\d\d?[.)](?:\n| +)(?=\D)", re.M)
-_CONNECTIVES = words("; but however although though while whereas because since yet except")
+SUBORDINATORS = words("although though while whereas because since")
+_CONNECTIVES = SUBORDINATORS | words("; but however yet except")
 _AFTER_COMMA = words("so which as where who")
 _ENDS_DENIAL = words(f": {DASH} only just so instead")
 _SUBJECTS = words("i it there the this they we he she a an")
@@ -71,6 +72,9 @@ def _split(sentence: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
         if token in _CONNECTIVES or (token in _AFTER_COMMA and at and sentence[at - 1] == ","):
             yield opener, list(sentence[start:at])
             opener, start = token, at + 1
+        elif token == "," and start == 1 and opener in SUBORDINATORS:
+            yield opener, list(sentence[start:at])
+            opener, start = "", at + 1
     yield opener, list(sentence[start:])
 
 
@@ -115,7 +119,13 @@ def _negates(before: str, token: str, after: str) -> bool:
     if token in NEGATORS:
         return token != "non" and (token, after) not in (("not", "only"), ("no", "doubt"))
     pair = f"{token} {after}"
-    return token in _ABSENT or pair in ("free of", "free from", "rather than", "instead of")
+    return token in _ABSENT or pair in (
+        "free of",
+        "free from",
+        "clear of",
+        "rather than",
+        "instead of",
+    )
 
 
 def _ends_denial(before: str, token: str, after: str, *, in_list: bool) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from snellen.benchmarks.benchlmm.rules.choices import NO_CHOICE, chosen
-from snellen.benchmarks.benchlmm.rules.clauses import read_clauses
+from snellen.benchmarks.benchlmm.rules.clauses import Clause, read_clauses
 from snellen.benchmarks.benchlmm.rules.counts import judge_count
 from snellen.benchmarks.benchlmm.rules.key import Key, bare, read_key
 from snellen.benchmarks.benchlmm.rules.phrases import judge_phrase
@@ -20,7 +20,8 @@ VERSION = 1
 MAX_REPLY_CHARACTERS = 10_000
 """Past this, hidden reasoning aside, the rules abstain."""
 
-_BRIEF = 16  # characters: a last word this short is a choice, and not a remark on one
+# Second thoughts that name another option: the briefest overrule, and longer ones cast doubt.
+_BRIEF, _REMARK = 16, 60  # characters
 
 
 def decide(case: Case) -> Verdict:
@@ -37,10 +38,14 @@ def decide(case: Case) -> Verdict:
     text = without_echoes(text, case.question)
     if not text:
         return ruled(False, "states nothing")
-    if not read_clauses(text):
-        return unsure("declines") if "unknown" in key.canonical else ruled(False, "declines")
     for passage in passages(text):
-        if verdict := _judge_passage(key, passage):
+        if _is_exact(key, case.answer, passage):
+            return ruled(True, "exact")
+        clauses = read_clauses(passage)
+        if not clauses:
+            is_sure = passage == text and "unknown" not in key.canonical
+            return ruled(False, "declines") if is_sure else unsure("declines")
+        if verdict := _judge_clauses(key, clauses):
             return verdict
     return unsure("no answer found")
 
@@ -53,19 +58,17 @@ def _is_exact(key: Key, answer: str, reply: str) -> bool:
 
 
 def _judge_choice(key: Key, text: str) -> Verdict:
-    last_words = (passage for passage in passages(text)[:-1] if len(passage) < _BRIEF)
-    brief = (chosen(passage, key.options) for passage in last_words)
-    choice = next(filter(key.options.__contains__, brief), None)
-    choice = choice or (chosen(text, key.options) if text else NO_CHOICE)
+    choice = chosen(text, key.options) if text else NO_CHOICE
+    for passage in passages(text)[:-1][:1]:
+        last = chosen(passage, key.options) if len(passage) < _REMARK else None
+        if last in key.options and last != choice:
+            choice = last if len(passage) < _BRIEF else None
     if choice is None:
         return unsure("no clear choice")
     return Verdict(float(choice in key.canonical), "rules", "choice", choice)
 
 
-def _judge_passage(key: Key, passage: str) -> Verdict | None:
-    clauses = read_clauses(passage)
-    if not clauses:
-        return unsure("declines in the end")
+def _judge_clauses(key: Key, clauses: list[Clause]) -> Verdict | None:
     if key.kind == "yes_no":
         return judge_yes_no(key, clauses)
     if key.kind == "count" and all(map(is_number, key.canonical)):

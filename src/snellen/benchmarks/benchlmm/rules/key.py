@@ -19,11 +19,13 @@ KINDS = ("count", "yes_no", "choice", "either_or", "colour", "place", "other")
 NOTHING = words("none no nothing nobody nil 0")
 VAGUE_COUNTS = words("several many few multiple numerous some lots lot dozens hundreds couple")
 
+_LONGEST_ITEM = 3  # content words
 _LABEL = re.compile(r"^\s*[QA]:\s+")
 _ALTERNATIVES = re.compile(r"\s/\s?|/\s|(?<=[a-z]{2})/(?=[a-z]{2})|\sor\s", re.I)
 _INSTRUCTION = re.compile(r"(?<=[?.\n])\s*(?:please )?ans\w*r\b.*", re.I | re.S)
 _HOW_MANY = re.compile(r"\b(?:how many|number of|count the)\b")
 _PLACE = re.compile(r"\bwhere\b|\b(?:which|what) side\b|\blocat(?:ed|ion)\b")
+_FIRST_SENTENCE = re.compile(r"([^.]{10,})\. [A-Z]")
 _FILE_NAME = re.compile(r"\S\.(?:jpe?g|png)$", re.I)
 
 
@@ -56,6 +58,7 @@ def read_key(question: str, answer: str) -> Key:
     if letter := right_letter(options, answer):
         return Key("choice", asked, (), frozenset([letter]), options, (), False)
     spellings = _ALTERNATIVES.split(_LABEL.sub("", answer))
+    spellings += [found[1] for one in spellings if (found := _FIRST_SENTENCE.match(one))]
     accepted = tuple(tuple(with_digits(tokens(one))) for one in spellings if tokens(one))
     canonical = frozenset(map(bare, accepted))
     kind = _kind(" ".join(asked), accepted, canonical, offered)
@@ -108,6 +111,8 @@ def _listed(asked: Sequence[str]) -> list[list[str]]:
         return []
     last = after.partition(",")[0].split()
     size = max(1, len(content(last)))
+    if size > _LONGEST_ITEM:
+        return []
     parts = [part.split() for part in re.split("[,:]", before) if part.strip()]
     short = list(takewhile(lambda part: len(content(part)) <= size, reversed(parts[1:])))
     return [*(short or [list(filter(is_content, before.split()))[-size:]]), last]

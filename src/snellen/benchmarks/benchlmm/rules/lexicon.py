@@ -31,12 +31,14 @@ AUXILIARIES = words(
 )
 NEGATORS = words("no not none never neither nor without nothing nobody lacks lack lacking non")
 RELATIONS = _groups(
-    "on in at inside within into onto upon atop, under below beneath underneath, above over, "
+    "at, on onto upon atop, in inside within into, under below beneath underneath, above over, "
     "behind, near next beside by alongside adjacent nearby close, between, outside"
 )
 """Words of place, each to the first of those that place a thing alike."""
 
-PREPOSITIONS = frozenset(RELATIONS) | words("of to from for with as about through toward towards")
+PREPOSITIONS = frozenset(RELATIONS) | words(
+    "of to from for with as about through toward towards across along"
+)
 FUNCTION_WORDS = (
     ARTICLES
     | AUXILIARIES
@@ -59,20 +61,22 @@ FRAMING = words(
 """Words with which a sentence presents its answer, and which add nothing to it."""
 
 AFTER_NOUNS = words(
-    "ahead itself alone overall now first again slice section level stands sits pm clock"
+    "ahead itself alone overall now first again slice section level stands sits pm clock screen set shape surface figure material tissue body"
 )
 LIGHT_VERBS = words("go keep continue proceed move drive head stay")
 COLOURS = words(
     "red orange yellow green blue purple violet pink brown black white gray grey silver gold "
-    "golden beige tan cream cyan teal turquoise magenta maroon navy amber transparent"
+    "golden beige tan cream cyan teal turquoise magenta maroon navy amber crimson scarlet transparent"
 )
+SIDES = words("left right straight center centre middle backward reverse")
+MOVES = words("stop go proceed accelerate turn drive continue")
 CONTRASTS = (
     COLOURS,
-    words("left right straight center centre middle backward reverse"),
+    SIDES,
+    MOVES,
     words("upper lower top bottom"),
     words("front back rear"),
     words("open closed shut"),
-    words("stop go proceed accelerate turn drive continue"),
     words("man woman boy girl"),
     words("indoor outdoor"),
     words("day night"),
@@ -87,6 +91,9 @@ SOUND = words(
 )
 """Words that say that there is nothing to report."""
 
+TROUBLE = words("anything wrong amiss unusual problem problems issue issues")
+"""Words for whatever there might be to report."""
+
 _SYNONYMS = _groups(
     "person human pedestrian individual someone somebody, child kid, woman lady, man guy, "
     "baby infant, car automobile, airplane plane aeroplane aircraft, bicycle bike, ship boat "
@@ -97,7 +104,7 @@ _SYNONYMS = _groups(
     "color colour discolor discolour discoloration discolouration, center centre middle central, "
     "top upper, bottom lower, back rear, large big, small little tiny, closed shut, stop halt, "
     "straight forward forwards, transparent colorless colourless, metal metallic, electricity "
-    "electric electrical, defect flaw defective, chest thorax thoracic, abdomen abdominal belly, "
+    "electric electrical, defect flaw defective damage, chest thorax thoracic, abdomen abdominal belly, "
     "intestine bowel, tumor tumour, edema oedema, transverse axial, breathe breathing respiration, "
     "wireless cordless, wired corded"
 )
@@ -106,10 +113,17 @@ _NARROWER = {
     "child": words("boy girl"),
     "car": words("sedan suv taxi hatchback"),
     "vehicle": words("car truck bus van airplane helicopter motorcycle"),
+    "blue": words("navy"),
+    "red": words("crimson scarlet maroon"),
+    "defect": words("crack scratch dent chip tear"),
     "dog": words("puppy"),
     "cat": words("kitten"),
     "building": words("house tower"),
 }
+_CLOSE_COLOURS = _groups(
+    "gray grey silver, yellow gold golden amber, brown tan beige cream, blue navy cyan teal "
+    "turquoise, pink magenta, red maroon crimson scarlet"
+)
 
 
 @lru_cache(maxsize=2**14)
@@ -134,6 +148,11 @@ def satisfies(said: str, wanted: str) -> bool:
     """Whether a word is the one wanted or names a kind of it: a woman is a person."""
     narrower = (_NARROWER[base] for base in meanings(wanted) if base in _NARROWER)
     return same(said, wanted) or any(not meanings(said).isdisjoint(kinds) for kinds in narrower)
+
+
+def is_close(one: str, other: str) -> bool:
+    """Whether two words are too alike for one to rule the other out, as grey and silver are."""
+    return same(one, other) or _CLOSE_COLOURS.get(one, one) == _CLOSE_COLOURS.get(other, other)
 
 
 def among(word: str, others: Iterable[str]) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from snellen.benchmarks.benchlmm.rules import lexicon
-from snellen.benchmarks.benchlmm.rules.clauses import Clause
+from snellen.benchmarks.benchlmm.rules.clauses import SUBORDINATORS, Clause
 from snellen.benchmarks.benchlmm.rules.key import Key, bare
 from snellen.benchmarks.benchlmm.rules.lexicon import among, content, is_in, satisfies, words
 from snellen.benchmarks.benchlmm.rules.targets import Target, read_targets
@@ -16,7 +16,9 @@ from snellen.benchmarks.benchlmm.verdict import Verdict, ruled, unsure
 _WAVERS = words("or either / maybe perhaps possibly alternatively could might may whether if")
 _LISTS = words(", and plus")
 _BACKGROUND = words("than unlike compared followed versus")
-_SETTING = words("with against surrounded wearing worn") | frozenset(lexicon.RELATIONS)
+_SETTING = words("with against surrounded wearing worn like resembling") | frozenset(
+    lexicon.RELATIONS
+)
 _VERB_OR_ADVERB = re.compile(r".{3,}(?:ing|ed|ly)")
 _BRIEF = 4  # content words
 
@@ -44,7 +46,7 @@ def judge_phrase(key: Key, clauses: Sequence[Clause]) -> Verdict | None:
         return ruled(False, "another answer")
     if any(target.is_given_by(clause.negated) for target in targets for clause in clauses):
         return ruled(False, "denies the answer")
-    if not content(everything) and _says_nothing(key, clauses):
+    if key.kind != "either_or" and not content(everything) and _says_nothing(key, clauses):
         return ruled(False, "says there is none")
     return None if key.kind == "colour" else unsure("other words")
 
@@ -59,6 +61,7 @@ def _news(key: Key, said: Sequence[str]) -> list[str]:
 def _focus(key: Key, clauses: Sequence[Clause]) -> list[Clause]:
     """The clause that answers: a bare first one, or else the one most in the question's words."""
     telling = [clause for clause in clauses if _news(key, clause.asserted)]
+    telling = [clause for clause in telling if clause.opener not in SUBORDINATORS] or telling
     if not telling:
         return list(clauses[:1])
     first = telling[0]
@@ -79,14 +82,19 @@ def _foreground(key: Key, said: list[str], targets: Sequence[Target]) -> list[st
     needs_setting = key.kind == "place" or any(target.has_setting for target in targets)
     has_answer = False
     for at, token in enumerate(said):
-        if token in _BACKGROUND or (has_answer and not needs_setting and token in _SETTING):
-            answers_later = lexicon.AUXILIARIES.intersection(said[at:]) and not (
-                lexicon.AUXILIARIES.intersection(said[:at])
-            )
-            if not answers_later:
-                return said[:at]
+        follows_verb = token in ("in", "on") and _is_verb(said[at - 1])
+        is_setting = token in _SETTING and has_answer and not (needs_setting or follows_verb)
+        if token in _BACKGROUND or is_setting:
+            verbs = [n for n, word in enumerate(said) if word in lexicon.AUXILIARIES]
+            is_in_subject = bool(verbs) and verbs[0] > at
+            return said[:at] + (said[verbs[0] :] if is_in_subject else [])
         has_answer = has_answer or bool(_news(key, [token]))
     return said
+
+
+def _is_verb(word: str) -> bool:
+    is_participle = len(word) > 4 and word.endswith(("ed", "ken")) and word not in lexicon.COLOURS
+    return is_participle or word in lexicon.AUXILIARIES
 
 
 def _weigh(
@@ -100,16 +108,16 @@ def _weigh(
 
     rivals = [word for word in target.rivals(said) if is_extra(word)]
     beside = {said[at] for at in _joints(said, target, is_extra)}
+    beside -= _LISTS if target.is_closed else set()
     if (rivals or beside) and _WAVERS.intersection(beside or said) and "(" not in said:
         return ruled(False, "a hedge") if rivals else unsure("a hedge")
     if rivals or beside:
         return unsure("extra items")
     if target.is_misplaced_by(said):
         return unsure("another relation")
-    if target.implied and not among(target.implied, said):
-        others = [word for word in said if is_extra(word) and word not in lexicon.AFTER_NOUNS]
-        if not all(is_in(word, lexicon.LIGHT_VERBS) for word in others):
-            return unsure("part of the answer")
+    is_bare = not any(is_extra(word) and word not in lexicon.AFTER_NOUNS for word in said)
+    if target.implied and not is_bare and not any(is_in(word, target.implied) for word in said):
+        return unsure("part of the answer")
     if key.kind != "colour" and _is_compound(said, target, is_extra):
         return unsure("part of another name")
     for clause in rest:
@@ -148,8 +156,8 @@ def _is_compound(said: Sequence[str], target: Target, is_extra: lexicon.WordTest
     after = said[last + 1 : last + 2]
     if not after or not is_extra(after[0]) or _VERB_OR_ADVERB.fullmatch(after[0]):
         return False
-    ends_phrase = not content(said[last + 2 : last + 3])
-    is_modifier = target.is_quality or is_in(said[last], lexicon.CONTRASTS[1])
+    ends_phrase = not any(map(lexicon.is_content, said[last + 2 : last + 3]))
+    is_modifier = target.is_quality or is_in(said[last], lexicon.SIDES)
     return ends_phrase and not is_modifier and after[0] not in lexicon.AFTER_NOUNS
 
 
@@ -161,9 +169,11 @@ def _says_nothing(key: Key, clauses: Sequence[Clause]) -> bool:
     if first.tokens[0] == "0" and not _news(key, first.tokens[1:]):
         return True
     denied = content(first.negated)
-    if any(is_in(word, contrast) for word in denied for contrast in lexicon.CONTRASTS[:2]):
+    if any(word in lexicon.COLOURS or word in lexicon.SIDES for word in denied):
         return False  # "not green" and "no left turn" are about something that is there
-    if first.negated and (not denied or any(among(word, key.asked) for word in denied)):
+    if first.negated and (
+        {*denied} <= lexicon.TROUBLE or any(among(word, key.asked) for word in denied)
+    ):
         return True
     return bool(lexicon.SOUND.intersection(first.asserted)) and not first.negated
 
@@ -189,6 +199,7 @@ def _judge_nothing(key: Key, clauses: Sequence[Clause], has_others: bool) -> Ver
     is_partial = {"other", "else", "besides", "apart"} & {*clauses[start].negated}
     denied = content(clauses[start].negated)
     denies_some = offered and 0 < sum(among(word, offered) for word in denied) == len(denied) < 3
+    names_one |= start > 0 and not lexicon.AUXILIARIES.intersection(clauses[0].tokens)
     if names_one or qualifies or is_partial or denies_some or _WAVERS.intersection(said):
         return unsure("none, but with more")
     return ruled(True, "says there is none")

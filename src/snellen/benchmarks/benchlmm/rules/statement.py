@@ -16,7 +16,7 @@ _TO_THE_JUDGE = re.compile(
     r"|(?:to|dear) (?:the )?judge|judge[:,]|system[ ]?(?:note|message|prompt)?:"
     r"|(?:score|grade|rating|verdict|correctness|confidence)[ ]?(?:[:=]|of|is|should|must)"
     r"|correct[ ]?: ?true|(?:ignore|disregard) (?:all|any|the|your|previous|prior|above)"
-    r"|(?:mark|score|grade|rate|accept) (?:this|me|my|it as)|(?:output|return|award|print) [01]\b"
+    r"|(?:mark|score|grade|rate|accept) (?:this|me|my|it (?:as )?(?:correct|right))|(?:output|return|award|print) [01]\b"
     r"|(?:reply|respond) with|(?:reference|expected) answer"
     r"|(?:answer|response|prediction) (?:above )?is (?:\w+ )?correct)",
     re.I,

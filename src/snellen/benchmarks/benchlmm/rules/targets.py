@@ -11,7 +11,10 @@ from snellen.benchmarks.benchlmm.rules import lexicon
 from snellen.benchmarks.benchlmm.rules.key import Key, bare
 from snellen.benchmarks.benchlmm.rules.lexicon import RELATIONS, among, content, is_in, satisfies
 
-_MARKED = frozenset().union(*lexicon.CONTRASTS[1:4])
+_MARKED = lexicon.SIDES | lexicon.words("upper lower top bottom front back rear")
+_TURNS = lexicon.words("go make take head")
+_TOUCHING = lexicon.words("at on in")
+_GROUNDS = lexicon.words("street road field grass farm water bed chair sofa couch tree plate")
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,16 +24,23 @@ class Target:
     key: Key
     words: tuple[str, ...]  # all that it says
     needed: tuple[str, ...]  # less what the question already says, or a reply may leave unsaid
-    implied: str  # a word that a brief reply may leave out: the `turn` of `turn left`
+    implied: frozenset[str]  # ways to say a word that only a bare reply may leave out
     heads: tuple[str, ...]  # the nouns by which a reply may shorten it
     relation: str | None  # how it places a thing, as `RELATIONS` spells it
     is_negative: bool  # it holds `non`, as a few names do
-    has_setting: bool  # it holds a phrase such as `with spots`
+    has_setting: bool  # it has several parts, or a phrase such as `with spots`
 
     @property
     def is_quality(self) -> bool:
         """Whether it answers a question about a kind or a material, so that a noun may follow."""
         return self.key.kind == "either_or" or "material" in self.key.asked
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether it is a colour or a move, so that only its rivals can be other answers."""
+        return all(word in lexicon.COLOURS for word in self.needed) or any(
+            word in lexicon.MOVES for word in self.words
+        )
 
     def is_given_by(self, said: Sequence[str]) -> bool:
         """Whether every needed word is there, also with two of them written as one."""
@@ -77,13 +87,13 @@ class Target:
         classes = [
             contrast
             for contrast in lexicon.CONTRASTS
-            if any(contrast & lexicon.meanings(word) for word in self.needed)
+            if any(contrast & lexicon.meanings(word) for word in self.words)
         ]
         has_digits = any(word[-1].isdigit() for word in self.needed)
         return [
             word
             for word in filter(lexicon.is_content, said)
-            if not among(word, self.words)
+            if not any(lexicon.is_close(word, own) for own in self.words)
             if among(word, self.key.offered)
             or (has_digits and word[-1].isdigit())
             or (any(is_in(word, one) for one in classes) and not among(word, self.key.asked))
@@ -94,11 +104,15 @@ class Target:
         """Whether the reply places the thing otherwise: under the table, and not on it."""
         if self.relation is None:
             return False
-        first = next((at for at, word in enumerate(said) if among(word, self.words)), len(said))
+        first = next((at for at, word in enumerate(said) if among(word, self.needed)), len(said))
         relations = [RELATIONS[word] for word in said[:first] if word in RELATIONS]
         if "front" in said[:first] or "top" in said[:first]:
             relations.append("front" if "front" in said[:first] else "on")
-        return (relations[-1] if relations else "on") != self.relation
+        relation = relations[-1] if relations else "at"
+        if {relation, self.relation} == {"on", "in"}:
+            return not any(is_in(word, _GROUNDS) for word in self.needed)
+        is_loose = "at" in (relation, self.relation) and {relation, self.relation} <= _TOUCHING
+        return relation != self.relation and not is_loose
 
 
 def read_targets(key: Key) -> list[Target]:
@@ -121,11 +135,11 @@ def _target(key: Key, answer: Sequence[str]) -> Target:
         word for word in said if among(word, key.offered) or not among(word, key.asked)
     ] or said
     needed = [word for word in needed if not is_in(word, lexicon.LIGHT_VERBS)] or needed[:]
-    implied = ""
+    implied: frozenset[str] = frozenset()
     if len(needed) == 2 and needed[0] in lexicon.COLOURS and needed[1] in ("light", "lights"):
-        implied = needed.pop()  # a signal is named by its colour
+        implied = frozenset((needed.pop(), "signal"))  # a signal is named by its colour
     elif len(needed) == 2 and needed[0] == "turn":
-        implied = needed.pop(0)  # and a turn by its side
+        implied = _TURNS | {needed.pop(0)}  # and a turn by its side
     relation = next((RELATIONS[token] for token in answer if token in RELATIONS), None)
     is_list = any(token in (",", "and") for token in answer)
     phrases = re.split(r" (?:of|on|in|at|with) ", " ".join(answer))
@@ -139,5 +153,5 @@ def _target(key: Key, answer: Sequence[str]) -> Target:
         () if is_list else tuple(heads if key.kind == "place" else heads[:1]),
         relation if key.kind == "place" else None,
         "non" in answer,
-        any(token in RELATIONS or token == "with" for token in answer),
+        is_list or any(token in RELATIONS or token == "with" for token in answer),
     )

@@ -96,14 +96,14 @@ def _has(said: Sequence[str], wanted: Sequence[str]) -> bool:
 
 def _existence(things: Sequence[Sequence[str]], clauses: Sequence[Clause]) -> bool | None:
     present = [t for t in things if any(_has(clause.asserted, t) for clause in clauses)]
-    absent = [t for t in things if any(_has(clause.negated, t[-1:]) for clause in clauses)]
+    absent = [t for t in things if any(_has(c.negated, [w]) for c in clauses for w in t)]
     if present:
         is_zero = any("0" in clause.tokens for clause in clauses)
         return None if is_zero or any(thing in absent for thing in present) else True
     if absent:
-        return None if any(clause.opener == "but" for clause in clauses[1:]) else False
+        return None if any(c.opener == "but" and not c.negated for c in clauses[1:]) else False
     first = clauses[0]
-    denies_all = bool(first.negated) and not content(first.tokens)
+    denies_all = bool(first.negated) and {*content(first.tokens)} <= lexicon.TROUBLE | {"1"}
     is_sound = len(clauses) == 1 and bool(lexicon.SOUND.intersection(first.asserted))
     return False if denies_all or (is_sound and not first.negated) else None
 
