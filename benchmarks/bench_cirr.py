@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -60,4 +59,4 @@ def rows() -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    report(_scoring() if "--quick" in sys.argv else rows())
+    report(rows())

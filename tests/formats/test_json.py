@@ -68,6 +68,7 @@ def test_half_an_emoji_is_replaced_and_a_whole_one_kept():
         ("[tru", "cut short"),
         ("[{'a': 1}]", "single quotes"),
         ("{“a”: 1}", "curly quotes"),
+        ("```json\n[]\n```", "Markdown code fence"),
         ("// made by hand\n[]", "has a comment"),
         ("[1, 2,]", "comma before a closing bracket"),
         ('{"a": 1},\n{"a": 2}', "put [ and ] around records"),

@@ -1,3 +1,5 @@
+import gzip
+import random
 import unicodedata
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -39,6 +41,12 @@ def test_a_folder_and_a_zip_read_alike_and_without_litter(make):
         assert (tree.list(0), tree.list(1)) == (["a.json"], ["a.json", "sub/b.json"])
         assert (tree.size("sub/b.json"), stream.read()) == (2, b"22")
         assert "sub" not in tree
+
+
+def test_the_head_of_a_large_gzipped_file_is_its_first_text(make):
+    text = random.Random(0).randbytes(200_000).hex()
+    with open_tree(make({"a.gz": gzip.compress(text.encode("utf-16"))})) as tree:
+        assert tree.head("a.gz")[:1000] == text[:1000]
 
 
 def test_accents_match_however_they_are_composed(make):

@@ -37,6 +37,10 @@ def test_what_is_not_a_number(value):
     assert as_float(value) is None
 
 
+def test_a_true_minus_sign_is_a_minus():
+    assert (as_float("−1.5e−1"), as_int("−2")) == (-0.15, -2)
+
+
 def test_only_as_float_takes_nan_and_infinity():
     assert (as_float("-Infinity"), as_finite("inf"), as_finite(math.nan)) == (-math.inf, None, None)
 

@@ -20,7 +20,7 @@ from snellen.formats.values import as_finite
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 20
 _HEADER_WITHIN = 65_536  # characters
-_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+_DECIMAL_COMMA = re.compile(r"[-−+]?\d*,\d+([eE][-−+]?\d+)?")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -46,7 +46,7 @@ class Sheet:
         """
         cells = self.columns[column]
         commas = [cell for cell in cells if "," in cell and _DECIMAL_COMMA.fullmatch(cell)]
-        thousands = all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell) for cell in commas)
+        thousands = all(re.fullmatch(r"[-−+]?[1-9]\d{0,2},\d{3}", cell) for cell in commas)
         if not commas or any("." in c for c in cells) or (thousands and self.delimiter != ";"):
             return cells
         return [c.replace(",", ".") if _DECIMAL_COMMA.fullmatch(c) else c for c in cells]

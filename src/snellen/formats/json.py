@@ -186,6 +186,8 @@ def _syntax_error(source: object, text: str, error: json.JSONDecodeError) -> Inp
         problem, fix = "has a comment, which JSON does not allow", "remove the comment"
     elif rest.startswith(("\u201c", "\u201d")):
         problem, fix = "has curly quotes, as word processors type them", 'use plain " instead'
+    elif rest.startswith("```"):
+        problem, fix = "is inside a Markdown code fence", "remove the lines with ```"
     elif rest.startswith(","):
         problem = "has a comma where a value should start"
         fix = "put [ and ] around records that commas separate, or remove the comma"

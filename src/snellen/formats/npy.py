@@ -20,7 +20,7 @@ from snellen.core.errors import InputError, shown
 from snellen.core.source import Source
 from snellen.formats.files import read_bytes, too_large
 from snellen.formats.limits import MAX_ARRAY_HEADER_BYTES, MIB
-from snellen.formats.tree import Tree, open_tree
+from snellen.formats.tree import Tree, is_tree, open_tree
 
 NPY_MAGIC = b"\x93NUMPY"
 _PLAIN_TYPE = re.compile(r"[<>|=]?[biufSU]\d{1,6}")
@@ -69,13 +69,15 @@ class StoredArray:
 @contextmanager
 def open_npz(source: Source, wanted: tuple[str, ...]) -> Iterator[Mapping[str, StoredArray]]:
     """Open the wanted arrays of an .npz file, or of a folder of .npy files. All must be there."""
+    fix = f"save it with np.savez(path, {', '.join(f'{one}=...' for one in wanted)})"
+    if not is_tree(source):
+        raise InputError(source, "", "is not an .npz file", fix, code="bad_array")
     with open_tree(source) as tree:
         members = [name for name in tree.list(1) if name.endswith(".npy")]
         stems = [PurePosixPath(name).stem for name in members]
         for name in wanted:
             if stems.count(name) != 1:
                 problem = f"needs one array named {name}, but holds {shown(stems, 120)}"
-                fix = f"save it with np.savez(path, {', '.join(f'{one}=...' for one in wanted)})"
                 raise InputError(source, "", problem, fix, code="missing_array")
         yield {name: StoredArray(tree, members[stems.index(name)]) for name in wanted}
 

@@ -21,6 +21,7 @@ from snellen.formats.files import (
     Unpacked,
     expands_too_far,
     expansion_limit,
+    head_text,
     open_raw,
     stored_size,
     too_large,
@@ -33,6 +34,7 @@ _LITTER = {"__MACOSX", "Thumbs.db", "desktop.ini", "__pycache__"}
 _UTF8_NAMES = 0x800
 _ENTRY_MAGIC = b"PK\x01\x02"
 _DEEPEST = 32
+_HEAD_BYTES = 65_536
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OverflowError, RuntimeError)
 
 
@@ -71,6 +73,12 @@ class Tree(ABC):
             fix = "add the file, or correct its name"
             raise InputError(self.source, "", f"holds no {shown(name)}", fix, code="missing_file")
         return self._file(name)
+
+    def head(self, name: str) -> str:
+        """The start of a file as text, to tell what kind it is, however large it is."""
+        with self.stream(name) as stream:
+            start = stream.read(_HEAD_BYTES)
+        return "" if start.startswith(ZIP_MAGICS) else head_text(Source(name, data=start))
 
     def only(self, candidates: Sequence[str], what: str) -> Source:
         """The one candidate. None, or several, is refused with their names."""

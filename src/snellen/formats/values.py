@@ -53,7 +53,8 @@ def as_float(value: object) -> float | None:
         return value
     value = _scalar(value)
     if isinstance(value, str):
-        return float(value.strip()) if _NUMBER.fullmatch(value.strip()) else None
+        text = value.strip().replace("−", "-")  # some locales write a true minus sign
+        return float(text) if _NUMBER.fullmatch(text) else None
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
     try:

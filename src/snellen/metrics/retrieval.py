@@ -19,7 +19,7 @@ _GRID = 2.0**26  # products of two such values, and their sums below 2, fit floa
 _SCORE_UNITS = 2.0**30
 _IMAGE_BITS = 32
 _NOTHING = np.iinfo(np.int64).min
-_TILE = 1 << 19  # similarities held at once; this many stay in the processor's cache
+_TILE = 1 << 20  # similarities held at once
 
 
 def rank_of(ranked: Images, target: Images) -> NDArray[np.int32]:

@@ -22,7 +22,7 @@ def root(tmp_path):
 
 def test_the_signature_names_the_split_and_the_gallery_size():
     assert signature(TRUTH) == signature(TRUTH, split="val")
-    assert "|protocol:hard|gallery:70|split:val|truth:35be6769288f|n:37|" in signature(TRUTH)
+    assert "|protocol:hard|gallery:70|split:val|truth:9b8fc9bdc3a8|n:37|" in signature(TRUTH)
 
 
 def test_the_truth_may_be_a_folder_above_a_zip_a_captions_file_or_loaded(root, tmp_path):
@@ -43,6 +43,12 @@ def test_ids_and_weights_as_text_or_floats_are_the_same_truth():
             spell, (query["pairid"], query["img_set"]["id"])
         )
         query["target_soft"] = {name: str(w) for name, w in reversed(query["target_soft"].items())}
+    assert signature(truth) == signature(TRUTH)
+
+
+def test_the_order_of_the_gallery_is_not_part_of_the_truth():
+    truth = annotations()
+    truth["image_splits"] = dict(sorted(truth["image_splits"].items()))
     assert signature(truth) == signature(TRUTH)
 
 

@@ -125,6 +125,11 @@ def test_rank_writes_nothing_from_bad_embeddings(cli, tmp_path):
     assert (outcome.status, list(tmp_path.iterdir())) == (2, [])
 
 
+def test_rank_says_that_it_needs_embeddings(cli, tmp_path):
+    outcome = cli("cirr", "rank", TRUTH, FOLDER / "submissions" / "ok_recall.json", "-o", tmp_path)
+    assert "is not an .npz file" in outcome.err
+
+
 def test_the_gallery_is_never_held_whole(tmp_path):
     sizes = ["--images", "30000", "--queries", "20", "--width", "1024"]
     generator = ROOT / "benchmarks" / "make_cirr_gallery.py"

@@ -141,7 +141,7 @@ class _Captions:
         target = self._positions([answer.target_hard for answer in answers])[:, 0]
         for row in np.flatnonzero((target >= 0) & (subset != target[:, None]).all(axis=1)).tolist():
             self._fault(row, "has a target_hard that is not another member of its set")
-        query, image, worth = np.array(sorted(soft)).reshape(-1, 3).T
+        query, image, worth = np.array(soft).reshape(-1, 3).T
         return Labels(target, query.astype(np.int32), image.astype(np.int32), worth)
 
     def _positions(self, names: Sequence[str]) -> Images:

@@ -39,6 +39,7 @@ class Cirr(Benchmark[CirrOptions, Split, Rankings]):
     options = CirrOptions
     scale = 100.0
     sample_noun = "pair"
+    cluster_noun = "image set"
 
     def read_truth(self, source: Source, options: CirrOptions, context: Context) -> Split:
         return read_split(source, options, labels=True)

@@ -99,16 +99,20 @@ def _answers(split: Split, labels: Labels, first: Images) -> Columns:
 
 
 def _setup(split: Split, labels: Labels, options: CirrOptions) -> Setup:
+    # Images go by the order of their names, as a tool that sorts keys changes no label.
+    names = sorted(split.gallery)
+    place = np.argsort(np.fromiter(map(split.gallery.get, names), np.int32, len(names)))
+    soft = np.lexsort((place[labels.soft_image], labels.soft_query))
     truth = fingerprint(
-        list(split.gallery),
+        names,
         list(split.pairs),
         split.image_set,
-        split.reference,
-        np.sort(split.subset),
-        labels.target,
-        labels.soft_query,
-        labels.soft_image,
-        labels.soft_weight,
+        place[split.reference],
+        np.sort(place[split.subset]),
+        place[labels.target],
+        labels.soft_query[soft],
+        place[labels.soft_image[soft]],
+        labels.soft_weight[soft],
     )
     signed = options.signed() | {"split": split.name, "gallery": str(len(split.gallery))}
     return Setup("cirr", options.protocol, signed, truth)
