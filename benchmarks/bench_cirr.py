@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 
 from measure import SNELLEN, Row, data, race, report, run, workload
@@ -18,7 +19,7 @@ def _verify(name: str, printed: str, expected: Mapping[str, float]) -> None:
             raise SystemExit(f"{name}: {metric} is {value}, not {expected[metric]}")
 
 
-def _scoring() -> Iterator[Row]:
+def rows() -> Iterator[Row]:
     root = data() / "cirr"
     folder = workload("cirr", "make_cirr_workload.py", "--data", root, "--out", "{}")
     expected = json.loads((root / "expected" / "val_workload.json").read_text())
@@ -37,7 +38,7 @@ def _gallery(images: int) -> Path:
     return workload(f"cirr-{images}", "make_cirr_gallery.py", "--images", images, "--out", "{}")
 
 
-def _ranking() -> Iterator[Row]:
+def growth_rows() -> Iterator[Row]:
     costs = {}
     for images in (MILLION // 10, MILLION):
         folder = _gallery(images)
@@ -53,10 +54,5 @@ def _ranking() -> Iterator[Row]:
     yield Row(what, "s", whole.wall, "100,000 images", tenth.wall, 12)
 
 
-def rows() -> Iterator[Row]:
-    yield from _scoring()
-    yield from _ranking()
-
-
 if __name__ == "__main__":
-    report(rows())
+    report(chain(rows(), growth_rows()))

@@ -13,10 +13,10 @@ from pathlib import Path
 import pytest
 
 import snellen
-from snellen.api.registry import find_benchmark, installed_benchmarks
+from snellen.api.registry import benchmark_names, find_benchmark
 from tests.forms import ENCODINGS, LINES, zipped, zipped_by_macos
 
-BENCHMARKS = [rules.name for rules in installed_benchmarks()]
+BENCHMARKS = benchmark_names()
 ROLES = ("truth", "predictions")
 
 # What a benchmark's upload rules forbid, and the words that must then name the cause.
@@ -45,31 +45,14 @@ class Run:
 
 
 @pytest.fixture(scope="module")
-def demos(tmp_path_factory):
-    return {
-        name: find_benchmark(name).demo(tmp_path_factory.mktemp(name), 0) for name in BENCHMARKS
-    }
-
-
-@pytest.fixture(scope="module")
-def runs(demos):
+def runs(tmp_path_factory):
     """Each benchmark's clean run, and its outcome."""
     made = {}
-    for name, demo in demos.items():
-        run = Run(name, [whole_truth(demo)], list(demo.models["baseline"]), dict(demo.options))
+    for name in BENCHMARKS:
+        demo = find_benchmark(name).demo(tmp_path_factory.mktemp(name), 0)
+        run = Run(name, [demo.truth], list(demo.models["baseline"]), dict(demo.options))
         made[name] = run, run.outcome()
     return made
-
-
-def whole_truth(demo):
-    """The truth as one path: a folder, if it is a file that needs others beside it."""
-    predictions = {path for paths in demo.models.values() for path in paths}
-    parts = set(demo.truth.parent.glob("*.json")) - predictions
-    if demo.truth.is_dir() or len(parts) == 1:
-        return demo.truth
-    for part in parts:
-        write(demo.truth.parent / "truth" / part.name, part.read_bytes())
-    return demo.truth.parent / "truth"
 
 
 def files_of(path):
@@ -216,11 +199,14 @@ def test_swapped_arguments_are_recognised(runs, benchmark):
     assert swapped.refusal().code == "swapped_arguments"
 
 
-@pytest.mark.parametrize("role", ROLES)
-@pytest.mark.parametrize(("benchmark", "other"), list(permutations(BENCHMARKS, 2)))
-def test_another_benchmarks_file_is_recognised(runs, demos, benchmark, other, role):
-    run, _ = runs[benchmark]
-    stranger = {"truth": [demos[other].truth], "predictions": list(demos[other].models["baseline"])}
-    error = replace(run, **{role: stranger[role]}).refusal()
+MIXUPS = [(*pair, role) for pair in permutations(BENCHMARKS, 2) for role in ROLES]
+MIXUPS.remove(("coco", "vcoco", "truth"))  # V-COCO's truth holds a real COCO annotation file
+
+
+@pytest.mark.parametrize(("benchmark", "other", "role"), MIXUPS)
+def test_another_benchmarks_file_is_recognised(runs, benchmark, other, role):
+    (run, _), (stranger, _) = runs[benchmark], runs[other]
+    error = replace(run, **{role: getattr(stranger, role)}).refusal()
+    named = "COCO" if (other, role) == ("vcoco", "truth") else find_benchmark(other).title
     assert error.code == "wrong_benchmark"
-    assert find_benchmark(other).title in error.faults[0].problem
+    assert f"{named} {role}, not" in error.faults[0].problem

@@ -93,7 +93,7 @@ class CosineRanker:
         ranked = _images(self._best[:, ::-1])
         dropped = ranked == self._banned[:, None]
         dropped[:, -1] |= ~dropped.any(axis=1)
-        return ranked[~dropped].reshape(len(ranked), -1)
+        return np.extract(~dropped, ranked).reshape(len(ranked), -1)
 
     def sorted_subsets(self) -> Images:
         """Each query's subset in the order that it has in the whole ranking."""
