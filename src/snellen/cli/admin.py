@@ -124,7 +124,7 @@ def remove(config: Path, entry_id: str, reason: str, delete_files: bool) -> None
 def rescore(config: Path, boards: Sequence[str], failed: bool) -> None:
     """Score entries again, after the labels or the scorer changed. It costs no quota.
 
-    Restart the server and its workers first, so that they know the new labels' version.
+    Restart the server and its workers first, so that they know the new labels and config.
     """
     with opened(config) as site:
         from snellen.server import jobs

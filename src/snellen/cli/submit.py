@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from snellen.clients.submit import Board, Entry, Scores
 
 _TABLE_ROWS = 40
+_CAUTION = "The scorer gave a warning whose details could reveal hidden labels."
 
 
 @click.command("submit")
@@ -116,6 +117,8 @@ def _report(board: Board, entry: Entry, page: str | None, as_json: bool) -> None
         kind = InputError if entry.state == "refused" else UnfinishedError
         raise refusal(kind, errors or [Notice(entry.state, f"The submission was {entry.state}.")])
     warnings, scores = entry.owner.warnings if entry.owner else entry.warnings, entry.scores
+    cautions = scores.cautions if scores else []
+    warnings = [*warnings, *(Notice(code, _CAUTION) for code in cautions)]
     if as_json:
         print_json(
             {

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator, Mapping
+from time import monotonic, sleep
 from typing import Self, TypeVar
 from urllib.parse import quote
 
@@ -52,6 +52,7 @@ class Scores(msgspec.Struct):
     signature: str
     headline: list[str]
     withheld: int
+    cautions: list[str]
 
 
 class Owner(msgspec.Struct):
@@ -100,6 +101,7 @@ class Server:
         pause: float = 1.0,
     ) -> None:
         self._urls = [_base(one) for one in (url, backup) if one]
+        self._main = self._urls[0]
         self._tell, self._progress, self._pause = tell, progress, pause
         if token and not (token.isascii() and token.strip().isprintable()):
             fix = "copy it again from the server's account page"
@@ -147,21 +149,17 @@ class Server:
 
     def wait(self, entry: Entry, seconds: float) -> Entry:
         """Ask until a submission has been scored. An outage loses nothing, so it is waited out."""
-        deadline, pause, said = time.monotonic() + seconds, self._pause / 4, ""
-        while entry.is_pending and time.monotonic() < deadline:
+        deadline, pause, said = monotonic() + seconds, self._pause / 4, ""
+        while entry.is_pending and monotonic() < deadline:
             place = entry.owner and entry.owner.queue_position
             if said != (said := f"queued, at place {place}" if place else entry.state):
                 self._tell(said)
-            time.sleep(pause)
+            sleep(pause)
             pause = min(pause * 1.5, self._pause * 5)
             try:
                 entry = self._get(Entry, f"/api/v1/submissions/{entry.id}")
             except UnfinishedError:
                 continue
-            except InputError:
-                if len(self._urls) == 1:
-                    raise
-                self._urls.reverse()  # a backup with its own database knows nothing of it
         return entry
 
     def _counted(self, body: bytes) -> Iterator[bytes]:
@@ -177,7 +175,7 @@ class Server:
     def _ask(self, kind: type[T], request: Callable[[str], httpx2.Request]) -> T:
         causes: dict[str, str] = {}
         for attempt in range(_ROUNDS):
-            time.sleep(self._pause * (2**attempt - 1))
+            sleep(self._pause * (2**attempt - 1))
             for url in list(self._urls):
                 try:
                     answer = self._try(kind, url, request(url))
@@ -205,11 +203,14 @@ class Server:
             errors = msgspec.json.decode(response.content, type=_Refusal).errors
         except msgspec.DecodeError:
             errors = []
-        if response.is_server_error:
+        code = errors[0].code if errors else ""
+        if code in ("rate_limited", "time_limit", "memory_limit"):
+            raise refusal(UnfinishedError, errors)
+        # A backup with a database of its own knows neither the token nor the submission.
+        is_stranger = url != self._main and code in ("bad_token", "not_found", "")
+        if response.is_server_error or is_stranger:
             raise _UnavailableError(errors[0].message if errors else f"HTTP {response.status_code}")
-        if not errors:
-            raise _not_ours(url, response)
-        raise refusal(UnfinishedError if errors[0].code == "rate_limited" else InputError, errors)
+        raise refusal(InputError, errors) if errors else _not_ours(url, response)
 
 
 def refusal(kind: type[SnellenError], errors: list[Notice]) -> SnellenError:

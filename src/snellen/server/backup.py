@@ -9,13 +9,13 @@ from __future__ import annotations
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import IO
 
 import msgspec
 from sqlalchemy import Connection, MetaData, Table, func, select
+from sqlalchemy.exc import DataError, IntegrityError
 
 from snellen.core.errors import InputError
 from snellen.core.version import __version__
@@ -77,8 +77,7 @@ def restore_backup(site: Site, path: Path) -> int:
             tables = _tables(connection)
             for name, table in tables.items():
                 with archive.open(f"tables/{name}.jsonl") as member:
-                    for rows in _batches(member):
-                        connection.execute(table.insert(), rows)
+                    _insert(connection, table, member)
             count = connection.scalar(select(func.count()).select_from(tables["submissions"]))
             migrate(connection)
             _restore_uploads(site, archive)
@@ -111,10 +110,15 @@ def _clear(connection: Connection) -> None:
         metadata.drop_all(connection)
 
 
-def _batches(lines: IO[bytes]) -> Iterator[list[dict[str, object]]]:
+def _insert(connection: Connection, table: Table, lines: IO[bytes]) -> None:
     decode = msgspec.json.Decoder(dict[str, object]).decode
     while rows := [decode(line) for line in islice(lines, _BATCH)]:
-        yield rows
+        if any(row.keys() != set(table.columns.keys()) for row in rows):
+            raise zipfile.BadZipFile(f"a row of {table.name} has the wrong columns")
+        try:
+            connection.execute(table.insert(), rows)
+        except (IntegrityError, DataError):
+            raise zipfile.BadZipFile(f"the rows of {table.name} do not fit together") from None
 
 
 def _restore_uploads(site: Site, archive: zipfile.ZipFile) -> None:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from snellen.api.registry import find_benchmark
+from snellen.clients.uploads import shared_options
 from snellen.core.benchmark import AnyBenchmark
 from snellen.core.errors import Faults, InputError
 from snellen.core.signature import fingerprint
 from snellen.core.source import Source
-from snellen.formats.files import open_raw
 from snellen.formats.tree import open_tree
 from snellen.server.config import BoardConfig
 
@@ -48,10 +48,18 @@ class Board:
 
     @cached_property
     def bundle(self) -> str:
+        """`bundle_now`, as it was when this process started."""
+        return self.bundle_now()
+
+    def bundle_now(self) -> str:
         """A version of the labels and the options. Equal bundles give equal scores."""
-        options = self.rules.options.parse(self.options)
-        rules = [self.rules.name, options.protocol, options.signed()]
-        return fingerprint(rules, _digest(self.truth))
+        options, part = self.rules.options.parse(self.options), self.config.held_out
+        shared = shared_options(self.rules, self.options)
+        choices = {key: value for key, value in shared.items() if isinstance(value, str)}
+        values = (getattr(options, spec.name) for spec in options.specs())
+        paths = [self.truth, *(one.path for one in values if isinstance(one, Source) and one.path)]
+        rules = [self.rules.name, options.signed(), choices, (part.share, part.seed) if part else 0]
+        return fingerprint(rules, [_digest(path) for path in paths])
 
 
 def load_boards(configs: Sequence[BoardConfig], path: Path) -> dict[str, Board]:
@@ -95,25 +103,21 @@ def _under(folder: Path, path: str) -> Path:
     return folder / Path(path).expanduser()
 
 
-def _digest(path: Path) -> bytes:
+def _digest(path: Path) -> object:
     """Hash a file or a folder. Images count by name and size, as there may be gigabytes."""
-    source = Source.of(path, "truth")
-    if not source.is_folder:
-        return _file_digest(source)
-    with open_tree(source) as tree:
-        parts = [
-            (name, (path / name).stat().st_size)
-            if name.lower().endswith(_IMAGES)
-            else (name, _file_digest(tree.file(name)).hex())
-            for name in tree.names
-            if name in tree
-        ]
-    return fingerprint(parts).encode()
+    try:
+        if path.is_dir():
+            with open_tree(Source.of(path, "truth")) as tree:
+                return [(name, _digest(path / name)) for name in tree.names]
+        about = path.stat()
+        if path.suffix.lower() in _IMAGES:
+            return about.st_size
+        return _file_digest(path, (about.st_size, about.st_mtime_ns, about.st_ctime_ns))
+    except OSError:  # scoring will say what is wrong, if it needs this file
+        return None
 
 
-def _file_digest(source: Source) -> bytes:
-    digest = hashlib.sha256()
-    with open_raw(source) as stream:
-        while block := stream.read(2**20):
-            digest.update(block)
-    return digest.digest()
+@lru_cache(maxsize=4096)
+def _file_digest(path: Path, stamp: tuple[int, ...]) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

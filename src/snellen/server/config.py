@@ -81,6 +81,14 @@ class Quota(_Table, frozen=True):
     pool: Slug | None = None
 
 
+class HeldOut(_Table, frozen=True):
+    """A secret part of the split. Boards show the rest's scores until it is `released`."""
+
+    share: Annotated[float, Meta(gt=0, lt=1)]
+    seed: Annotated[str, Meta(min_length=16)]  # whoever knows it knows which samples are in it
+    released: bool = False
+
+
 class BoardConfig(_Table, frozen=True):
     """``[[boards]]``."""
 
@@ -100,6 +108,7 @@ class BoardConfig(_Table, frozen=True):
     allow_anonymous: bool = True
     public_quota: Quota | None = None
     submission_quota: Quota | None = None
+    held_out: HeldOut | None = None
     max_file_bytes: Positive = 200 * MIB
     max_files: Annotated[int, Meta(ge=1, le=100)] = 1
     precision: Annotated[int, Meta(ge=0, le=12)] | None = None
@@ -142,7 +151,7 @@ def _conflicts(board: BoardConfig, boards: tuple[BoardConfig, ...]) -> list[tupl
     if next(one for one in boards if one.id == board.id) is not board:
         found.append(("has the id of an earlier board", "give each board its own id"))
     guarded = board.public_quota or board.submission_quota or board.private_results == "hidden"
-    if guarded and not board.retention:
+    if (guarded or board.held_out) and not board.retention:
         problem = "keeps nothing, so it can neither count a quota nor hide results"
         found.append((problem, "remove those keys, or set retention = true"))
     for key in ("public_quota", "submission_quota"):

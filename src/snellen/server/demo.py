@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
 
+import msgspec
+
 from snellen.api.registry import installed_benchmarks
 from snellen.clients.uploads import prepare_upload
 from snellen.core.benchmark import AnyBenchmark, DemoFiles
@@ -59,20 +61,13 @@ class Demo:
     def fill(self, site: Site, progress: Progress) -> str:
         """Submit and score the entries as any others are, and say how to join in."""
         password = secrets.token_urlsafe(9)
-        visitor = accounts.holder(
-            site,
-            "session",
-            accounts.join(
-                site, accounts.invite(site, EMAIL), {"name": "Demo", "password": password}
-            ),
-        )
-        assert visitor is not None
-        worker = Worker(site, self._score)
+        invitation = accounts.invite(site, EMAIL)
+        visitor = accounts.invited(site, invitation)
+        accounts.join(site, invitation, {"name": "Demo", "password": password})
         with progress("Scoring the entries", len(site.boards)) as advance:
             for board in site.boards.values():
                 self._enter(site, board, visitor)
-                while worker.work_once():
-                    pass
+                Worker(site, self._score).drain()
                 advance(1)
         return (
             f"\n  Log in as   {EMAIL}  {password}"
@@ -112,7 +107,7 @@ class Demo:
         """The same files come several times, and are ours: score each once, in this process."""
         key = (task.benchmark, *(file.sha256 for file in task.files))
         if key not in self._verdicts:
-            self._verdicts[key] = score(task)
+            self._verdicts[key] = msgspec.structs.replace(score(task), log="")
         return self._verdicts[key]
 
 

@@ -87,9 +87,8 @@ def release(site: Site, lease: Lease, *, blameless: bool = False) -> None:
             entry.state = "queued"
 
 
-def finish(site: Site, lease: Lease, verdict: Verdict) -> bool:
+def finish(site: Site, lease: Lease, verdict: Verdict, bundle: str) -> bool:
     """Store an outcome, unless the lease has passed on. Failed rescoring changes nothing."""
-    bundle = site.boards[lease.board].bundle
     with site.database.write() as session:
         entry, job = lock_entry(session, lease.submission_id) or (None, None)
         if entry is None or job is None or job.lease != lease.token:
@@ -154,6 +153,12 @@ def beat(site: Site, worker: str) -> None:
     with site.database.write() as session:
         session.execute(delete(Heartbeat).where(Heartbeat.seen_at < site.now() - timedelta(7)))
         session.merge(Heartbeat(worker=worker, seen_at=site.now()))
+
+
+def retire(site: Site, worker: str) -> None:
+    """Record that a worker has stopped, so that the health check knows at once."""
+    with site.database.write() as session:
+        session.execute(delete(Heartbeat).where(Heartbeat.worker == worker))
 
 
 def queue_view(site: Site) -> QueueView:

@@ -2,26 +2,33 @@
 
 Faults and warnings are spelt out only when they come from a board's public files. Once the
 labels have been read, a message could quote them: then the sender gets the cause's code alone,
-and the words go to the operator's log.
+and the words go to the operator's log. Even a warning's code is released only with the scores.
 """
 
 from __future__ import annotations
 
 import hashlib
+import hmac
 import math
 import traceback
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct
+import numpy as np
+from msgspec import Struct, structs
+from numpy.typing import NDArray
 
-from snellen.api.pipeline import evaluate, validate
+from snellen.api.pipeline import evaluate, summarise, validate
 from snellen.api.registry import find_benchmark
+from snellen.clients.uploads import check_form
 from snellen.core.context import Context
 from snellen.core.errors import Fault, InputError, Notice
+from snellen.core.evidence import Evidence
 from snellen.core.scorecard import Scorecard
 from snellen.core.source import Source
+from snellen.server.config import HeldOut
 
 _LABELS, _PUBLIC = "<the labels>", "<the public files>"
 _WITHHELD = (
@@ -49,6 +56,7 @@ class Task(Struct, frozen=True):
     options: dict[str, object]
     files: list[UploadedFile]
     retained: bool  # if not: no intervals, no file written and no content in the log
+    held_out: HeldOut | None = None
 
 
 class Aggregates(Struct, frozen=True):
@@ -61,6 +69,8 @@ class Aggregates(Struct, frozen=True):
     intervals: dict[str, tuple[float, float]]
     support: dict[str, int]
     facts: dict[str, str | float]
+    cautions: list[str] = []  # the codes of warnings that were raised with the labels at hand
+    held_out: Aggregates | None = None  # if there is such a part; the rest is then of the other
 
 
 class Verdict(Struct, frozen=True):
@@ -110,11 +120,16 @@ def _score(task: Task) -> Verdict:
     try:
         card = evaluate(rules, Source(_LABELS, Path(task.truth)), sources, options, Context())
     except InputError as error:
-        return _refusal(task, error, spelt_out=False)
+        malformed = _malformed(sources)
+        return _refusal(task, malformed or error, spelt_out=malformed is not None)
     warnings = [Notice(one.code, _tidy(one.message, task)) for one in checking.warnings]
     unseen = [one for one in card.warnings if one not in checking.warnings]
     log = "\n".join(f"{one.code}: {one.message}" if task.retained else one.code for one in unseen)
-    return Verdict("scored", _aggregates(card, task.retained), warnings=warnings, log=log)
+    card = replace(card, warnings=tuple(unseen))
+    aggregates = (
+        _in_parts(card, task.held_out) if task.held_out else _aggregates(card, task.retained)
+    )
+    return Verdict("scored", aggregates, warnings=warnings, log=log)
 
 
 def _is_intact(file: UploadedFile) -> bool:
@@ -125,6 +140,16 @@ def _is_intact(file: UploadedFile) -> bool:
             return hashlib.file_digest(stream, "sha256").hexdigest() == file.sha256
     except OSError:
         return False
+
+
+def _malformed(sources: Sequence[Source]) -> InputError | None:
+    """Find a fault that lies in an upload alone, such as broken JSON. It can quote no label."""
+    try:
+        for source in sources:
+            check_form(source)
+    except InputError as error:
+        return error
+    return None
 
 
 def _refusal(task: Task, error: InputError, *, spelt_out: bool) -> Verdict:
@@ -159,6 +184,26 @@ def _tidy(message: str, task: Task) -> str:
     return message[:_MAX_MESSAGE].encode(errors="backslashreplace").decode()
 
 
+def _in_parts(card: Scorecard, held_out: HeldOut) -> Aggregates:
+    def part(name: str, keep: NDArray[np.bool_]) -> Aggregates:
+        own = summarise(card.rules, card.evidence.select(keep), card.name, Context())
+        own = replace(own, warnings=card.warnings)
+        return structs.replace(_aggregates(own, True), signature=f"{own.signature}|part:{name}")
+
+    is_held = _is_held_out(card.evidence, held_out)
+    return structs.replace(part("open", ~is_held), held_out=part("held-out", is_held))
+
+
+def _is_held_out(evidence: Evidence, held_out: HeldOut) -> NDArray[np.bool_]:
+    """Draw whole clusters by a keyed hash of their first id, alike for every submission."""
+    ids = evidence.ids
+    clusters = evidence.samples.get("cluster", np.arange(len(ids)))
+    _, firsts, members = np.unique(clusters, return_index=True, return_inverse=True)
+    key = held_out.seed.encode()
+    draws = [hmac.digest(key, ids[first].encode(), "sha256")[:4] for first in firsts]
+    return np.asarray(np.frombuffer(b"".join(draws), ">u4")[members] < held_out.share * 2**32)
+
+
 def _aggregates(card: Scorecard, with_bounds: bool) -> Aggregates:
     rules, evidence = card.rules, card.evidence
     intervals = card.intervals if with_bounds else {}
@@ -182,6 +227,7 @@ def _aggregates(card: Scorecard, with_bounds: bool) -> Aggregates:
             for name, fact in rules.entry_facts(evidence).items()
             if isinstance(fact, str) or math.isfinite(fact)
         },
+        list(dict.fromkeys(notice.code for notice in card.warnings)),
     )
 
 

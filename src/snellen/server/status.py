@@ -35,6 +35,7 @@ class BoardView:
     allow_anonymous: bool
     public_quota: Quota | None
     submission_quota: Quota | None
+    held_out_share: float | None
     max_file_bytes: int
     max_files: int
     precision: int
@@ -75,6 +76,7 @@ def board_view(site: Site, board: Board) -> BoardView:
         config.allow_anonymous,
         config.public_quota,
         config.submission_quota,
+        config.held_out.share if config.held_out else None,
         config.max_file_bytes,
         config.max_files,
         board.precision,

@@ -32,6 +32,7 @@ class ScoresView:
     headline: list[str]  # the few metrics that a paper's table shows
     facts: Mapping[str, str | float]  # what the upload says of itself
     withheld: int  # how many metrics cover too few samples to be shown
+    cautions: list[str]  # the codes of the scorer's warnings
     signature: str
     bundle: str
     current: bool  # whether the board's labels and options are still those that scored it
@@ -80,9 +81,16 @@ class Scores:
         self._intervals = aggregates.intervals
         self._precision = board.precision
         self.headline = [name for name in aggregates.headline if name in self._metrics]
-        withheld, current = len(small), bundle == board.bundle
         self.bare = ScoresView(
-            {}, {}, self.headline, aggregates.facts, withheld, aggregates.signature, bundle, current
+            metrics={},
+            intervals={},
+            headline=self.headline,
+            facts=aggregates.facts,
+            withheld=len(small),
+            cautions=aggregates.cautions,
+            signature=aggregates.signature,
+            bundle=bundle,
+            current=bundle == board.bundle,
         )
 
     @property
@@ -149,6 +157,8 @@ def disclose(entry: Submission, board: Board, viewer_id: str | None) -> Disclosu
         return Disclosure(view, None)
     latest = entry.results[-1]
     aggregates = msgspec.json.decode(latest.aggregates, type=Aggregates)
+    if aggregates.held_out and board.config.held_out and board.config.held_out.released:
+        aggregates = aggregates.held_out
     return Disclosure(view, Scores(aggregates, board, latest.bundle))
 
 

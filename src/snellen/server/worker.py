@@ -7,7 +7,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -26,8 +26,16 @@ _PAUSE_AFTER_ERROR = 2
 def task_for(board: Board, files: list[UploadedFile]) -> Task:
     """Describe the scoring of some files on a board."""
     public = str(board.public) if board.public else None
-    options, retained = dict(board.options), board.config.retention
-    return Task(board.rules.name, str(board.truth), public, options, files, retained)
+    config, options = board.config, dict(board.options)
+    return Task(
+        board.rules.name,
+        str(board.truth),
+        public,
+        options,
+        files,
+        config.retention,
+        config.held_out,
+    )
 
 
 class Worker:
@@ -49,6 +57,14 @@ class Worker:
             except Exception:
                 _log.exception("the worker met an error, and goes on")
                 self.stopping.wait(_PAUSE_AFTER_ERROR)
+        with suppress(SQLAlchemyError):
+            jobs.retire(self._site, self._id)
+
+    def drain(self) -> None:
+        """Do every job that is free now, and stop."""
+        while self.work_once():
+            pass
+        jobs.retire(self._site, self._id)
 
     def work_once(self) -> bool:
         """Do one job, if there is one."""
@@ -56,6 +72,7 @@ class Worker:
         lease = jobs.claim(self._site)
         if lease is None:
             return False
+        bundle = self._site.boards[lease.board].bundle_now()
         verdict = self._attempt(lease)
         if verdict.state == "crashed" and self.stopping.is_set():
             jobs.release(self._site, lease, blameless=True)
@@ -64,7 +81,7 @@ class Worker:
             _log.warning("submission %s: %s", lease.submission_id, verdict.log)
         if verdict.state == "crashed" and lease.attempt < self._site.config.limits.attempts:
             jobs.release(self._site, lease)
-        elif jobs.finish(self._site, lease, verdict):
+        elif jobs.finish(self._site, lease, verdict, bundle):
             _log.info("submission %s on %s: %s", lease.submission_id, lease.board, verdict.state)
         return True
 

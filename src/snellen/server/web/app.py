@@ -57,6 +57,8 @@ class _Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
+        if scope["method"] == "HEAD":  # monitors ask so; the HTTP server drops the body
+            scope = {**scope, "method": "GET"}
         request, app = Request(scope), self._app
 
         async def send_with_headers(message: Message) -> None:
