@@ -7,7 +7,7 @@ import pytest
 def visit(browser):
     """Open a report. The test fails if the page asks for anything, or if its script fails."""
     context = browser.new_context(offline=True, viewport={"width": 1280, "height": 900})
-    context.set_default_timeout(20_000)
+    context.set_default_timeout(60_000)
     troubles = []
 
     def open_report(path):

@@ -63,9 +63,9 @@ def test_tabs_switch_between_the_models_tables(page):
 def test_a_class_opens_each_models_samples(page):
     panel(page, "Per class").get_by_role("button", name="kind 22").click()  # images 25 and 55
     dialog = page.get_by_role("dialog")
-    assert dialog.locator("h5").all_text_contents() == ["55"]
+    assert dialog.locator("h5 b").all_text_contents() == ["55"]
     dialog.get_by_role("button", name="old").click()
-    assert dialog.locator("h5").all_text_contents() == ["25", "55"]
+    assert dialog.locator("h5 b").all_text_contents() == ["25", "55"]
     page.keyboard.press("Escape")
     assert not dialog.is_visible()
 
@@ -80,7 +80,7 @@ def test_an_error_bar_opens_its_samples_by_mouse_or_keyboard(page):
 
 def test_the_samples_that_a_model_fixed_are_shown_as_the_base_failed_them(page):
     page.get_by_role("button", name="Fixed by").click()
-    assert page.locator(".samples h5").all_text_contents() == [str(n) for n in range(20, 26)]
+    assert page.locator(".samples h5 b").all_text_contents() == [str(n) for n in range(20, 26)]
     assert page.locator(".samples .tabs").inner_text() == "old"
 
 

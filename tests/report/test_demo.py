@@ -51,7 +51,7 @@ def test_every_benchmark_has_a_section_with_a_verdict_plots_and_pictures(demo, v
 def test_the_tours_commands_run_and_print_what_it_shows(demo, cli, monkeypatch):
     folder, printed = demo
     monkeypatch.chdir(folder)
-    tour = printed.replace("\\\n", "").splitlines()
+    tour = printed.splitlines()
     outcomes = [cli(*shlex.split(line)[2:]) for line in tour if line.startswith("$ ")]
     assert [one.status for one in outcomes] == [0] * 5
     real = [line.split() for one in outcomes for line in one.out.splitlines()]

@@ -36,3 +36,19 @@ def test_masks_are_drawn_inside_their_boxes(val, visit, tmp_path):
     for shape in masked:
         box, area = (shape.locator(part).bounding_box() for part in (".box", ".edge"))
         assert area == pytest.approx(box, abs=4)
+
+
+def test_xnnpack_against_the_built_in_kernels(data, val, cli, visit, tmp_path):
+    model, truth = data / "coco/model", val / "instances.json.gz"
+    run = ["run", "tflite", model / "detect.tflite", val / "images", "--truth", truth]
+    results = []
+    for delegate in ("none", "xnnpack"):
+        output = tmp_path / f"{delegate}.json"
+        options = ["--labels", model / "labelmap.txt", "--delegate", delegate, "-o", output]
+        assert cli(*run, *options).status == 0
+        results.append(snellen.score("coco", truth, output, protocol="tflite"))
+    page = visit(snellen.report(results, tmp_path / "r.html", images=val / "images", resamples=50))
+    scores = list(map(float, page.locator(".score b").all_text_contents()))
+    assert scores == pytest.approx([0.1547, 0.1495], abs=0.01)  # kernels differ a little by CPU
+    assert page.get_by_role("heading", name="Latency in milliseconds").is_visible()
+    assert page.locator(".samples img").count() == 6

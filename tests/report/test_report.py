@@ -56,6 +56,13 @@ def test_the_interval_is_the_one_that_scoring_gives(write):
         assert f"95% interval [{low:.4f}, {high:.4f}]" in write(results)
 
 
+def test_among_several_models_p_is_corrected_and_details_are_folded(write):
+    html = write([spot("a", 20), spot("b", 45), spot("c", 10)])
+    assert "Better than a" in html and "Worse than a" in html and "over 2 models" in html
+    assert "<h4>c against a</h4>" in html
+    assert "<summary>c: samples fixed and broken</summary>" in html
+
+
 def test_a_model_against_itself_is_the_same_under_two_names(write):
     html = write([spot("a", 20)] * 2)
     assert "a (2) against a (1) on Spotting" in html
@@ -64,14 +71,18 @@ def test_a_model_against_itself_is_the_same_under_two_names(write):
 
 
 @pytest.mark.parametrize(
-    ("other", "reason"),
-    [({"truth": "two"}, "truth (two against one)"), ({"of": 90}, "their samples (90 against 60)")],
+    ("other", "title", "reason"),
+    [
+        ({"truth": "two"}, "odd", "truth (two against one)"),
+        ({"of": 90}, "90 images", "their samples (90 against 60)"),
+    ],
 )
-def test_results_that_cannot_be_compared_stand_apart_with_the_reason(write, other, reason):
+def test_results_that_cannot_be_compared_stand_apart_with_the_reason(write, other, title, reason):
     html = write([spot("a", 20), spot("odd", 30, **other), spot("b", 45)])
     first, second = html.split("<section ")[1:]
     assert "Better than a" in first
     assert f"odd: not compared with a, b. They differ in {reason}." in second
+    assert f"<h2>Spotting ({title})</h2>" in second
     assert "Comparison" not in parts(second)
 
 

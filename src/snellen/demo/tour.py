@@ -90,8 +90,8 @@ def steps(demo: Demo, seed: int) -> Iterator[Step]:
     yield Step(
         "Ask why the score is not higher", [trial.diagnose(base)], _glimpse(bars or diagnosis)
     )
+    resampling = ["--resamples", RESAMPLES, *(["--seed", seed] if seed else [])]
     if comparison:
-        resampling = ["--resamples", RESAMPLES, *(["--seed", seed] if seed else [])]
         commands = [*map(trial.score, others), trial.compare(*resampling)]
         yield Step(
             "Ask whether another is really better", commands, _glimpse(comparison.blocks()[1:])
@@ -99,7 +99,7 @@ def steps(demo: Demo, seed: int) -> Iterator[Step]:
     if len(demo.trials) > 1:
         yield Step("Do the same on every benchmark", [], [_summary(demo)])
     closing = f"The demo has written its own, of all of the above. Open {demo.report} in a browser."
-    own = report_command([trial], trial.folder / "report.html")
+    own = report_command([trial], trial.folder / "report.html", *resampling)
     yield Step("Open every failure in one offline report", [own], [closing])
 
 

@@ -74,14 +74,14 @@ def run_trial(rules: AnyBenchmark, folder: Path, seed: int) -> Trial | None:
     return Trial(rules, folder, files, results)
 
 
-def report_command(trials: Sequence[Trial], output: Path) -> str:
+def report_command(trials: Sequence[Trial], output: Path, *options: object) -> str:
     """The command that writes a report of these trials."""
     words: list[object] = [path for trial in trials for path in trial.saved]
     for trial in trials:
         if trial.files.images:
             owner = f"{trial.rules.name}=" if len(trials) > 1 else ""
             words += ["--images", f"{owner}{trial.files.images}"]
-    return command_line("report", *words, "-o", output)
+    return command_line("report", *words, *options, "-o", output)
 
 
 def command_line(*words: object) -> str:

@@ -133,16 +133,20 @@ def stroke(path: str, pen: Pen, width: float = 2) -> str:
     )
 
 
-def legend(pens: Mapping[str, Pen], left: float, width: float = 2) -> tuple[list[str], float]:
-    """A key along the top, wrapped to fit. Returns its parts and its height."""
-    parts, x, y = [], left, 10.0
-    for name, pen in pens.items():
-        label = fitted(name, WIDTH - left - 30)
-        if x > left and x + 26 + text_width(label) > WIDTH:
-            x, y = left, y + 19
-        parts += [stroke(f"M{x:.0f} {y:.0f}h20", pen, width), text(label, x + 26, y)]
-        x += 44 + text_width(label)
-    return parts, y + 16 if pens else 4
+def legend(
+    keys: Iterable[Mapping[str, Pen]], left: float, width: float = 2
+) -> tuple[list[str], float]:
+    """Keys along the top, each from a new line and wrapped to fit. Returns parts and height."""
+    parts, y = [], -9.0
+    for pens in keys:
+        x = math.inf
+        for name, pen in pens.items():
+            label = fitted(name, WIDTH - left - 30)
+            if x + 26 + text_width(label) > WIDTH:
+                x, y = left, y + 19
+            parts += [stroke(f"M{x:.0f} {y:.0f}h20", pen, width), text(label, x + 26, y)]
+            x += 44 + text_width(label)
+    return parts, y + 16
 
 
 def text_width(words: str) -> float:

@@ -80,8 +80,8 @@ def curve_plot(series: Mapping[str, Curves], pens: Pens) -> str:
     """
     first = next(iter(series.values()))
     choices = curve_choices(series)
-    line_pens, key = _curve_pens(series, pens, bool(choices))
-    parts, top = svg.legend(key, 52)
+    line_pens, keys = _curve_pens(series, pens, bool(choices))
+    parts, top = svg.legend(keys, 52)
     top += 22 if choices else 6
     x, y = Axis(_UNIT_TICKS, 52, WIDTH - 14), Axis(_UNIT_TICKS, top + 280, top)
     parts += _frame(first, x, y)
@@ -122,10 +122,10 @@ def _rows(
     mark: Callable[[T, float, Pen], str],
 ) -> str:
     """Labelled rows over a horizontal axis. Each is a group marked `data-row` with its label."""
-    named = len(pens) > 1
-    key, top = svg.legend({name: Pen(pens[name].colour) for name in series if named}, axis.start, 7)
+    named = {name: Pen(pens[name].colour) for name in series if len(pens) > 1}
+    key, top = svg.legend([named], axis.start, 7)
     names = {label: svg.wrapped(label, _LABEL_ROOM) for label in _labels(series)}
-    height = max([pitch * len(series) + 12, *(17 * len(lines) + 2 for lines in names.values())])
+    height = max([pitch * len(pens) + 12, *(17 * len(lines) + 2 for lines in names.values())])
     rows = []
     for place, label in enumerate(names):
         y = top + place * height
@@ -147,6 +147,9 @@ def _rows(
         + svg.text(words, x, foot + 12, "middle", faint=True)
         for tick, (x, words) in zip(axis.ticks, axis.labels(), strict=True)
     ]
+    if len(series) > 1:
+        edges = (top + place * height for place in range(1, len(rows)))
+        grid += [svg.rule(axis.start, y, WIDTH, y) for y in edges]
     middle = (axis.start + axis.end) / 2
     caption = [svg.text(svg.fitted(unit, 300), middle, foot + 32, "middle")] if unit else []
     return svg.document(title, foot + (44 if unit else 24), [*key, *grid, *rows, *caption])
@@ -158,21 +161,21 @@ def _line_names(series: Mapping[str, Curves]) -> list[str]:
 
 def _curve_pens(
     series: Mapping[str, Curves], pens: Pens, one_at_a_time: bool
-) -> tuple[dict[tuple[str, str], Pen], dict[str, Pen]]:
+) -> tuple[dict[tuple[str, str], Pen], list[Pens]]:
     """Colour tells series apart and dashes tell lines; a lone series' lines take the colours.
 
-    Returns the pen of each series and line, and the legend.
+    Returns the pen of each series and line, and the legend's keys.
     """
     lines = _line_names(series)
     if len(series) == 1 and len(lines) > 1 and not one_at_a_time:
         key = {line: Pen.numbered(place) for place, line in enumerate(lines)}
-        return {(name, line): key[line] for name in series for line in lines}, key
+        return {(name, line): key[line] for name in series for line in lines}, [key]
     key = {name: pens[name] for name in series if name}
     if one_at_a_time or len(lines) == 1:
-        return {(name, line): pens[name] for name in series for line in lines}, key
+        return {(name, line): pens[name] for name in series for line in lines}, [key]
     dashes = dict(zip(lines, svg.DASHES, strict=False))
     dashed = {(name, line): Pen(key[name].colour, dashes[line]) for name in key for line in lines}
-    return dashed, key | {line: Pen("#7b8494", dash) for line, dash in dashes.items()}
+    return dashed, [key, {line: Pen("#7b8494", dash) for line, dash in dashes.items()}]
 
 
 def _frame(curves: Curves, x: Axis, y: Axis) -> list[str]:

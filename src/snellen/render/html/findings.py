@@ -21,7 +21,7 @@ from snellen.core.scorecard import Scorecard
 from snellen.core.views import Gallery
 from snellen.render.html.galleries import DEPTH
 
-_SLICE_VALUES = 12  # an attribute with more is shown only if the result was saved with its slices
+_SLICE_VALUES = 16  # an attribute with more is shown only if the result was saved with its slices
 _SLICE_SHARE = 5  # slices are many, so each gets this many times fewer resamples
 _RESCORE = "Save it with `snellen score ... -o RESULT` to have them."
 

@@ -46,7 +46,7 @@ def build_page(
     note: str = "",
 ) -> Page:
     """Make the page. `folders` gives a benchmark's images; `context` gets warnings about them."""
-    sections = [lay_out(one) for one in findings]
+    sections = lay_out(findings)
     album, galleries = _galleries(findings, folders)
     script = "\n".join(map(asset, _SCRIPTS))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
@@ -54,7 +54,7 @@ def build_page(
     def page(images: Sequence[object]) -> str:
         return render(
             "report.html.j2",
-            title=title or _title(sections),
+            title=title or _title(findings),
             note=note,
             sections=sections,
             galleries=galleries,
@@ -91,11 +91,11 @@ def _galleries(
         depth //= 2
 
 
-def _title(sections: Sequence[Section]) -> str:
-    base, *others = models = dict.fromkeys(name for one in sections for name in one.colours)
-    compared = len(others) == 1 and all(len(one.colours) == 2 for one in sections)
+def _title(findings: Sequence[Findings]) -> str:
+    base, *others = models = dict.fromkeys(card.name for one in findings for card in one.cards)
+    compared = len(others) == 1 and all(one.comparison for one in findings)
     who = f"{others[0]} against {base}" if compared else counted(len(models), "model")
-    titles = list(dict.fromkeys(one.title for one in sections))
+    titles = list(dict.fromkeys(one.cards[0].rules.title for one in findings))
     where = " and ".join(titles) if len(titles) < 3 else counted(len(titles), "benchmark")
     return f"{who if others else base} on {where}"
 

@@ -72,7 +72,7 @@ def model_panels(
 
 
 def paired(panels: Iterable[Panel]) -> list[Panel]:
-    """Bring up, beside each panel of half the page's width, the later one most like it in height."""
+    """Bring up, beside each half-width panel, the later one most like it in height."""
     waiting, placed = list(panels), []
     while waiting:
         placed.append(panel := waiting.pop(0))

@@ -53,6 +53,7 @@ class Section:
 
     benchmark: str
     title: str
+    noun: str  # what a sample is called
     facts: Sequence[str]
     signatures: Sequence[str]
     colours: Mapping[str, str]  # by model
@@ -67,18 +68,33 @@ class Section:
         return [*self.overview, *(panel for part in self.parts.values() for panel in part)]
 
 
-def lay_out(findings: Findings) -> Section:
-    """Arrange what was found."""
+def lay_out(findings: Sequence[Findings]) -> list[Section]:
+    """Arrange what was found. Sections of one benchmark are told apart in their titles."""
+    sections = list(map(_section, findings))
+    titled = []
+    for section in sections:
+        twins = [one for one in sections if one.benchmark == section.benchmark]
+        own = [fact for fact in section.facts if not all(fact in one.facts for one in twins)]
+        detail = f" ({', '.join(own or section.colours)})" if len(twins) > 1 else ""
+        titled.append(replace(section, title=section.title + detail))
+    return titled
+
+
+def _section(findings: Findings) -> Section:
     cards, comparison = findings.cards, findings.comparison
     base, setup = cards[0], cards[0].evidence.setup
     pens = {card.name: Pen.numbered(place) for place, card in enumerate(cards)}
-
     signed = [f"{name.replace('_', ' ')} {value}" for name, value in setup.options.items()]
     pairs = [None, *comparison.comparisons] if comparison else [None]
     return Section(
         base.benchmark,
         base.rules.title,
-        [_size(base), f"{setup.protocol} protocol", *signed],
+        base.rules.sample_noun,
+        [
+            counted(len(base.evidence), base.rules.sample_noun),
+            f"{setup.protocol} protocol",
+            *signed,
+        ],
         list(dict.fromkeys(card.signature for card in cards)),
         {name: pen.colour for name, pen in pens.items()},
         [_headline(card, pair, findings) for card, pair in zip(cards, pairs, strict=True)],
@@ -92,11 +108,9 @@ def _parts(findings: Findings, pens: Pens) -> dict[str, list[Panel]]:
     def each(blocks_of: Callable[[Scorecard], Iterable[Block]]) -> dict[str, list[Block]]:
         return {card.name: list(blocks_of(card)) for card in findings.cards}
 
-    # A comparison's first table is of the scores, which the headline has given.
-    compared = findings.comparison.blocks()[1:] if findings.comparison else []
     slices = [replace(one, folded=True) for one in model_panels(each(slice_blocks), pens)]
     return {
-        "Comparison": shared_panels(compared),
+        "Comparison": _comparison(findings.comparison) if findings.comparison else [],
         "Scores": model_panels(each(_scores), pens),
         "Errors": model_panels(each(_errors), pens, fold=True),
         "Calibration": model_panels(each(_calibration), pens, join=False),
@@ -104,9 +118,13 @@ def _parts(findings: Findings, pens: Pens) -> dict[str, list[Panel]]:
     }
 
 
-def _size(card: Scorecard) -> str:
-    noun = card.rules.sample_noun
-    return counted(len(card.evidence), noun, noun[:-1] + "ies" if noun.endswith("ry") else "")
+def _comparison(comparison: Comparison) -> list[Panel]:
+    """Its tables but the first, which the headline repeats. Among several, details are folded."""
+    panels = shared_panels(comparison.blocks()[1:])
+    if len(comparison.comparisons) == 1:
+        return panels
+    details = tuple(f"{pair.name}: " for pair in comparison.comparisons)
+    return [replace(one, folded=one.title.startswith(details)) for one in panels]
 
 
 def _headline_metrics(cards: Sequence[Scorecard]) -> list[str]:

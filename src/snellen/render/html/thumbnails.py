@@ -18,9 +18,9 @@ from snellen.core.source import Source
 from snellen.formats.images import open_image
 
 _SIDES = (256, 720)  # the least and the most that a picture's longer side is cut to
-_BYTES_PER_PIXEL = 0.1  # of a photograph at `_QUALITY`, once in base64
+_BYTES_PER_PIXEL = 0.16  # of a photograph at `_QUALITY`, once in base64
 _QUALITY, _AMPLE_QUALITY = 55, 82  # the latter, where there is room to spare
-_OVERSHOOT = 1.4
+_OVERSHOOT = 1.5  # of its allowance, past which an image is shrunk again
 _MARKUP_BYTES = 64  # around each picture in the page
 
 
@@ -64,7 +64,7 @@ def _shrink(job: tuple[Path, float]) -> Thumbnail | InputError:
     except InputError as error:
         return error
     side = math.sqrt(allowance / _BYTES_PER_PIXEL * 4 / 3)
-    webp = _encode(image, side, _AMPLE_QUALITY if side > 1.5 * _SIDES[1] else _QUALITY)
+    webp = _encode(image, side, _AMPLE_QUALITY if side > 1.2 * _SIDES[1] else _QUALITY)
     if len(webp) > _OVERSHOOT * allowance and side > _SIDES[0]:
         side = min(side, _SIDES[1], max(image.size)) * math.sqrt(allowance / len(webp))
         webp = _encode(image, side, _QUALITY)

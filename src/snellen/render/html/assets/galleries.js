@@ -6,7 +6,7 @@ const dialog = document.querySelector("dialog");
 
 const isPictured = (example) => example.pictures.some((picture) => thumbnail(picture.slot));
 
-function makeExample(example) {
+function makeExample(example, noun) {
   const pictured = isPictured(example);
   const named = pictured ? [] : example.pictures.map((one) => [one.caption || "image", one.name]);
   const known = new Set(example.facts.map(([, value]) => value));
@@ -15,7 +15,7 @@ function makeExample(example) {
     "article",
     { className: pictured && example.pictures.length > 2 ? "example strip" : "example" },
     pictured && make("div", { className: "pictures" }, ...example.pictures.map(makePicture)),
-    make("h5", {}, example.id),
+    make("h5", {}, make("span", {}, `${noun} `), make("b", {}, example.id)),
     make("dl", {}, ...facts.flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, value)])),
   );
 }
@@ -52,11 +52,13 @@ function explainAbsence(examples) {
 }
 
 // Fill `place` with one model's version of a gallery, by default the last model's.
-function showGallery(place, gallery, colours, wanted, most = Infinity) {
+function showGallery(place, gallery, section, wanted, most = Infinity) {
+  const { noun } = section.dataset;
+  const colours = JSON.parse(section.dataset.colours);
   const { model, total, examples } =
     gallery.versions.find((one) => one.model === wanted) ?? gallery.versions.at(-1);
   const shown = examples.slice(0, most);
-  const again = (name, count = most) => showGallery(place, gallery, colours, name, count);
+  const again = (name, count = most) => showGallery(place, gallery, section, name, count);
   const count = `${shown.length} of ${Math.max(total, examples.length).toLocaleString("en")}`;
   const tabs = Object.keys(colours).length > 1 && makeTabs(gallery.versions, model, colours, again);
   const more = make("button", { onclick: () => again(model, Infinity) }, "Show more");
@@ -70,7 +72,7 @@ function showGallery(place, gallery, colours, wanted, most = Infinity) {
       make("h4", {}, gallery.name, make("small", {}, total ? count : "none")),
       make("div", { className: "tools" }, ...makeSwitches(shown), tabs),
     ),
-    make("div", { className: "examples" }, ...shown.map(makeExample)),
+    make("div", { className: "examples" }, ...shown.map((one) => makeExample(one, noun))),
     absence && make("p", { className: "note" }, absence),
     shown.length < examples.length && make("div", { className: "tools note" }, more),
   );
@@ -79,7 +81,8 @@ function showGallery(place, gallery, colours, wanted, most = Infinity) {
 }
 
 // A button for each of the few galleries, and a list for the classes.
-function fillSamples(samples, galleries, colours) {
+function fillSamples(section, galleries) {
+  const samples = section.querySelector(".samples");
   const place = make("div");
   const classes = galleries.filter((one) => one.kind === "class");
   const options = classes.map((one) => make("option", {}, one.name));
@@ -87,7 +90,7 @@ function fillSamples(samples, galleries, colours) {
   const choose = (gallery, control) => {
     for (const other of control.parentElement.children) other.ariaPressed = other === control;
     if (control !== list) list.selectedIndex = 0;
-    showGallery(place, gallery, colours, place.dataset.shown, FIRST_SHOWN);
+    showGallery(place, gallery, section, place.dataset.shown, FIRST_SHOWN);
   };
   list.onchange = () => choose(classes[list.selectedIndex - 1], list);
   const chips = galleries.filter((one) => one.kind !== "class").map((gallery) =>
@@ -97,12 +100,12 @@ function fillSamples(samples, galleries, colours) {
 }
 
 // Make each row and bar that is named as a gallery open it.
-function linkGalleries(section, galleries, colours) {
+function linkGalleries(section, galleries) {
   const named = new Set(galleries.map((gallery) => gallery.name));
   const opener = (element, name, kind) => () => {
     const namesakes = galleries.filter((one) => one.name === name);
     const gallery = namesakes.find((one) => one.kind === kind) ?? namesakes[0];
-    showGallery(dialog.lastElementChild, gallery, colours, element.closest("[data-model]")?.dataset.model);
+    showGallery(dialog.lastElementChild, gallery, section, element.closest("[data-model]")?.dataset.model);
     dialog.showModal();
     dialog.scrollTop = 0;
   };
@@ -120,9 +123,8 @@ function linkGalleries(section, galleries, colours) {
 JSON.parse(document.getElementById("galleries").textContent).forEach((galleries, place) => {
   if (!galleries.length) return;
   const section = all(document, "section")[place];
-  const colours = JSON.parse(section.dataset.colours);
-  linkGalleries(section, galleries, colours);
-  fillSamples(section.querySelector(".samples"), galleries, colours);
+  linkGalleries(section, galleries);
+  fillSamples(section, galleries);
 });
 dialog.onclick = (event) => {
   const { left, right, top, bottom } = dialog.getBoundingClientRect();
