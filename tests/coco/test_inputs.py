@@ -257,6 +257,8 @@ BAD = [
     ("bbox", second(score=...), "missing_score", "record 2"),
     ("bbox", second(score=True), "bad_score", "record 2"),
     ("bbox", second(bbox=[0, float("nan"), 1, 1]), "bad_box", "record 2"),
+    ("segm", second(bbox=[float("nan")] * 4), "bad_box", "record 2 (image 1): bbox is [NaN"),
+    ("bbox", f"```json\n{second()}\n```", "not_json", "```"),
     ("bbox", second(bbox=[0, 0, 1e300, 1]), "bad_box", "record 2"),
     ("bbox", second(bbox=[1, 2, 3]), "bad_box", "[1, 2, 3] (3 values)"),
     ("bbox", second(bbox=..., segmentation=..., keypoints=...), "missing_bbox", "record 2"),
@@ -322,6 +324,8 @@ def test_check_reports_every_kind_of_fault_at_once():
         ({"annotations": [thing([1, 2, 3])]}, "bad_box"),
         ({"annotations": [{"image_id": 1, "category_id": 1}]}, "missing_bbox"),
         ({"annotations": [thing(A, iscrowd=7)]}, "bad_value"),
+        ({"annotations": [thing(A, area=float("nan"))]}, "bad_value"),
+        ({"annotations": [thing([float("nan")] * 4)]}, "bad_box"),
         ({"categories": [{"id": 1, "name": "a"}, {"id": 1, "name": "b"}]}, "duplicate_category"),
     ],
 )

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from snellen.metrics.grouping import (
     falling_rank,
+    order_by_falling,
     pairs_with_equal_keys,
     place_in_run,
     spans,
@@ -26,6 +27,17 @@ def test_places_and_spans():
 def test_stable_order_is_a_stable_sort_however_wide_the_keys(rows):
     keys = np.array(rows, np.int64).reshape(-1, 3).T
     assert stable_order(*keys).tolist() == sorted(range(len(rows)), key=rows.__getitem__)
+
+
+SCORES = st.floats(allow_nan=False) | st.integers(0, 5).map(lambda steps: 0.5 + steps * 2.0**-52)
+
+
+@given(st.lists(st.tuples(st.sampled_from([0, 1, 2**30]) | st.just(2**50), SCORES)), st.booleans())
+def test_ordering_by_score_is_exact_to_the_last_bit(rows, narrow):
+    rows = [(group % 3 if narrow else group, score) for group, score in rows]
+    groups, scores = np.array([row[0] for row in rows], int), np.array([row[1] for row in rows])
+    expected = sorted(range(len(rows)), key=lambda row: (rows[row][0], -rows[row][1]))
+    assert order_by_falling(groups, scores).tolist() == expected
 
 
 @given(KEYS, KEYS, st.integers(1, 9))

@@ -64,6 +64,6 @@ def _heads(source: Source) -> list[str]:
         with open_tree(source) as tree:
             data = (".json", ".jsonl", ".pkl", ".csv", ".npy")
             names = [name for name in tree.list(3) if name.removesuffix(".gz").endswith(data)]
-            return [head_text(tree.file(name)) for name in names[:_MEMBERS_TRIED]]
+            return [tree.head(name) for name in names[:_MEMBERS_TRIED]]
     except InputError:
         return []

@@ -149,17 +149,10 @@ def _dataset(source: Source, file: _File[Any], masks: bool, keypoints: bool) -> 
     if len(rows) < len(annotations):
         annotations = [annotations[row] for row in rows.tolist()]
 
-    objects = Instances(
-        image[rows],
-        category[rows],
-        entries.box_column([one.bbox for one in annotations]),
-        area=entries.float_column([one.area for one in annotations]),
-        crowd=np.array([one.iscrowd for one in annotations], np.bool_),
-    )
-    unlabelled = np.zeros(len(objects), np.bool_)
+    unlabelled = np.zeros(len(rows), np.bool_)
     with Faults() as faults:
         blame = Blame(str(source), lambda row: f"annotations[{rows[row]}]", faults)
-        check_numbers(objects, blame)
+        objects = _objects(image[rows], category[rows], annotations, blame)
         if masks:
             objects = _with_masks(objects, annotations, sizes, blame)
         if keypoints:
@@ -179,6 +172,26 @@ def _dataset(source: Source, file: _File[Any], masks: bool, keypoints: bool) -> 
         unlabelled,
         tuple(notices),
     )
+
+
+def _objects(
+    image: NDArray[np.int32],
+    category: NDArray[np.int64],
+    annotations: list[_Annotation],
+    blame: Blame,
+) -> Instances:
+    boxes, areas = [one.bbox for one in annotations], [one.area for one in annotations]
+    box, area = entries.box_column(boxes), entries.float_column(areas)
+    crowd = np.array([one.iscrowd for one in annotations], np.bool_)
+    objects = Instances(image, category, box, area=area, crowd=crowd)
+    bad = entries.written_as_nan(areas, area, np.nan) | np.isinf(area)
+    blame.add(
+        bad, lambda row: f"area is {shown(area[row])}", "make it a finite number", "bad_value"
+    )
+    bad = entries.written_as_nan(boxes, box, entries.NO_BOX)
+    if not blame.add(bad, "bbox has NaN", "make it four finite numbers", "bad_box"):
+        check_numbers(objects, blame)
+    return objects
 
 
 def _distinct_images(source: Source, images: list[_Image], faults: Faults) -> dict[str, _Image]:

@@ -175,6 +175,16 @@ def box_column(boxes: list[Box]) -> NDArray[np.float64]:
     return np.frombuffer(packed, _PACKED_BOX, offset=header)["numbers"]["value"].astype(np.float64)
 
 
+def written_as_nan(
+    values: Sequence[object], column: NDArray[np.float64], absent: object
+) -> NDArray[np.bool_]:
+    """Mark the rows whose NaN is the file's own, and not the stand-in for an `absent` field."""
+    if not np.isnan(column.min(initial=0)):
+        return np.zeros(len(values), np.bool_)
+    given = np.array([value is not absent for value in values])
+    return np.asarray(given & np.isnan(column).reshape(len(values), -1).any(axis=1))
+
+
 def object_column(values: Sequence[object]) -> NDArray[np.object_]:
     """Any values as a column, lists included, which `np.array` would unpack."""
     return np.fromiter(values, np.object_, len(values))

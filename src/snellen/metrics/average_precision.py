@@ -11,7 +11,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.metrics.grouping import Index, Integers, falling_rank, is_first, stable_order
+from snellen.metrics.grouping import Index, Integers, is_first, order_by_falling, stable_order
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
@@ -31,8 +31,10 @@ class Grid:
 
 def rank(labels: Integers, scores: Floats, ties: Integers | None = None) -> Index:
     """Order predictions by class, then by falling score, then by `ties`, then as given."""
-    keys = (labels, falling_rank(scores))
-    return stable_order(*keys) if ties is None else stable_order(*keys, ties)
+    if ties is None:
+        return order_by_falling(labels, scores)
+    tied = stable_order(ties)
+    return tied[order_by_falling(labels[tied], scores[tied])]
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Index: TypeAlias = NDArray[np.intp]
 Integers: TypeAlias = NDArray[np.integer[Any]]
+
+_SIDES: tuple[Literal["left"], Literal["right"]] = ("left", "right")
+_FEWEST_SCORE_BITS = 20  # sign, exponent, and eight more
 
 
 def stable_order(*keys: Integers) -> Index:
@@ -44,6 +47,32 @@ def falling_rank(scores: NDArray[np.floating[Any]]) -> NDArray[np.int32]:
     return ranks
 
 
+def order_by_falling(groups: Integers, scores: NDArray[np.floating[Any]]) -> Index:
+    """Order rows by group, then by falling score. Equal rows keep their order.
+
+    One sort on as many of each score's leading bits as fit beside its group and row does nearly
+    all of it. The few scores that differ only further down are then put right.
+    """
+    spare = 63 - int(groups.max(initial=0)).bit_length() - len(groups).bit_length()
+    if spare < _FEWEST_SCORE_BITS:
+        return stable_order(groups, falling_rank(scores))
+    coarse = np.add(scores, 0.0, dtype=np.float64).view(np.int64)  # adding 0 turns -0.0 into 0.0
+    coarse ^= ~coarse >> 63 & (2**63 - 1)  # as unsigned numbers, these now fall as scores rise
+    coarse = (coarse.view(np.uint64) >> np.uint64(64 - spare)).view(np.int64)
+    order = stable_order(groups, coarse)
+    ranked = scores[order]
+    rising = np.flatnonzero(ranked[1:] > ranked[:-1])
+    rising = rising[groups[order[rising]] == groups[order[rising + 1]]]
+    if len(rising):
+        keys = groups.astype(np.int64) << spare | coarse
+        keys = keys[order]
+        unsettled = np.unique(keys[rising])
+        starts = np.searchsorted(keys, unsettled)
+        rows = spans(starts, np.searchsorted(keys, unsettled, "right") - starts)
+        order[rows] = order[rows[np.lexsort((-ranked[rows], keys[rows]))]]
+    return order
+
+
 def is_first(keys: NDArray[Any]) -> NDArray[np.bool_]:
     """Mark the first row of each run of equal keys."""
     first = np.ones(len(keys), np.bool_)
@@ -72,9 +101,11 @@ def pairs_with_equal_keys(
     `right` must be sorted. Pairs come by left row, then by right row, in batches of about
     `batch` that never split a left row, so memory stays bounded however crowded a key is.
     """
-    starts = np.searchsorted(right, left, "left")
-    lengths = np.searchsorted(right, left, "right") - starts
-    rows = np.flatnonzero(lengths)
-    filled = (np.cumsum(lengths[rows]) - 1) // batch
-    for part in np.split(rows, np.flatnonzero(is_first(filled))[1:]):
-        yield np.repeat(part, lengths[part]), spans(starts[part], lengths[part])
+    rows = np.flatnonzero(np.isin(left, right))
+    heads = is_first(keys := left[rows])
+    run = np.cumsum(heads, dtype=np.intp) - 1  # a run of equal keys needs only one search
+    starts, ends = (np.searchsorted(right, keys[heads], side)[run] for side in _SIDES)
+    lengths = ends - starts
+    cuts = np.flatnonzero(is_first((np.cumsum(lengths) - 1) // batch))[1:].tolist()
+    for part in map(slice, [0, *cuts], [*cuts, None]):
+        yield np.repeat(rows[part], lengths[part]), spans(starts[part], lengths[part])

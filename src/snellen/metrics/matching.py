@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from snellen.metrics.grouping import (
     Index,
     Integers,
-    falling_rank,
     is_first,
+    order_by_falling,
     place_in_run,
     stable_order,
 )
@@ -42,8 +42,7 @@ class Pairs:
     def by_preference(self, *, last_wins: bool = False) -> Pairs:
         """Order each detection's pairs by falling overlap; of equals, the first object first."""
         rows = np.arange(len(self.detection))[:: -1 if last_wins else 1]
-        ranks = falling_rank(self.overlap)
-        return self.take(rows[stable_order(self.detection[rows], ranks[rows])])
+        return self.take(rows[order_by_falling(self.detection[rows], self.overlap[rows])])
 
     def best(self) -> Pairs:
         """Keep each detection's pair of highest overlap; of equals, the first."""

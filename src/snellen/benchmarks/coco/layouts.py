@@ -52,7 +52,7 @@ def _layout(head: str) -> Layout:
         return "proto"
     if looks_like_debug_log(head):
         return "log"
-    return "json" if head.lstrip().startswith(("<", "[", "//", "version https:")) else "csv"
+    return "json" if head.lstrip().startswith(("<", "[", "//", "```", "version https:")) else "csv"
 
 
 def role_of(head: str) -> Role | None:

@@ -18,7 +18,7 @@ from snellen.benchmarks.coco.similarity import Similarity
 from snellen.benchmarks.coco.task import Task
 from snellen.core.evidence import Evidence
 from snellen.core.workers import Workers
-from snellen.metrics.grouping import falling_rank, place_in_run, stable_order
+from snellen.metrics.grouping import order_by_falling, place_in_run, stable_order
 from snellen.metrics.matching import GreedyMatcher
 
 _DETECTIONS_A_SHARD = 500_000
@@ -51,7 +51,7 @@ def match(task: Task, detailed: bool = False) -> Evidence:
     with np.errstate(over="ignore"):
         score = detections.score.astype(np.float32) if rules.is_tflite else detections.score
     groups = detections.image.astype(np.int64) * classes + detections.category
-    order = stable_order(groups, falling_rank(score))
+    order = order_by_falling(groups, score)
     groups = groups[order]
     rank = place_in_run(groups)
     if rules.caps and rank.max(initial=0) >= rules.caps[-1]:

@@ -159,10 +159,14 @@ def _columns(records: Sequence[Any], kind: type[_Boxed | _Shaped]) -> Instances:
     if kind is _Shaped:
         shapes = entries.mask_columns([one.segmentation for one in records])
         shapes["keypoints"] = entries.object_column([one.keypoints for one in records])
+    boxes = [one.bbox for one in records]
+    box = entries.box_column(boxes)
+    if entries.written_as_nan(boxes, box, entries.NO_BOX).any():
+        raise msgspec.ValidationError("NaN")  # for the slow path to explain
     return Instances(
         entries.id_column([one.image_id for one in records]),
         entries.int_column([one.category_id for one in records]),
-        entries.box_column([one.bbox for one in records]),
+        box,
         entries.float_column([one.score for one in records]),
         **shapes,
     )
