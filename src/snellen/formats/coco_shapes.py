@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from snellen.core import forks
 from snellen.core.errors import shown
-from snellen.core.workers import Workers
+from snellen.core.workers import Workers, cores
 from snellen.formats.coco_instances import Blame, Floats, Instances
 from snellen.formats.limits import MAX_PIXELS
 from snellen.metrics import rle
 
 MAX_COORDINATE = 1e15
 _MASKS_A_TASK = 20_000
+_POLYGONS_A_FORK = 5000
 _MAX_OUTLINE = 20_000_000  # pixels; the codec walks a polygon's whole outline in memory
 
 
@@ -77,7 +79,7 @@ def with_checked_masks(
     size = np.where(size.any(axis=1, keepdims=True), size, image_size)
     skipped = absent | _bad_sizes(size, image_size, ~absent, blame)
     converted = np.flatnonzero(other & ~skipped)
-    masks[converted] = list(map(_as_string, masks[converted], *size[converted].T.tolist()))
+    masks[converted] = _as_strings(masks[converted], size[converted])
     masks[skipped], size[skipped] = "0", 0
 
     valid, extent = _measure(masks, size)
@@ -110,6 +112,16 @@ def _bad_sizes(
         "wrong_mask_size",
     )
     return np.asarray(unusable | unlike)
+
+
+def _as_strings(shapes: NDArray[np.object_], size: NDArray[np.int64]) -> list[str]:
+    """The codec holds the interpreter's lock, so a large file is shared among forks."""
+    count = max(1, min(cores(), len(shapes) // _POLYGONS_A_FORK))
+    parts = forks.forked_map(
+        lambda rows: list(map(_as_string, shapes[rows], *size[rows].T.tolist())),
+        np.array_split(np.arange(len(shapes)), count),
+    )
+    return list(chain.from_iterable(parts))
 
 
 def _as_string(shape: list[Any], height: int, width: int) -> str:
