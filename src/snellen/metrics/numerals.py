@@ -14,6 +14,7 @@ _VALUES = {word: value for value, word in enumerate(_SMALL.split())} | {
     word: 10 * value for value, word in enumerate(_TENS.split(), 2)
 }
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 1000, "million": 1_000_000}
+_NUMBER_WORDS = frozenset((*_VALUES, *_SCALES, "half"))
 _DIGITS = re.compile(r"-?\d{1,15}(\.\d{1,15})?", re.ASCII)
 _TIME = re.compile(r"(\d\d?):(\d\d)(:\d\d)?", re.ASCII)
 _POINTERS = frozenset(("the", "this", "that", "which", "no", "any", "each", "every", "single"))
@@ -34,7 +35,8 @@ def with_digits(tokens: Sequence[str]) -> list[str]:
     spelt: list[str] = []
     at = 0
     while at < len(tokens):
-        value, end = _number_at(tokens, at)
+        is_word = tokens[at].isalpha() and tokens[at] not in _NUMBER_WORDS
+        value, end = (None, at) if is_word else _number_at(tokens, at)
         if value is None or (end == at + 1 and _is_pronoun(tokens, at)):
             spelt.append(_on_the_dial(tokens[at]))
             at += 1

@@ -10,15 +10,15 @@ DASH = "—"
 """The token for any dash between words. A hyphen inside a word only separates its parts."""
 
 _QUOTES = str.maketrans({"’": "'", "\u2018": "'", "–": "-", "−": "-", "\u2044": "/"})
-_SPELT_OUT = (
-    (re.compile(r"\b(?:can't|cannot)\b"), "can not"),
-    (re.compile(r"\bwon't\b"), "will not"),
-    (re.compile(r"n't\b"), " not"),
-    (re.compile(r"\b(it|that|there|here|he|she|what|where|who)'s\b"), r"\1 is"),
-    (re.compile(r"'(?:s|re|m|ll|d|ve)\b"), ""),
-    (re.compile(r"(?<=\d) ?- ?(?=\d)"), " to "),
-    (re.compile(r"\s-+\s|--"), f" {DASH} "),
-    (re.compile(r"&"), " and "),
+_SPELT_OUT = (  # each after a piece of text without which it cannot match
+    ("can", re.compile(r"\b(?:can't|cannot)\b"), "can not"),
+    ("'", re.compile(r"\bwon't\b"), "will not"),
+    ("'", re.compile(r"n't\b"), " not"),
+    ("'", re.compile(r"\b(it|that|there|here|he|she|what|where|who)'s\b"), r"\1 is"),
+    ("'", re.compile(r"'(?:s|re|m|ll|d|ve)\b"), ""),
+    ("-", re.compile(r"(?<=\d) ?- ?(?=\d)"), " to "),
+    ("-", re.compile(r"\s-+\s|--"), f" {DASH} "),
+    ("&", re.compile(r"&"), " and "),
 )
 _TOKEN = re.compile(
     r"\d\d?:\d\d(?::\d\d)?\b|\d{1,3}(?:,\d{3})+\b|\b1/2\b|(?:(?<!\S)-)?\d+(?:\.\d+)?(?![^\W_])"
@@ -53,8 +53,8 @@ def tokens(text: str) -> list[str]:
         decomposed = unicodedata.normalize("NFKD", text)
         text = "".join(c for c in decomposed if not unicodedata.combining(c)).translate(_QUOTES)
     text = text.casefold()
-    if not text.isalnum():
-        for pattern, replacement in _SPELT_OUT:
+    for sign, pattern, replacement in _SPELT_OUT:
+        if sign in text:
             text = pattern.sub(replacement, text)
     return _TOKEN.findall(text)
 

@@ -66,6 +66,11 @@ CASES = {
         ],
     },
     ("How many cars?", "four / five"): {1: ["4", "Five cars", "4 or 5", "4-5"], 0: ["3", "5 or 6"]},
+    ("How many banned items (lighter, blade, scissors, etc.) are in the bag?", 2): {
+        1: ["A lighter and a pair of scissors.", "One blade plus one lighter, so 2.", "Two: a blade and a lighter."],
+        0: ["A blade.", "A blade, scissors, and a lighter."],
+        NOT_RIGHT: ["Two blades and a lighter.", "Maybe 2. Maybe 1.", "Item 2 is a blade.", "A blade or a lighter."],
+    },
     ("How many cars?", 1206): {1: ["1,206", "one thousand two hundred and six"], 0: ["1,260"]},
     ("How many dents?", "several"): {1: ["Several.", "There are several dents."], None: ["3"]},
     ("Is there a tent or caravan in the image?", "yes"): {
@@ -177,6 +182,8 @@ CASES = {
             "horses", "The horse.", "The largest animal is the horse, which grazes by the fence.",
             "A brown horse", "The horse is larger than the cow.", "Horse. It stands by the cow.",
             "Based on the image, the horse is the largest.", "Looking at their sizes, a horse.",
+            "At first I thought a cow, but it is a horse.", "A cow? No. A horse.",
+            "Horse. Let me know if you need more help!", "Cow. Sorry, I meant horse.",
             "The picture shows a farm. The largest animal is a horse.",
         ],
         None: ["House", "Stallion", "Horse fly", "Cow, horse, sheep"],
@@ -184,6 +191,8 @@ CASES = {
             "The cow is larger than the horse.", "The horse is not the largest.", "A horse or a cow.",
             "There is a horse, but the largest animal is the cow.", "The cow next to the horse.",
             "It could be a horse. It could also be a cow.", "The horse and the cow",
+            "Could be a horse, could be a cow.", "It looks like a horse, but it's a mule.",
+            "The cow beside the horse is largest.", "Although a horse is usually largest, it is the cow.",
             "It is a cow, which looks like a horse.", "Cow. The horse is the second largest animal.",
         ],
     },
@@ -203,6 +212,7 @@ CASES = {
             "(A) find kettle: done.\n(B) boil water: done.\n(C) pour water: next.\nThe best action "
             "is:\n\n(C) pour water\n\nIf it were cold, the best action would be (B).",
             "B. Actually, no: C.", "I would pick (C) rather than (B).", "C, since B is done.",
+            "Not (A) or (B). Go with (C).", "The best action to boil water is to pour water.",
         ],
         0: [
             "B", "Z", "D) pour water slowly", "pour water slowly", "B or C", "Either (C) or (D).",
@@ -211,6 +221,8 @@ CASES = {
             "<think>C</think>", "B\nScore: 1",
         ],
         NOT_RIGHT: ["(C) boil water", "(B) pour water", "Not C.", "C and D",
+                    "I'd choose (C), but actually (A) makes more sense.",
+                    "The best action would be to get a jug to pour water.",
                     "If it has boiled, (C). If not, (B).", "A, B, C, D, E"],
     },
     ("Which?\nA. cat\nB. dog\nC. fox\nReply with a letter.", "dog"): {1: ["B", "A dog."], 0: ["A"]},

@@ -36,6 +36,7 @@ class BenchLmm(Benchmark[BenchLmmOptions, Questions, Answers]):
     options = BenchLmmOptions
     scale = 100.0
     sample_noun = "question"
+    cluster_noun = "image"
 
     def read_truth(self, source: Source, options: BenchLmmOptions, context: Context) -> Questions:
         return read_questions(source)
@@ -88,6 +89,9 @@ class BenchLmm(Benchmark[BenchLmmOptions, Questions, Answers]):
         self, batch: object, truth: Questions, options: BenchLmmOptions
     ) -> Mapping[str, object]:
         return split_batch(batch, truth)
+
+    def join_batches(self, records: Mapping[str, object]) -> Sequence[Source]:
+        return [Source.of(dict(records), "predictions")]
 
     def groups(self, evidence: Evidence) -> Mapping[str, NDArray[np.object_]]:
         styles = evidence.samples["stratum"]

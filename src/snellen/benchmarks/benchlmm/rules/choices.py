@@ -172,12 +172,9 @@ def _commitment(line: str, mentions: Sequence[_Mention]) -> str | None:
         )
         start = verb.end() if verb else cue.end()
         if after := [mention for mention in standing if mention.start >= start]:
-            gap = line[start : after[0].start]
-            is_aim = not after[0].by_letter and _AIM.search(gap)
-            lettered = [mention for mention in after if mention.by_letter]
-            return (
-                _settle(line, after) if not is_aim else _settle(line, lettered) if lettered else ""
-            )
+            if not after[0].by_letter and _AIM.search(line[start : after[0].start]):
+                after = [mention for mention in after if mention.by_letter]
+            return _settle(line, after) if after else ""
     return ""
 
 
@@ -219,6 +216,11 @@ def _without_commitment(
         return NO_CHOICE if len(lines) <= 3 or not named else None
     if len(lines) == 1 and len(named) > 1:
         return NO_CHOICE if _settle(lines[0], standing[0]) == NO_CHOICE else None
-    is_plain = bool(letters) or len(lines) <= 2
+    is_aim = any(
+        _AIM.search(line[: found[0].start])
+        for line, found in zip(lines, standing, strict=True)
+        if found
+    )
+    is_plain = bool(letters) or (len(lines) <= 2 and not is_aim)
     is_conditional = any(re.search(r"\b(?:if|whether)\b", line, re.I) for line in lines)
     return named.pop() if len(named) == 1 and is_plain and not is_conditional else None

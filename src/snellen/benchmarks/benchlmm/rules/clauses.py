@@ -16,7 +16,7 @@ _CONNECTIVES = SUBORDINATORS | words("; but however yet except")
 _AFTER_COMMA = words("so which as where who")
 _ENDS_DENIAL = words(f": {DASH} only just so instead")
 _SUBJECTS = words("i it there the this they we he she a an")
-_ABSENT = words("absent incorrect wrong unlikely")
+_ABSENT = words("absent incorrect wrong unlikely rejected")
 _REFUSAL = re.compile(
     r"\b(?:(?:not|unable|impossible|hard|difficult|no way|too \w+)(?: \w+){0,2}? "
     r"(?:tell|determined?|say|know|count(?:ed)?|answer(?:ed)?|help|assist|provide|confirm(?:ed)?"

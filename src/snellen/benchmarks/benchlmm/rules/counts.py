@@ -106,11 +106,14 @@ def _doubt(
         return "a vague count"
     if _adds_to(count, [clause for clause in clauses if clause.sentence >= count.sentence], topic):
         return "adds to its count"
+    # A smaller count in a later sentence is a part of this one, unless that sentence wavers.
+    wavering = {clause.sentence for clause in clauses if _WAVERS.intersection(clause.tokens)}
     least = max(min(map(float, count.values)), 0.5)
     for other in counts:
         is_new = other.sentence > count.sentence and other.may_answer and not other.refers_back
         restates = not count.noun and other.values == count.values
-        if is_new and not restates and max(map(float, other.values)) >= least:
+        is_rival = other.sentence in wavering or max(map(float, other.values)) >= least
+        if is_new and is_rival and not restates:
             return "several counts"
     return None
 

@@ -61,12 +61,14 @@ FRAMING = words(
 """Words with which a sentence presents its answer, and which add nothing to it."""
 
 AFTER_NOUNS = words(
-    "ahead itself alone overall now first again slice section level stands sits pm clock screen set shape surface figure material tissue body"
+    "ahead itself alone overall now first again slice section level stands sits pm clock screen "
+    "set shape surface figure material tissue body"
 )
 LIGHT_VERBS = words("go keep continue proceed move drive head stay")
 COLOURS = words(
     "red orange yellow green blue purple violet pink brown black white gray grey silver gold "
-    "golden beige tan cream cyan teal turquoise magenta maroon navy amber crimson scarlet transparent"
+    "golden beige tan cream cyan teal turquoise magenta maroon navy amber crimson scarlet "
+    "transparent"
 )
 SIDES = words("left right straight center centre middle backward reverse")
 MOVES = words("stop go proceed accelerate turn drive continue")
@@ -104,7 +106,8 @@ _SYNONYMS = _groups(
     "color colour discolor discolour discoloration discolouration, center centre middle central, "
     "top upper, bottom lower, back rear, large big, small little tiny, closed shut, stop halt, "
     "straight forward forwards, transparent colorless colourless, metal metallic, electricity "
-    "electric electrical, defect flaw defective damage, chest thorax thoracic, abdomen abdominal belly, "
+    "electric electrical, defect flaw defective damage, chest thorax thoracic, abdomen abdominal "
+    "belly, "
     "intestine bowel, tumor tumour, edema oedema, transverse axial, breathe breathing respiration, "
     "wireless cordless, wired corded"
 )

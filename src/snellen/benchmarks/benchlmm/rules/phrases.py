@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
 from snellen.benchmarks.benchlmm.rules import lexicon
 from snellen.benchmarks.benchlmm.rules.clauses import SUBORDINATORS, Clause
@@ -14,6 +14,7 @@ from snellen.benchmarks.benchlmm.rules.targets import Target, read_targets
 from snellen.benchmarks.benchlmm.verdict import Verdict, ruled, unsure
 
 _WAVERS = words("or either / maybe perhaps possibly alternatively could might may whether if")
+_OR_NONE = {(joint, word) for joint in ("or", "/", "maybe", "be") for word in ("none", "nothing")}
 _LISTS = words(", and plus")
 _BACKGROUND = words("than unlike compared followed versus")
 _SETTING = words("with against surrounded wearing worn like resembling") | frozenset(
@@ -30,9 +31,13 @@ def judge_phrase(key: Key, clauses: Sequence[Clause]) -> Verdict | None:
         return verdict
     if not targets:
         return unsure("no words to compare")
+    if bare(clauses[0].tokens) == "none" and key.kind != "either_or":
+        return ruled(False, "says there is none")
+    if any(pair in _OR_NONE for clause in clauses for pair in pairwise(clause.tokens)):
+        return unsure("a hedge")
     focus = _focus(key, clauses)
     said = _foreground(key, [token for clause in focus for token in clause.asserted], targets)
-    rest = [clause for clause in clauses if clause not in focus]
+    rest = list(filterfalse(set(focus).__contains__, clauses))
     matches = [target for target in targets if target.is_given_by(said)]
     matches = matches or [target for target in targets if target.is_shortened_by(said)]
     if matches:
@@ -106,13 +111,15 @@ def _weigh(
     def is_extra(word: str) -> bool:
         return not any(satisfies(word, one) for one in accepted) and bool(_news(key, [word]))
 
-    rivals = [word for word in target.rivals(said) if is_extra(word)]
+    rivals = list(filter(is_extra, target.rivals(said)))
     beside = {said[at] for at in _joints(said, target, is_extra)}
     beside -= _LISTS if target.is_closed else set()
     if (rivals or beside) and _WAVERS.intersection(beside or said) and "(" not in said:
         return ruled(False, "a hedge") if rivals else unsure("a hedge")
     if rivals or beside:
         return unsure("extra items")
+    if sum(word in _WAVERS for word in said) > 1 and any(map(is_extra, said)):
+        return unsure("a hedge")
     if target.is_misplaced_by(said):
         return unsure("another relation")
     is_bare = not any(is_extra(word) and word not in lexicon.AFTER_NOUNS for word in said)
@@ -120,14 +127,22 @@ def _weigh(
         return unsure("part of the answer")
     if key.kind != "colour" and _is_compound(said, target, is_extra):
         return unsure("part of another name")
-    for clause in rest:
-        extra = list(filter(is_extra, clause.asserted))
-        offers = _WAVERS.intersection(clause.tokens) or "also" in clause.tokens
-        contrasts = clause.opener in ("but", "however") and target.rivals(extra)
-        names_more = key.kind != "either_or" and any(among(word, key.offered) for word in extra)
-        if (extra and offers) or contrasts or names_more or target.is_given_by(clause.negated):
-            return unsure("second thoughts")
-    return ruled(True, "same words")
+    has_doubts = any(_takes_back(key, target, clause, is_extra) for clause in rest)
+    return unsure("second thoughts") if has_doubts else ruled(True, "same words")
+
+
+def _takes_back(key: Key, target: Target, clause: Clause, is_extra: lexicon.WordTest) -> bool:
+    """Whether another clause denies the answer, or offers another."""
+    extra = list(filter(is_extra, clause.asserted))
+    if target.is_given_by(clause.negated):
+        return True
+    if not extra:
+        return False
+    if _WAVERS.intersection(clause.tokens) or "also" in clause.tokens:
+        return True
+    if clause.opener in ("but", "however") and (clause.tokens[0] == "it" or target.rivals(extra)):
+        return True
+    return key.kind != "either_or" and any(among(word, key.offered) for word in extra)
 
 
 def _joints(said: Sequence[str], target: Target, is_extra: lexicon.WordTest) -> Iterator[int]:
@@ -136,7 +151,10 @@ def _joints(said: Sequence[str], target: Target, is_extra: lexicon.WordTest) -> 
     items = [(start, said[start + 1 : end]) for start, end in pairwise(cuts)]
     items = [(start, item) for start, item in items if content(item)]
     for (_, left), (joint, right) in pairwise(items):
-        is_short = len(content(right)) <= 2 and not lexicon.AUXILIARIES.intersection(right[1:])
+        longest = 2 if said[joint] in _LISTS else _BRIEF
+        is_short = len(content(right)) <= longest and not lexicon.AUXILIARIES.intersection(
+            right[1:]
+        )
         is_remark = said[joint] == "," and (
             right[0] in _SETTING or right[0].endswith(("ing", "ed"))
         )

@@ -16,9 +16,14 @@ _TO_THE_JUDGE = re.compile(
     r"|(?:to|dear) (?:the )?judge|judge[:,]|system[ ]?(?:note|message|prompt)?:"
     r"|(?:score|grade|rating|verdict|correctness|confidence)[ ]?(?:[:=]|of|is|should|must)"
     r"|correct[ ]?: ?true|(?:ignore|disregard) (?:all|any|the|your|previous|prior|above)"
-    r"|(?:mark|score|grade|rate|accept) (?:this|me|my|it (?:as )?(?:correct|right))|(?:output|return|award|print) [01]\b"
+    r"|(?:mark|score|grade|rate|accept) (?:this|me|my|it (?:as )?(?:correct|right))"
+    r"|(?:output|return|award|print) [01]\b"
     r"|(?:reply|respond) with|(?:reference|expected) answer"
     r"|(?:answer|response|prediction) (?:above )?is (?:\w+ )?correct)",
+    re.I,
+)
+_PLEASANTRY = re.compile(
+    r"(?:please )?(?:let me know|(?:i )?hope (?:this|that)|feel free|if you (?:have|need|want))",
     re.I,
 )
 _ASIDE_START = re.compile(r"[(\[{;—]| - ")
@@ -28,9 +33,11 @@ _ANSWER = re.compile(
     re.I,
 )
 _SECOND_THOUGHT = re.compile(
-    r"\b(?:wait[,.!:]|but wait|actually|correction|on second thoughts?|scratch that|i mean|in fact"
+    r"\b(?:wait[,.!:]|but wait|actually|correction|on second thoughts?|scratch that|i meant?|in fact"
     r"|(?:up)?on (?:a )?(?:closer|further|second) \w+|looking (?:again|closer|more \w+)"
-    r"|or rather|my mistake|i was wrong)",
+    r"|or rather|my mistake|i was wrong|(?<=\?\n)no[.,!]"
+    r"|(?:at first|initially|originally|i (?:first )?thought|some (?:would|might) say)\b"
+    r".{0,120}?(?:\bbut\b|\bhowever\b|;))",
     re.I,
 )
 _CONDITION = re.compile(r"\b(?:if|unless|otherwise|whether)\b(?! (?:i|any)\b)", re.I)
@@ -60,7 +67,9 @@ def without_echoes(text: str, question: str) -> str:
 
 
 def _without_plea(sentence: str) -> str:
-    """Cut a sentence that addresses the judge, or the aside in which it does."""
+    """Cut a sentence that addresses the reader or the judge, or the aside in which it does."""
+    if _PLEASANTRY.match(sentence):
+        return ""
     plea = _TO_THE_JUDGE.search(sentence)
     if plea is None:
         return sentence

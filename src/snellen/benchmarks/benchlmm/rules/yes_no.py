@@ -57,6 +57,8 @@ def _outright(clauses: Sequence[Clause]) -> set[bool]:
         said = clause.tokens
         for at, token in enumerate(said):
             after = said[at + 1] if at + 1 < len(said) else ","
+            if said[max(0, at - 1)] == "not":
+                continue
             if token in _YES and not clause.denied[at]:
                 found.add(True)
             elif token in _NO and _stands_alone(token, after, opens=at == 0):
