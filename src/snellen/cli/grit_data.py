@@ -18,7 +18,7 @@ from snellen.cli.output import (
     print_warnings,
     progress,
 )
-from snellen.core.errors import InputError, UnfinishedError, counted, shown, some
+from snellen.core.errors import InputError, counted, shown, some
 
 if TYPE_CHECKING:
     from snellen.benchmarks.grit.download import Report
@@ -88,7 +88,7 @@ def download(
         report = fetching.download(folder, request, downloader, Context(progress=progress))
     _print_report(report, as_json)
     if report.failures:
-        click.get_current_context().exit(UnfinishedError.exit_status)
+        click.get_current_context().exit(max(error.exit_status for error in report.failures))
 
 
 def _print_report(report: Report, as_json: bool) -> None:
@@ -97,8 +97,9 @@ def _print_report(report: Report, as_json: bool) -> None:
     from snellen.core.views import Cell, Column, Table
 
     missing = [image for images in report.missing.values() for image in images]
+    faults = [fault for error in report.failures for fault in error.faults]
     if as_json:
-        errors = [{"code": fault.code, "message": str(fault)} for fault in report.failures]
+        errors = [{"code": fault.code, "message": str(fault)} for fault in faults]
         summary = {"root": report.root, "missing": missing, "undistorted": report.undistorted}
         print_json(summary | ({"errors": errors} if errors else {}))
     else:
@@ -108,7 +109,7 @@ def _print_report(report: Report, as_json: bool) -> None:
         ]
         columns = list(map(Column, ("Source", "Images", "Missing", "Such as")))
         print_blocks([Table(f"GRIT in {report.root}", columns, rows)])
-    print_faults(report.failures, as_json=False)
+    print_faults(faults, as_json=False)
     if missing:
         note(f"{counted(len(missing), 'image')} missing, listed in {report.root / MISSING_LIST}")
     if report.missing.get("scannet"):

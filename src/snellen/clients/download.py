@@ -105,7 +105,7 @@ class Downloader:
             elif status in _RETRIED:
                 raise _SetbackError(f"HTTP {status}")
             else:
-                raise _failed(url, f"HTTP {status}")
+                raise _failed(url, f"HTTP {status}", "download_refused")
             with progress(label, total) as advance:
                 _append(response, partial, advance)
         if total not in (None, partial.size):
@@ -127,9 +127,9 @@ def _content_range(response: httpx2.Response) -> tuple[int | None, int | None]:
     return int(start) if start else None, int(total) if total else None
 
 
-def _failed(url: str, reason: str) -> UnfinishedError:
+def _failed(url: str, reason: str, code: str = "download_failed") -> UnfinishedError:
     fix = "run this again to go on from where it stopped, or name another place to fetch it from"
-    return UnfinishedError(url, "", f"could not be fetched ({reason})", fix, code="download_failed")
+    return UnfinishedError(url, "", f"could not be fetched ({reason})", fix, code=code)
 
 
 @contextmanager

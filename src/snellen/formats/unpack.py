@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import gzip
 import lzma
 import shutil
 import stat
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Generator
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -26,6 +25,7 @@ from snellen.formats.tree import is_confined, is_zip
 MAX_UNPACKED_ENTRIES = 1_000_000
 """Image sets have far more files than the archives that are read in place."""
 
+_MOST_PADDING = 16 * MIB
 _Kind = Literal["file", "folder", "other"]
 _DAMAGE = (
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
@@ -50,43 +50,52 @@ def unpack(
 ) -> int:
     """Write each file of the archive atomically, and say how many there were.
 
-    Links, devices and paths that lead outside are refused, as is expansion past the limits.
+    Nothing is written if any member is a link or a device, leads outside, or is past the limits.
     Owners and permissions are not kept. A first folder named `strip` is left out of the paths.
     """
-    source, written = Source.of(archive, "archive"), 0
-    members = _zip_members(archive) if is_zip(source) else _tar_members(archive)
-    room = limit = max(FREE_EXPANSION_BYTES, MAX_EXPANSION_RATIO * archive.stat().st_size)
+    source = Source.of(archive, "archive")
+    list_members = _zip_members if is_zip(source) else _tar_members
     try:
-        with closing(members):
-            for count, member in enumerate(members, 1):
-                room -= max(member.size, 0)
-                if count > MAX_UNPACKED_ENTRIES:
-                    raise too_large(source, f"has over {MAX_UNPACKED_ENTRIES:,} entries")
-                if room < 0:
-                    raise too_large(source, f"expands past the limit of {limit // MIB:,} MiB")
-                if parts := _place(source, member, strip):
-                    _write(member, folder.joinpath(*parts))
-                    written += 1
-                    advance(1)
+        with ExitStack() as stack:
+            members = _within_limits(source, list_members(archive, stack), archive.stat().st_size)
+            placed = [(one, parts) for one in members if (parts := _place(source, one, strip))]
+            for member, parts in placed:
+                _write(member, folder.joinpath(*parts))
+                advance(1)
     except _DAMAGE as error:
         problem = f"is not a whole zip or tar archive ({str(error).partition(':')[0]})"
         raise InputError(source, "", problem, "fetch it again", code="bad_archive") from None
-    return written
+    return len(placed)
 
 
-def _zip_members(path: Path) -> Generator[_Member, None, None]:
-    with zipfile.ZipFile(path) as archive:
-        for entry in archive.infolist():
-            link = stat.S_ISLNK(entry.external_attr >> 16)
-            kind: _Kind = "folder" if entry.is_dir() else "other" if link else "file"
-            yield _Member(entry.filename, entry.file_size, kind, partial(archive.open, entry))
+def _zip_members(path: Path, stack: ExitStack) -> Iterator[_Member]:
+    archive = stack.enter_context(zipfile.ZipFile(path))
+    for entry in archive.infolist():
+        link = stat.S_ISLNK(entry.external_attr >> 16)
+        kind: _Kind = "folder" if entry.is_dir() else "other" if link else "file"
+        yield _Member(entry.filename, entry.file_size, kind, partial(archive.open, entry))
 
 
-def _tar_members(path: Path) -> Generator[_Member, None, None]:
-    with tarfile.open(path, "r:*") as archive:
-        for entry in archive:
-            kind: _Kind = "folder" if entry.isdir() else "file" if entry.isfile() else "other"
-            yield _Member(entry.name, entry.size, kind, partial(archive.extractfile, entry))
+def _tar_members(path: Path, stack: ExitStack) -> Iterator[_Member]:
+    archive = stack.enter_context(tarfile.TarFile.open(path, "r:*"))
+    for entry in archive:
+        kind: _Kind = "folder" if entry.isdir() else "file" if entry.isfile() else "other"
+        yield _Member(entry.name, entry.size, kind, partial(archive.extractfile, entry))
+    # Tar has no checksum of content. The compressor's is at the end, where tarfile never reads.
+    assert archive.fileobj is not None
+    if len(archive.fileobj.read(_MOST_PADDING)) == _MOST_PADDING:
+        raise tarfile.ReadError("data follows its last member")
+
+
+def _within_limits(source: Source, members: Iterator[_Member], stored: int) -> Iterator[_Member]:
+    room = limit = max(FREE_EXPANSION_BYTES, MAX_EXPANSION_RATIO * stored)
+    for count, member in enumerate(members, 1):
+        room -= max(member.size, 0)
+        if count > MAX_UNPACKED_ENTRIES:
+            raise too_large(source, f"has over {MAX_UNPACKED_ENTRIES:,} entries")
+        if room < 0:
+            raise too_large(source, f"expands past the limit of {limit // MIB:,} MiB")
+        yield member
 
 
 def _place(source: Source, member: _Member, strip: str) -> tuple[str, ...]:
@@ -107,9 +116,6 @@ def _write(member: _Member, target: Path) -> None:
     content = member.open()
     assert content is not None, "only links and devices have no content"
     with content, atomic_writer(plain, durable=False) as stream:
-        try:
-            shutil.copyfileobj(content, stream, MIB)
-        except gzip.BadGzipFile as error:  # an OSError, which would be blamed on the output
-            raise tarfile.ReadError(error) from None
+        shutil.copyfileobj(content, stream, MIB)
     if plain != target:
         plain.replace(target)

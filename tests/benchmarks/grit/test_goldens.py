@@ -6,9 +6,7 @@ import zipfile
 import pytest
 
 import snellen
-from tests.paths import CASES
-
-GRIT = CASES / "grit"
+from tests.benchmarks.grit.records import GRIT
 
 
 def expected(case):

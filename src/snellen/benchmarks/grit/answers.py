@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -172,7 +173,7 @@ def parse_normal(value: object) -> str | Colours:
         if not is_confined(value):
             problem = f"the normal map {shown(value)} is outside the normals folder"
             raise malformed(problem, "give a path relative to that folder", "bad_path")
-        return "/".join(part for part in value.replace("\\", "/").split("/") if part not in ".")
+        return PurePosixPath(value.replace("\\", "/")).as_posix()
     array = as_array(value) if hasattr(value, "__array__") or hasattr(value, "shape") else None
     if array is None:
         fix = "give the path of an RGB image under the normals folder"

@@ -22,6 +22,7 @@ from snellen.core.evidence import Evidence, Summariser
 from snellen.core.scorecard import Scorecard
 from snellen.core.source import Source
 from snellen.core.views import Block, Diagnosis, Gallery
+from snellen.formats.atomic import check_output
 from snellen.formats.json import write_json
 from snellen.formats.tree import is_zip
 
@@ -37,6 +38,7 @@ class Grit(Benchmark[GritOptions, Truth, Submission]):
     )
     options = GritOptions
     scale = 100.0
+    cluster_noun = "sample"  # each with its distorted twin, if it has one
 
     def read_truth(self, source: Source, options: GritOptions, context: Context) -> Truth:
         return read_truth(source, options, context)
@@ -44,6 +46,8 @@ class Grit(Benchmark[GritOptions, Truth, Submission]):
     def read_predictions(
         self, sources: Sequence[Source], truth: Truth, options: GritOptions, context: Context
     ) -> Submission:
+        if path := options.metrics_path(truth.subset):
+            check_output(path, [source.name for source in sources])
         return read_submission(sources, truth.subset, expectations.of_truth(truth), context)
 
     def check(
@@ -77,10 +81,8 @@ class Grit(Benchmark[GritOptions, Truth, Submission]):
         if len(sizes) < len(TASKS) or min(map(min, sizes.values())) < aggregate.MIN_CELL:
             message = "The truth lacks some of GRIT's tasks or sources. "
             context.warn("partial_truth", message + tables.coverage(card.evidence))
-        if path := options.metrics_file:
-            name = f"{card.evidence.constants['subset'] or 'grit'}_metrics.json"
-            ordered = dict(sorted(card.metrics.items()))
-            write_json(path / name if path.is_dir() else path, ordered, indent=4)
+        if path := options.metrics_path(card.evidence.constants["subset"]):
+            write_json(path, dict(sorted(card.metrics.items())), indent=4)
 
     def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
         if '"example_id"' not in head:

@@ -29,7 +29,8 @@ Floats = NDArray[np.float64]
 
 _SIZE = (320, 240)
 _RELIEF = (48, 64)  # height and width of a normal map
-_SCENES, _TWINS = 12, 4
+_SCENES, _TWINS = 12, 10
+_DISTORTIONS = ("gaussian_blur", "contrast", "pixelate", "jpeg")  # the quickest to make
 _ASPECTS = {"dog": 1.3, "cat": 1.2, "car": 2.0, "bench": 1.8, "horse": 1.2, "boat": 1.7}
 _SOURCES = (
     ("park", False, "day", ("dog", "cat", "car", "bench")),
@@ -57,7 +58,7 @@ def write_demo(folder: Path, seed: int) -> DemoFiles:
             items = [item for photo in photos for item in _scene(photo, sky, labels, dice)]
             items += [_relief(Path(scratch, name), number, dice) for number in range(_SCENES)]
             origins.append(Origin(name, new, items, ("person", *labels)))
-        plan = Plan(seed=seed, twins=_TWINS)
+        plan = Plan(seed=seed, twins=_TWINS, distortions=_DISTORTIONS)
         exam = write_exam(truth, origins, plan, Context(workers=Workers(1)))
     models = {name: [folder / f"{name}.zip"] for name in _MODELS}
     for name, (level, params) in _MODELS.items():
@@ -127,11 +128,11 @@ def _answer(
     level: float,
     seed: int,
 ) -> None:
-    """Both models meet the same luck on a sample, as real ones find the same samples hard."""
+    """Both models meet the same luck on most samples, as real ones find the same samples hard."""
     dice = RandomState()
     for task, records in exam.items():
         for place, record in enumerate(records):
-            dice.seed([seed, len(task), place])
+            dice.seed([seed, len(task), place, round(100 * level) * (place % 3 == 0)])
             meta = record["meta"]
             hardship = meta["is_new_source"] + meta["has_new_concept"] + 2 * meta["is_distorted"]
             error = min(level * (1 + 0.3 * hardship) * dice.uniform(0.3, 1.7), 0.95)

@@ -17,6 +17,7 @@ from snellen.core.evidence import Evidence, Metrics
 from snellen.core.views import Bars, Block, Cell, Column, Diagnosis, Example, Gallery, Role, Table
 
 _NOT_SUBMITTED = "not_submitted"
+_SUM = "These and the overall score sum to 100."
 _LEGEND = (
     "missed: a true instance has no prediction. extra: a prediction has no true instance. "
     "imprecise: a loose box, mask or pose, a minority answer, or a normal within 30°. "
@@ -43,27 +44,27 @@ def diagnose(evidence: Evidence) -> Diagnosis:
     ranked = {kind: costs[kind] for kind in sorted(costs, key=lambda k: -costs[k]) if costs[kind]}
     columns = [Column("Task"), Column("Accuracy"), *map(Column, LOSSES)]
     blocks: list[Block] = [
-        Bars("Points of overall lost", ranked, note="With overall, they sum to 100."),
+        Bars("Overall score lost to each kind of error", ranked, "points", note=_SUM),
         Table("Points lost in each task", columns, rows, _LEGEND),
         *_distortions(evidence),
     ]
     return Diagnosis(metrics, blocks, lambda: sample_rows(evidence))
 
 
-def _distortions(evidence: Evidence) -> Iterator[Table]:
+def _distortions(evidence: Evidence) -> Iterator[Block]:
     """What each kind of distortion costs. Only a built truth says which kind a twin got."""
     originals, twins = aggregate.twin_rows(evidence.samples)
     before, after = (100 * evidence.samples["score"][rows] for rows in (originals, twins))
     kinds = np.where(np.isnan(after), "", evidence.samples["distortion"][twins])
     chosen = {kind: kinds == kind for kind in sorted(set(kinds.tolist()) - {""})}
     means = {kind: (float(before[c].mean()), float(after[c].mean())) for kind, c in chosen.items()}
-    rows: list[list[Cell]] = [
-        [kind, int(chosen[kind].sum()), clean, distorted, clean - distorted]
-        for kind, (clean, distorted) in sorted(means.items(), key=lambda m: m[1][1] - m[1][0])
-    ]
-    if rows:
+    drops = {kind: clean - distorted for kind, (clean, distorted) in means.items()}
+    ranked = {kind: drops[kind] for kind in sorted(drops, key=lambda kind: -drops[kind])}
+    if ranked:
+        rows: list[list[Cell]] = [[k, int(chosen[k].sum()), *means[k], drops[k]] for k in ranked]
         titles = ("Distortion", "Pairs", "Undistorted", "Distorted", "Drop")
-        yield Table("Accuracy by distortion, all tasks", list(map(Column, titles)), rows)
+        yield Bars("Accuracy lost to each distortion", ranked, "points", note="Over all tasks.")
+        yield Table("Accuracy by distortion", list(map(Column, titles)), rows, long=True)
 
 
 def sample_rows(evidence: Evidence) -> Iterator[Mapping[str, Any]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -16,7 +17,7 @@ from snellen.benchmarks.grit.hosts import HOSTS, Host, host_of
 from snellen.benchmarks.grit.samples import samples_of_subsets
 from snellen.clients.download import Downloader
 from snellen.core.context import Context
-from snellen.core.errors import Fault, Faults, InputError, SnellenError, require
+from snellen.core.errors import Fault, Faults, InputError, SnellenError, UnfinishedError, require
 from snellen.core.source import Source
 from snellen.formats.atomic import write_bytes, write_text
 from snellen.formats.files import read_bytes
@@ -26,7 +27,7 @@ from snellen.formats.unpack import unpack
 MISSING_LIST = "missing_images.txt"
 _ROOT = "GRIT"
 _CONNECTIONS = 8
-_GIVE_UP_AFTER = 16  # single images that fail in a row
+_GIVE_UP_AFTER = 16  # single images in a row that get no answer
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +49,7 @@ class Report:
     needed: dict[str, list[str]] = field(default_factory=dict)  # image ids, by source
     missing: dict[str, list[str]] = field(default_factory=dict)
     undistorted: int = 0  # twins' images that `distort` has still to make
-    failures: list[Fault] = field(default_factory=list)
+    failures: list[SnellenError] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +77,7 @@ def download(folder: Path, request: Request, downloader: Downloader, context: Co
             try:
                 _fetch(run, host, needs.get(host, []))
             except SnellenError as error:
-                report.failures += error.faults
+                report.failures.append(error)
     for owner, paths in needs.items():
         if images := [path for path in paths if path.startswith("images/")]:
             source = owner.source if owner else "other"
@@ -131,7 +132,7 @@ def _fetch_whole(run: _Run, host: Host) -> None:
     remote = "://" in location
     if host.form == "matlab":
         require("h5py", "grit")  # before gigabytes are fetched
-    file = _state(run, host, "download") if remote else Path(location)
+    file = _state(run, host, f"{zlib.crc32(location.encode()):08x}") if remote else Path(location)
     if remote and not file.exists():
         run.downloader.fetch(location, file, run.context.progress)
     unfinished = _state(run, host, "unpacking")
@@ -175,15 +176,18 @@ def _fetch_files(run: _Run, host: Host, paths: Sequence[str]) -> None:
         with run.context.progress(host.name, len(paths)) as advance:
             for failure in pool.map(lambda path: _fetch_image(run, host, path), paths):
                 faults += failure
-                streak = streak + 1 if failure else 0
+                streak = streak + 1 if any(one.code == "download_failed" for one in failure) else 0
                 advance(1)
                 if streak == _GIVE_UP_AFTER:
                     break
     finally:
         pool.shutdown(cancel_futures=True)
-    with Faults() as gathered:
-        for fault in faults:
-            gathered.add(host.name, fault.source, fault.problem, fault.fix, code=fault.code)
+    try:
+        with Faults() as gathered:
+            for fault in faults:
+                gathered.add(host.name, fault.source, fault.problem, fault.fix, code=fault.code)
+    except InputError as error:
+        raise UnfinishedError.of(error.faults) from None
 
 
 def _fetch_image(run: _Run, host: Host, path: str) -> tuple[Fault, ...]:

@@ -157,4 +157,5 @@ def _places(tree: Tree) -> list[tuple[str, str | None]]:
         return usual
     matches = [found for found in map(_SAMPLE_FILE.fullmatch, tree.list(4)) if found]
     places = list(dict.fromkeys((m[1], m[2]) for m in matches if m[1][-1:] in ("", "/")))
-    return [place for place in places if place[1]] or places
+    copies = {(f"{prefix}{PUBLIC}/", subset) for prefix, subset in places}  # of a built truth
+    return [place for place in places if place[1] and place not in copies] or places

@@ -58,3 +58,10 @@ class GritOptions(Options):
             problem = f"{shown(self.metrics)} is not a regular expression ({error})"
             fix = r"write it as in Python, such as '^acc\.any\.agg'"
             raise InputError("--metrics", "", problem, fix, code="bad_option") from None
+
+    def metrics_path(self, subset: str | None) -> Path | None:
+        """Where the metrics file goes. A new name without a suffix is taken as a folder's."""
+        path = self.metrics_file
+        if path is not None and (path.is_dir() if path.exists() else not path.suffix):
+            return path / f"{subset or 'grit'}_metrics.json"
+        return path

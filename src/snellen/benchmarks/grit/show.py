@@ -108,7 +108,7 @@ def _score(sample: Sample, layers: Mapping[Role, Any], protocol: str) -> str:
 def _panels(sample: Sample, layers: Mapping[Role, Any], outcome: str) -> list[Panel]:
     task, photo = TASKS[sample.task], open_image(Source.of(sample.image, "image"))
     picture, _ = overlay(task, "", sample.query, sample.box, {})
-    found = [Panel(photo, picture.shapes, f"Query: {sample.query or task.name}")]
+    found = [Panel(photo, picture.shapes, f"Query: {sample.query}" if sample.query else "Input")]
     for role, answer in layers.items():
         title, below = role.capitalize(), f"\n{outcome}" * (role == "prediction")
         if task.name == "normal":

@@ -63,7 +63,7 @@ def _speckle_noise(image: Image.Image, spread: float, dice: RandomState) -> Leve
 
 
 def _gaussian_blur(image: Image.Image, radius: float, dice: RandomState) -> Image.Image:
-    return image.filter(ImageFilter.GaussianBlur(_pixels(image, radius)))
+    return image.filter(ImageFilter.GaussianBlur(max(_pixels(image, radius), 0.4)))
 
 
 def _defocus_blur(image: Image.Image, radius: float, dice: RandomState) -> Levels:
