@@ -23,7 +23,7 @@ _TO_THE_JUDGE = re.compile(
     re.I,
 )
 _PLEASANTRY = re.compile(
-    r"(?:please )?(?:let me know|(?:i )?hope (?:this|that)|feel free|if you (?:have|need|want))",
+    r"(?:please )?(?:let me know|(?:i )?hope (?:this|that)|feel free|if you (?:have|need))",
     re.I,
 )
 _ASIDE_START = re.compile(r"[(\[{;—]| - ")
