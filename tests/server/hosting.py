@@ -171,7 +171,7 @@ def command(*arguments, **options):
 
 @contextmanager
 def loopback(answer):
-    """A tiny HTTP server. `answer(request, body)` gives status, type and body, or None to hang up."""
+    """A tiny HTTP server. `answer(request, body)` gives status, type and body; None hangs up."""
 
     class Handler(BaseHTTPRequestHandler):
         def respond(self):
