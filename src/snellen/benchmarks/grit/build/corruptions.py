@@ -40,7 +40,8 @@ def _levels(image: Image.Image) -> Levels:
 
 
 def _pixels(image: Image.Image, length: float) -> float:
-    return length * min(image.size) / _REFERENCE_SIDE
+    """Scale a length with the image, but not so far down that a blur would do nothing."""
+    return length * max(min(image.size) / _REFERENCE_SIDE, 0.5)
 
 
 def _gaussian_noise(image: Image.Image, spread: float, dice: RandomState) -> Levels:
@@ -63,18 +64,18 @@ def _speckle_noise(image: Image.Image, spread: float, dice: RandomState) -> Leve
 
 
 def _gaussian_blur(image: Image.Image, radius: float, dice: RandomState) -> Image.Image:
-    return image.filter(ImageFilter.GaussianBlur(max(_pixels(image, radius), 0.4)))
+    return image.filter(ImageFilter.GaussianBlur(_pixels(image, radius)))
 
 
 def _defocus_blur(image: Image.Image, radius: float, dice: RandomState) -> Levels:
-    reach = max(_pixels(image, radius), 0.75)
+    reach = _pixels(image, radius)
     down, across = _offsets(reach)
     return _convolved(image, (reach + 0.5 - np.hypot(down, across)).clip(0, 1))
 
 
 def _motion_blur(image: Image.Image, radius: float, dice: RandomState) -> Levels:
     """A streak that is centred on each pixel, where a camera's would trail it."""
-    reach, angle = max(_pixels(image, radius), 0.75), dice.uniform(0, np.pi)
+    reach, angle = _pixels(image, radius), dice.uniform(0, np.pi)
     down, across = _offsets(reach)
     along = np.abs(across * np.cos(angle) + down * np.sin(angle))
     beside = np.abs(down * np.cos(angle) - across * np.sin(angle))
