@@ -68,10 +68,20 @@ def read_pickle(
         raise InputError(source, "", problem, fix, code="bad_pickle") from None
 
 
+class _Whole(io.BytesIO):
+    """Shows the unpickler everything at once.
+
+    That is fast. It also keeps the unpickler on the opcodes that were checked: reading frame by
+    frame, it skips bytes where an opcode crosses a frame's end.
+    """
+
+    def peek(self, size: int = 0) -> bytes:
+        return self.getvalue()[self.tell() :]
+
+
 class _AllowListed(pickle.Unpickler):
     def __init__(self, source: Source, data: bytes, names: Mapping[tuple[str, str], Named]) -> None:
-        # Without a buffer to peek into, the unpickler would call read() for every opcode.
-        super().__init__(io.BufferedReader(io.BytesIO(data), 1 << 17), encoding="latin1")
+        super().__init__(_Whole(data), encoding="latin1")
         self._source, self._names = source, names
 
     def find_class(self, module: str, name: str) -> Named:

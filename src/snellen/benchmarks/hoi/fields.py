@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, compress, repeat, starmap
-from operator import is_not, itemgetter
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -104,12 +104,13 @@ class Fields:
         return self.whole(values, key, bad)
 
     def optional(self, key: str, width: int = 0) -> tuple[Numbers, Flags]:
-        """The values that are there, unchecked for NaN, and which records have one."""
+        """The values under a key, unchecked, and which records have the key. None is NaN."""
         if key in self._ready:
             return self._ready[key], np.ones(len(self), np.bool_)
-        values = self.get(key)
-        given = np.frombuffer(bytes(map(is_not, values, repeat(None))), np.bool_)
-        present = list(compress(values, given.tobytes()))
+        marks = bytes(map(dict.__contains__, self.rows, repeat(key)))
+        given, unknown = np.frombuffer(marks, np.bool_), [np.nan] * width or np.nan
+        values = map(dict.get, compress(self.rows, marks), repeat(key))
+        present = [unknown if value is None else value for value in values]
         return Fields([], narrowed(self.blame, given))._convert(present, key, width)[0], given
 
     def finite(self, values: Numbers, key: str, reported: Flags | None = None) -> Numbers:
@@ -233,6 +234,10 @@ def _as_numbers(values: list[Any], width: int) -> tuple[Numbers, Flags]:
     with suppress(*_UNFIT):
         flat = _flattened(values, width) if width else values
         return float_column(flat).reshape(shape), np.zeros(len(values), np.bool_)
+    if width and set(map(type, values)) == {list}:  # JSON writes NaN as null
+        with suppress(*_UNFIT):
+            flat = [np.nan if item is None else item for item in _flattened(values, width)]
+            return float_column(flat).reshape(shape), np.zeros(len(values), np.bool_)
     rows = [_as_row(value, width or 1) for value in values]
     numbers = np.array([row or [np.nan] * (width or 1) for row in rows], np.float64)
     return numbers.reshape(shape), np.array([row is None for row in rows], np.bool_)
@@ -256,5 +261,5 @@ def _as_row(value: Any, width: int) -> list[float] | None:
     items = value if isinstance(value, list | tuple) else [value]
     if value is None or len(items) != width:
         return None
-    row = [np.nan if item is None else as_float(item) for item in items]  # JSON's null is NaN
+    row = [np.nan if item is None else as_float(item) for item in items]
     return None if None in row else [number for number in row if number is not None]

@@ -16,7 +16,7 @@ from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
 from snellen.formats.values import as_id
 
-NAME_KEYS = ("filename", "file_name", "image_id")
+FILE_KEYS = ("filename", "file_name")
 _SUFFIX = re.compile(r"\.(jpe?g|png)$", re.IGNORECASE)
 
 
@@ -25,16 +25,18 @@ def image_key(name: str) -> str:
     return unicodedata.normalize("NFC", _SUFFIX.sub("", name.replace("\\", "/").rpartition("/")[2]))
 
 
-def image_names(records: Fields, *, required: bool) -> tuple[list[str], Fields]:
+def image_names(
+    records: Fields, keys: Sequence[str] = FILE_KEYS, *, required: bool
+) -> tuple[list[str], Fields]:
     """Each record's image, and the records labelled by it. No names, if none need be given."""
-    key = next(filter(records.has, NAME_KEYS), None)
+    key = next(filter(records.has, keys), None)
     if key is None and not required:
         return [], records
-    values = records.get(key or NAME_KEYS[0])
+    values = records.get(key or keys[0])
     names = [as_id(value) or "" for value in values]
     records.blame.add(
         np.array([not name for name in names], np.bool_),
-        lambda row: f"names no image ({key or ' or '.join(NAME_KEYS)} is {brief(values[row])})",
+        lambda row: f"names no image ({key or keys[0]} is {brief(values[row])})",
         "give every record its image's name",
         "missing_name",
     )

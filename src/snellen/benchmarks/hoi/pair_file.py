@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from snellen.benchmarks.hoi.fields import Fields
-from snellen.benchmarks.hoi.images import find_images, image_names, warn_of_absent
+from snellen.benchmarks.hoi.images import FILE_KEYS, find_images, image_names, warn_of_absent
 from snellen.benchmarks.hoi.loading import load, pick, records_of
 from snellen.benchmarks.hoi.records import Flags, Pairs
 from snellen.core.context import Context
@@ -20,24 +20,28 @@ from snellen.metrics.greedy import first_to_choose
 
 @dataclass(frozen=True, slots=True, eq=False)
 class PairFile:
-    """Predicted pairs, and which of the truth's images the file has a record for."""
+    """The predicted pairs on the images where pairs are judged."""
 
     pairs: Pairs
-    listed: Flags  # (images,)
+    judged: Flags  # (images,)
+    listed: Flags  # (images,), judged, and the file has a record for it
 
-    def within(self, images: range) -> PairFile:
-        """The part for these images."""
-        return PairFile(self.pairs.within(images), self.listed[images.start : images.stop])
+    @property
+    def columns(self) -> dict[str, Flags]:
+        """What the evidence keeps about each image."""
+        return {"pairs_judged": self.judged, "pairs_listed": self.listed}
 
 
 def read_pairs(
-    given: Source, images: Sequence[str], scored: Flags, context: Context, *, labelled: bool
+    given: Source, images: Sequence[str], judged: Flags, context: Context, *, labelled: bool
 ) -> PairFile:
     """Read a pair file. Only `labelled` pairs have `o_label` and may have `hoi_score_inter`."""
     source = pick(given, lambda head: "box_pairs" in head, "the box pairs")
     with paused_gc(), Faults() as faults:
         records = records_of(source, load(source), "a list of images with box_pairs", faults)
-        names, records = image_names(records, required=True)
+        names, records = image_names(
+            records, FILE_KEYS if labelled else ["image_id"], required=True
+        )
         pairs = _pairs(records, labelled)
         del records
     place = find_images(source, names, images, context)
@@ -45,12 +49,10 @@ def read_pairs(
     if repeats := np.count_nonzero(~first & (place >= 0)):
         message = f"{source}: left out {counted(repeats, 'record')} of images that came before"
         context.warn("repeated_images", message)
-    listed = np.isin(np.arange(len(images)), place)
-    warn_of_absent(scored & ~listed, images, context, "missing_pairs", "record in the pair file")
-    image = np.where(first, place, -1)[pairs.image]
-    return PairFile(
-        Pairs(image, pairs.human, pairs.thing, pairs.kind, pairs.score).by_image(), listed
-    )
+    listed = judged & np.isin(np.arange(len(images)), place)
+    warn_of_absent(judged & ~listed, images, context, "missing_pairs", "record in the pair file")
+    image = np.where(first & judged[place], place, -1)[pairs.image]
+    return PairFile(replace(pairs, image=image).by_image(), judged, listed)
 
 
 def _pairs(records: Fields, labelled: bool) -> Pairs:

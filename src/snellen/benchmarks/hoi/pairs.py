@@ -51,7 +51,7 @@ def pair_metrics(evidence: Evidence, *, published: bool, count_each_verb: bool) 
     true pair counts once for each of its triplets.
     """
     pairs, true = evidence.tables["pairs"], evidence.tables["true_pairs"]
-    images = evidence.samples["has_pairs"] | (not published)
+    images = evidence.samples["pairs_listed" if published else "pairs_judged"]
     counted = images[true["sample"]]
     weight = counted * (true["triplets"] if count_each_verb else 1)
     found = int(weight[true["found"]].sum())

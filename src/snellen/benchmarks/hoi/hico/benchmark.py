@@ -72,7 +72,7 @@ class HicoDet(Interactions[HicoOptions, Truth, Predictions]):
             options.as_published,
             len(guesses) > 0 and not np.isnan(guesses.action_score).any(),
         )
-        samples = {"id": truth.images} | ({} if pairs is None else {"has_pairs": pairs.listed})
+        samples = {"id": truth.images} | ({} if pairs is None else pairs.columns)
         verb_of = classes.VERB_OF.astype(np.intp)
         table = Classes(classes.NAMES, classes.VERBS, verb_of, truth.subsets, options.ap)
         constants = table.constants() | {"as_published": options.as_published}

@@ -66,7 +66,7 @@ _ALL = [Numbering(*pair) for pair in product(_OBJECT_IDS, _VERB_IDS)]
 
 
 def usual_numbering(listing: Listing, *, ppdm: bool) -> Numbering:
-    """What files of this layout use. `ppdm` files name their images with `file_name`."""
+    """What files of this layout use."""
     if listing.objects is None:
         return Numbering(verbs="hoi")
     return Numbering("coco91", "1-based") if ppdm else Numbering()
@@ -86,12 +86,12 @@ def fitting_numbering(listing: Listing, first: Numbering) -> tuple[Numbering, fl
     return possible[int(np.argmax(shares))], max(shares) / total, shares[0] / total
 
 
-def check_numbering(listing: Listing, numbering: Numbering) -> None:
-    """Refuse predictions with an id out of range, or that plainly use other ids."""
+def check_numbering(listing: Listing, numbering: Numbering, *, stated: bool) -> None:
+    """Refuse ids out of range, and unless the user `stated` them, ids that fit another numbering."""
     subjects, objects, verbs = numbering.decode(listing)
     unknown = (subjects < 0) | (objects < 0) | (verbs < 0)
     best, best_share, own_share = fitting_numbering(listing, numbering)
-    telling = len(verbs) >= _ENOUGH_TO_TELL or unknown.any()
+    telling = (len(verbs) >= _ENOUGH_TO_TELL and not stated) or unknown.any()
     if telling and own_share < 0.75 * best_share and best_share > 0.5:
         _refuse(listing, numbering, own_share, f"they fit {best}: pass that, or renumber them")
     fix = "number objects and verbs as docs/hoi.md says, or pass --object-ids and --verb-ids"
@@ -104,7 +104,7 @@ def check_numbering(listing: Listing, numbering: Numbering) -> None:
         "wrong_id_space",
     )
     listing.blame.faults.raise_any()
-    if telling and (own_share == 0 or np.mean(subjects == classes.PERSON) < 0.5):
+    if (telling and own_share == 0) or 2 * np.sum(subjects == classes.PERSON) < len(subjects):
         _refuse(listing, numbering, own_share, f"subject_id must point at a person; {fix}")
 
 

@@ -42,6 +42,11 @@ class Listing:
     links: tuple[Index, Index] | None = None
 
 
+def is_ppdm(records: Fields) -> bool:
+    """Whether records name their images as test_hico.json does, and so are taken to use its ids."""
+    return records.has("file_name") and not records.has("filename")
+
+
 def read_indexed(records: Fields, box_key: str, triplet_key: str, *, scored: bool) -> Listing:
     """Read lists of boxes, and triplets whose `subject_id` and `object_id` index them."""
     boxes, box_counts = records.nested(box_key)

@@ -110,8 +110,6 @@ class HicoJob(Job):
     def _pair_tables(self, pairs: Pairs, protocol: Protocol) -> dict[str, Columns]:
         """Pairs are judged against real interactions, whatever the protocol."""
         truths = self.truths.take(classes.VERB_OF[self.truths.label] != classes.NO_INTERACTION)
-        if not protocol.empty_images:
-            pairs = pairs.take(np.isin(pairs.image, protocol.truths(self.truths).image))
         shifted = replace(
             pairs, human=pairs.human + protocol.shift, thing=pairs.thing + protocol.shift
         )

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.benchmarks.hoi.hico.ids import Numbering, check_numbering, usual_numbering
-from snellen.benchmarks.hoi.hico.layouts import Listing, read_indexed, read_parallel
+from snellen.benchmarks.hoi.hico.layouts import Listing, is_ppdm, read_indexed, read_parallel
 from snellen.benchmarks.hoi.hico.options import HicoOptions
 from snellen.benchmarks.hoi.hico.protocols import PROTOCOLS
 from snellen.benchmarks.hoi.hico.truth import Truth
@@ -47,9 +47,9 @@ class _File:
 
 def looks_like_predictions(head: str) -> bool:
     """Whether a file's start is that of HICO-DET predictions."""
-    indexed = "hoi_prediction" in head or ("predictions" in head and "bbox" in head)
-    parallel = "boxes_h" in head and "filename" in head and '"annotation"' not in head
-    return indexed or parallel or UPLOAD_FORMAT in head
+    many_boxes = "predictions" in head and "bbox" in head and "annotations" not in head
+    parallel = "boxes_h" in head and "score" in head
+    return "hoi_prediction" in head or many_boxes or parallel or UPLOAD_FORMAT in head
 
 
 def read_predictions(
@@ -99,11 +99,11 @@ def _parse(source: Source, options: HicoOptions) -> _File:
             problem = "has no record with hoi_prediction, or with boxes_h"
             fix = "give HICO-DET predictions; docs/hoi.md has the layouts"
             raise InputError(source, "", problem, fix, code="bad_layout")
-        numbering = usual_numbering(listing, ppdm=records.has("file_name"))
+        numbering = usual_numbering(listing, ppdm=is_ppdm(records))
         if value is loaded:  # the upload form fixes its own ids
             verbs = numbering.verbs if listing.objects is None else options.verb_ids
             numbering = Numbering(options.object_ids or numbering.objects, verbs or numbering.verbs)
-        check_numbering(listing, numbering)
+        check_numbering(listing, numbering, stated=bool(options.object_ids and options.verb_ids))
     return _File(source, names, len(records), replace(listing, boxes=None, links=None), numbering)
 
 
@@ -166,7 +166,8 @@ def _warn(guesses: Guesses, truth: Truth, context: Context) -> None:
 
 
 def _pairs(source: Source, truth: Truth, options: HicoOptions, context: Context) -> PairFile:
-    file = read_pairs(source, truth.images, truth.scored, context, labelled=True)
+    judged = PROTOCOLS["diag-hoi"].images(truth.triplets, len(truth.images))
+    file = read_pairs(source, truth.images, judged, context, labelled=True)
     numbering = Numbering(options.object_ids or "coco80")
     kinds = numbering.kinds(file.pairs.kind)
     if (kinds < 0).any():

@@ -11,7 +11,7 @@ import numpy as np
 
 from snellen.benchmarks.hoi.hico import class_lists, classes
 from snellen.benchmarks.hoi.hico.ids import described, fitting_numbering, usual_numbering
-from snellen.benchmarks.hoi.hico.layouts import Listing, read_indexed, read_parallel
+from snellen.benchmarks.hoi.hico.layouts import Listing, is_ppdm, read_indexed, read_parallel
 from snellen.benchmarks.hoi.hico.options import HicoOptions
 from snellen.benchmarks.hoi.hico.protocols import PROTOCOLS, Protocol
 from snellen.benchmarks.hoi.images import image_key, image_names
@@ -46,7 +46,8 @@ class Truth:
 def looks_like_truth(head: str) -> bool:
     """Whether a file's start is that of HICO-DET labels."""
     instances = re.search(r'"(annotation|filenames|correspondence)"\s*:\s*\[', head)
-    return "hoi_annotation" in head or bool(instances)
+    parallel = "boxes_h" in head and "verb" in head and "score" not in head
+    return "hoi_annotation" in head or bool(instances) or parallel
 
 
 def read_truth(given: Source, options: HicoOptions, context: Context) -> Truth:
@@ -94,7 +95,7 @@ def _listing(source: Source, value: object, faults: Faults) -> tuple[list[str], 
         listing = read_parallel(records, scored=False)
     if not len(listing.triplets):
         raise InputError(source, "", "holds no true triplet", _FIX, code="empty_truth")
-    return names, listing, records.has("file_name")
+    return names, listing, is_ppdm(records)
 
 
 def _instance_records(source: Source, file: Mapping[str, object]) -> list[dict[str, object]]:

@@ -95,7 +95,7 @@ class VCoco(Interactions[VCocoOptions, Truth, Predictions]):
             options.candidate_limit,
         )
         samples = {"id": truth.images, "file": truth.files}
-        columns = samples | ({} if pairs is None else {"has_pairs": pairs.listed})
+        columns = samples | ({} if pairs is None else pairs.columns)
         labels = fingerprint(
             *(list(truth.images), list(words.actions), list(words.roles)),
             *(

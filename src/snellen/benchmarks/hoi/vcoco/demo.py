@@ -21,6 +21,7 @@ _ROLES_OF = {
     "laptop": ("work_on_computer_instr", "carry_obj"),
     "pizza": ("eat_obj", "hold_obj"),
 }
+_HIDDEN_EVERY = 7  # one person in so many has no visible object, which tells the scenarios apart
 _ROLES = sorted({role for roles in _ROLES_OF.values() for role in roles})
 
 
@@ -49,13 +50,17 @@ def _action(role: str, people: Sequence[tuple[int, Interaction]]) -> dict[str, o
     action, _, slot = role.rpartition("_")
     ids = range(1, 2 * len(people), 2)  # each person's object has the next id
     done = [int(role in one.verbs) for _, one in people]
+    visible = [does and key % _HIDDEN_EVERY != 0 for key, does in zip(ids, done, strict=True)]
     return {
         "action_name": action,
         "role_name": ["agent", slot],
         "image_id": [image for image, _ in people],
         "ann_id": list(ids),
         "label": done,
-        "role_object_id": [*ids, *((key + 1) * does for key, does in zip(ids, done, strict=True))],
+        "role_object_id": [
+            *ids,
+            *((key + 1) * seen for key, seen in zip(ids, visible, strict=True)),
+        ],
     }
 
 

@@ -223,7 +223,7 @@ def _uploaded(source: Source) -> list[dict[str, object]]:
         scores = values[:, 4] if values.ndim > 1 else values
         needed = ~np.isnan(scores) | table.zero_filled[rows]
         for row, value in zip(rows[needed].tolist(), values[needed].tolist(), strict=True):
-            records[row][key] = value if value == value else "nan"  # null would read as absent
+            records[row][key] = value
     for row in np.flatnonzero(table.zero_filled).tolist():
         records[row][_ZERO_FILLED] = True
     return records

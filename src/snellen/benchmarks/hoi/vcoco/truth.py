@@ -182,8 +182,8 @@ def _people(
             if stray.any():
                 record = f"image {images[kept.image[person[visible][stray][0]]]}"
                 problem = (
-                    f"{words.roles[int(role)]} points to annotation {ids[visible][stray][0]}, which is "
-                    "absent from that image, ignored or without area"
+                    f"{words.roles[int(role)]} points to annotation {ids[visible][stray][0]}, "
+                    "which is absent from that image, ignored or without area"
                 )
                 raise InputError(source, record, problem, _SAME_RELEASE, code="unknown_annotation")
             objects[person[visible], role] = found

@@ -1,0 +1,214 @@
+"""V-COCO's rules on values that can be worked out by hand, its files, and bad ones."""
+
+import collections
+import json
+import math
+import shutil
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+
+import snellen
+from snellen.core.source import Source
+from tests.benchmarks.hoi.cases import (
+    BIKE,
+    FAR,
+    LEFT,
+    RIGHT,
+    codes,
+    loaded,
+    near,
+    path_of,
+    refusal,
+    saved,
+)
+from tests.mutations import damaged_value
+
+CASE = "vcoco-hand"
+TRUTH = path_of(CASE, "vcoco_test.json")
+INSTANCES = "instances_vcoco_all_2014.json"
+ROLE1 = near(loaded(CASE, "expected.json")["role_scenario_1"]["map"])
+NO_BOX = [math.nan] * 4
+
+
+def action(name, role, done, thing):
+    people = {"image_id": [1], "ann_id": [1], "label": [done], "role_object_id": [1, thing]}
+    return {"action_name": name, "role_name": ["agent", role], **people}
+
+
+# One labelled person rides and holds a bicycle, and looks at something out of sight.
+ACTIONS = [
+    action("ride", "instr", 1, 2),
+    action("hold", "obj", 1, 2),
+    action("look", "obj", 1, 0),
+    action("eat", "obj", 0, 0),
+]
+SCENE = {
+    "images": [{"id": 1, "width": 640, "height": 480}],
+    "categories": [{"id": 1}, {"id": 2}],
+    "annotations": [
+        {"id": key, "image_id": 1, "category_id": kind, "bbox": [x1, y1, x2 - x1 + 1, y2 - y1 + 1]}
+        for key, (kind, (x1, y1, x2, y2)) in enumerate([(1, LEFT), (2, BIKE), (1, RIGHT)], 1)
+    ],
+}
+
+
+def diagnose(*detections, **options):
+    records = [{"image_id": 1, "person_box": person, **keys} for person, keys in detections]
+    return snellen.diagnose("vcoco", ACTIONS, records, instances=SCENE, **options)
+
+
+@pytest.mark.parametrize(("box", "first"), [(NO_BOX, 1), ([0] * 4, 1), (BIKE, 0)])
+def test_an_unseen_object_needs_an_empty_box_only_in_scenario_1(box, first):
+    metrics = diagnose((LEFT, {"look_obj": [*box, 0.9]})).metrics
+    assert (metrics["role1"], metrics["role2"]) == pytest.approx((first / 3, 1 / 3))
+
+
+def test_a_prediction_nearest_an_unlabelled_person_is_ignored_however_far():
+    barely = [235, 100, 400, 400]
+    result = diagnose((barely, {"ride_instr": [*BIKE, 0.9]}), (LEFT, {"ride_instr": [*BIKE, 0.5]}))
+    assert (result.classes["ride_instr"], result.metrics["errors.ignored"]) == (1, 1)
+
+
+def test_an_action_that_nobody_does_leaves_the_mean_with_a_warning():
+    result = diagnose((LEFT, {"ride_agent": 0.9, "eat_agent": 0.8}))
+    assert result.metrics["agent"] == pytest.approx(1 / 3)
+    assert "empty_classes" in codes(result)
+
+
+def test_a_wrong_verb_on_a_true_pair_is_an_action_error_unless_as_published():
+    eating = (LEFT, {"eat_obj": [*BIKE, 0.9]})
+    corrected, published = diagnose(eating).metrics, diagnose(eating, as_published=True).metrics
+    assert (corrected["errors.action"], corrected["errors.association"]) == (1, 0)
+    assert (published["errors.action"], published["errors.association"]) == (0, 1)
+    assert corrected["fix.action"] == pytest.approx(1 / 3)
+
+
+def test_only_the_best_predictions_can_be_mended():
+    detections = ([0, 300, 9, 309], {"eat_obj": [*FAR, 0.9]}), (LEFT, {"eat_obj": [*BIKE, 0.5]})
+    assert diagnose(*detections, candidate_limit=1).metrics["errors.missed_truth"] == 3
+    assert diagnose(*detections, candidate_limit=0).metrics["errors.missed_truth"] == 2
+
+
+def test_a_pair_counts_once_however_many_verbs_it_has_unless_as_published():
+    pairs = [{"image_id": 1, "box_pairs": [{"h_box": [LEFT], "o_box": np.array([BIKE])}]}]
+    assert diagnose(pairs=pairs).metrics["pair.precision"] == 1
+    assert diagnose(pairs=pairs, as_published=True).metrics["pair.precision"] == 2
+
+
+def test_action_map_ranks_by_the_verb_scores():
+    detection = (LEFT, {"ride_instr": [*BIKE, 0.9]})
+    verbs = [
+        {"image_id": 1, "person_box": LEFT, "ride_instr": [*BIKE, 0.2], "hold_obj": [*BIKE, 0.1]}
+    ]
+    assert diagnose(detection).metrics["action_map"] is None
+    assert diagnose(detection, action_scores=verbs).metrics["action_map"] == pytest.approx(2 / 3)
+
+
+def test_upts_absent_keys_are_predictions_with_score_zero():
+    class CacheTemplate(collections.defaultdict):
+        pass
+
+    record = CacheTemplate(list, image_id=1, person_box=LEFT, ride_agent=0.9)
+    metrics = snellen.score("vcoco", ACTIONS, [record], instances=SCENE).metrics
+    assert (metrics["agent"], metrics["role1"], metrics["role2"]) == pytest.approx((1, 0, 1 / 3))
+    assert len(record) == 3
+    plain = snellen.score("vcoco", ACTIONS, [dict(record)], instances=SCENE)
+    assert plain.metrics["agent"] == pytest.approx(1 / 3)
+    assert "missing_keys" in codes(plain)
+
+
+def test_scg_names_the_record_class_in_main():
+    data = b"\x80\x02]c__main__\nCacheTemplate\n)R(Vimage_id\nK\x01Vperson_box\n](K\nK\nK1KmeVride_agent\nK\x01ua."
+    assert snellen.score("vcoco", ACTIONS, data, instances=SCENE).metrics["agent"] == 1
+
+
+def test_an_images_arrays_equal_its_records():
+    records = loaded(CASE, "detections.pkl")
+    arrays = [
+        {key: np.array([r[key] for r in records if r["image_id"] == image]) for key in records[0]}
+        | {"image_id": image}
+        for image in (30, 20, 10)
+    ]
+    assert (
+        snellen.score("vcoco", TRUTH, arrays).metrics
+        == snellen.score("vcoco", TRUTH, records).metrics
+    )
+    arrays[0]["hold_obj"] = arrays[0]["hold_obj"][1:]
+    assert refusal("vcoco", TRUTH, arrays).code == "unequal_lengths"
+
+
+def test_the_published_folder_is_read_and_the_split_chosen(tmp_path):
+    data, detections = tmp_path / "v-coco" / "data", path_of(CASE, "detections.pkl")
+    saved(data / "vcoco" / "vcoco_test.json", loaded(CASE, "vcoco_test.json"))
+    saved(data / "vcoco" / "vcoco_val.json", loaded(CASE, "vcoco_test.json")[:1])
+    assert "--instances" in str(refusal("vcoco", data, detections))
+    shutil.copy(path_of(CASE, INSTANCES), data)
+    for truth in (data.parent, data, data / "vcoco" / "vcoco_test.json"):
+        assert snellen.score("vcoco", truth, detections).metrics["role1"] == ROLE1
+    assert list(snellen.score("vcoco", data, detections, split="val").classes) == ["hold_obj"]
+    (data / "splits").mkdir()
+    (data / "splits" / "vcoco_test.ids").write_text("10\n20\n")
+    assert refusal("vcoco", data, detections).code == "wrong_split"
+
+
+def test_another_splits_detections_are_refused():
+    records = [r | {"image_id": r["image_id"] + 1} for r in loaded(CASE, "detections.pkl")]
+    assert refusal("vcoco", TRUTH, records).code == "wrong_split"
+
+
+def test_absent_and_unknown_images_are_counted():
+    result = snellen.score("vcoco", TRUTH, path_of(CASE, "detections.pkl"))
+    said = {warning.code: warning.message for warning in result.warnings}
+    assert said["missing_images"] == "1 image of the truth has no predictions: 40"
+    assert said["unknown_images"].endswith("1 image that the truth does not have: 50")
+
+
+def test_every_fault_is_reported_with_its_record():
+    records = loaded(CASE, "detections.pkl")
+    records[1]["hold_obj"], records[2]["hit_agent"] = [1, 2, 3, 4], math.inf
+    error = refusal("vcoco", TRUTH, records)
+    assert [(one.code, one.record) for one in error.faults] == [
+        ("not_finite", "record 3"),
+        ("bad_box", "record 2"),
+    ]
+
+
+def test_a_role_that_points_to_a_dropped_annotation_is_refused():
+    scene = json.loads(json.dumps(SCENE))
+    scene["annotations"][1]["ignore"] = 1
+    assert refusal("vcoco", ACTIONS, [], instances=scene).code == "unknown_annotation"
+
+
+def test_boxes_with_width_and_height_are_named_as_the_cause():
+    def sized(box):
+        return [box[0], box[1], box[2] - box[0], box[3] - box[1], *box[4:]]
+
+    records = [
+        {key: sized(value) if isinstance(value, list) else value for key, value in record.items()}
+        for record in loaded("vcoco-dense", "detections.pkl")
+    ]
+    result = snellen.score("vcoco", path_of("vcoco-dense", "vcoco_test.json"), records)
+    assert any("like x, y, width, height" in warning.message for warning in result.warnings)
+
+
+FILES = {
+    "truth": loaded(CASE, "vcoco_test.json"),
+    "detections": loaded(CASE, "detections.pkl")[:3],
+    "instances": loaded(CASE, INSTANCES) | {"categories": None},
+    "pairs": loaded(CASE, "pair_preds.pkl"),
+}
+
+
+@settings(max_examples=200)
+@given(damaged_value(FILES))
+def test_damaged_records_end_in_a_result_or_an_input_error(files):
+    if isinstance(files, dict) and files.keys() == FILES.keys():
+        sources = {name: Source(name, data=json.dumps(v).encode()) for name, v in files.items()}
+        with suppress(snellen.InputError):
+            result = snellen.diagnose(
+                "vcoco", sources.pop("truth"), sources.pop("detections"), **sources
+            )
+            assert 0 <= result.metrics["agent"] <= 1
