@@ -121,7 +121,8 @@ def test_upts_absent_keys_are_predictions_with_score_zero():
 
 
 def test_scg_names_the_record_class_in_main():
-    data = b"\x80\x02]c__main__\nCacheTemplate\n)R(Vimage_id\nK\x01Vperson_box\n](K\nK\nK1KmeVride_agent\nK\x01ua."
+    data = b"\x80\x02]c__main__\nCacheTemplate\n)R"
+    data += b"(Vimage_id\nK\x01Vperson_box\n](K\nK\nK1KmeVride_agent\nK\x01ua."
     assert snellen.score("vcoco", ACTIONS, data, instances=SCENE).metrics["agent"] == 1
 
 

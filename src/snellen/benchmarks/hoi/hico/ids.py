@@ -87,7 +87,7 @@ def fitting_numbering(listing: Listing, first: Numbering) -> tuple[Numbering, fl
 
 
 def check_numbering(listing: Listing, numbering: Numbering, *, stated: bool) -> None:
-    """Refuse ids out of range, and unless the user `stated` them, ids that fit another numbering."""
+    """Refuse ids that are out of range or, unless the user `stated` it, fit another numbering."""
     subjects, objects, verbs = numbering.decode(listing)
     unknown = (subjects < 0) | (objects < 0) | (verbs < 0)
     best, best_share, own_share = fitting_numbering(listing, numbering)
