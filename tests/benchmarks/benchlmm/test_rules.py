@@ -212,7 +212,7 @@ CASES = {
             "(A) find kettle: done.\n(B) boil water: done.\n(C) pour water: next.\nThe best action "
             "is:\n\n(C) pour water\n\nIf it were cold, the best action would be (B).",
             "B. Actually, no: C.", "I would pick (C) rather than (B).", "C, since B is done.",
-            "Not (A) or (B). Go with (C).", "The best action to boil water is to pour water.",
+            "Answer: A kettle is ready, so C.", "Not (A) or (B). Go with (C).", "The best action to boil water is to pour water.",
         ],
         0: [
             "B", "Z", "D) pour water slowly", "pour water slowly", "B or C", "Either (C) or (D).",
@@ -220,7 +220,7 @@ CASES = {
             "(A) find kettle (B) boil water (C) pour water (D) pour water slowly (E) Put the bag",
             "<think>C</think>", "B\nScore: 1",
         ],
-        NOT_RIGHT: ["(C) boil water", "(B) pour water", "Not C.", "C and D",
+        NOT_RIGHT: ["(C) boil water", "(B) pour water", "Answer: B) pour water.", "Action: C) boil water", "Not C.", "C and D",
                     "I'd choose (C), but actually (A) makes more sense.",
                     "The best action would be to get a jug to pour water.",
                     "If it has boiled, (C). If not, (B).", "A, B, C, D, E"],

@@ -13,8 +13,9 @@ NO_CHOICE = "none"
 
 _WORD = re.compile(r"[^\W_]+")
 _LETTER = re.compile(
-    r"[(\[]([A-Za-z])[)\]]|\b(?i:option|choice|action|answer|letter):? ([A-Z])\b(?!')"
-    r"|(?<![\w'(\[-])([B-HJ-Z])(?![\w'-])|(?<![\w'(\[-])([AI])(?=[).:,]|\s*$| (?:or|and|is|-) )"
+    r"[(\[]([A-Za-z])[)\]]|\b(?i:option|choice|action|letter):? ([A-Z])\b(?!')"
+    r"|(?<![\w'(\[-])([B-HJ-Z])(?![\w'-])"
+    r"|(?<![\w'(\[-])([AI])(?=[).:,]|\s*$| (?:or|and|is|because|since|[-–—]) | \()"
 )
 _BARE_LETTER = re.compile(r"\W*(?:(?:answer|option)\W+(?:is\W+)?)?([a-z])\W*", re.I)
 _COMMITS = re.compile(
@@ -171,7 +172,7 @@ def _commitment(line: str, mentions: Sequence[_Mention]) -> str | None:
             else _VERB.search(line, cue.end())
         )
         start = verb.end() if verb else cue.end()
-        if after := [mention for mention in standing if mention.start >= start]:
+        if after := [mention for mention in standing if mention.end > start]:
             if not after[0].by_letter and _AIM.search(line[start : after[0].start]):
                 after = [mention for mention in after if mention.by_letter]
             return _settle(line, after) if after else ""

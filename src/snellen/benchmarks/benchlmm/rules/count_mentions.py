@@ -63,7 +63,7 @@ def noun_after(said: Sequence[str]) -> tuple[str, ...]:
 
 def read_counts(clauses: Sequence[Clause], topic: Sequence[str]) -> list[Count]:
     """Every count, in order. An article counts only beside a number, or where there is none."""
-    counts = []
+    counts: list[Count] = []
     for number, sentence in groupby(clauses, lambda clause: clause.sentence):
         said = [token for clause in sentence for token in (clause.opener, *clause.tokens) if token]
         counts += _counts_in(said, number, topic)

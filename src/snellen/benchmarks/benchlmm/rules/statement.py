@@ -33,7 +33,8 @@ _ANSWER = re.compile(
     re.I,
 )
 _SECOND_THOUGHT = re.compile(
-    r"\b(?:wait[,.!:]|but wait|actually|correction|on second thoughts?|scratch that|i meant?|in fact"
+    r"\b(?:wait[,.!:]|but wait|actually|correction"
+    r"|on second thoughts?|scratch that|i meant?|in fact"
     r"|(?:up)?on (?:a )?(?:closer|further|second) \w+|looking (?:again|closer|more \w+)"
     r"|or rather|my mistake|i was wrong|(?<=\?\n)no[.,!]"
     r"|(?:at first|initially|originally|i (?:first )?thought|some (?:would|might) say)\b"
