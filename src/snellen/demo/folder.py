@@ -19,6 +19,7 @@ _RECEIPT = ".snellen-demo"  # a hash of all else in the folder, as the demo left
 def choose_folder(asked: Path | None) -> Path:
     """The folder asked for, or else the first free one of snellen-demo, snellen-demo-2, ..."""
     if asked is None:
+        check_output(Path(_RECEIPT))  # where nothing can be written, no name would be free
         names = (DEFAULT if number == 1 else f"{DEFAULT}-{number}" for number in count(1))
         asked = next(filter(_is_free, map(Path, names)))
     elif not _is_free(asked):

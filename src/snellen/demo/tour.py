@@ -98,7 +98,7 @@ def steps(demo: Demo, seed: int) -> Iterator[Step]:
         )
     if len(demo.trials) > 1:
         yield Step("Do the same on every benchmark", [], [_summary(demo)])
-    closing = f"The demo has written its own, of all of the above. Open {demo.report} in a browser."
+    closing = f"The demo has already written one for all of this. Open {demo.report} in a browser."
     own = report_command([trial], trial.folder / "report.html", *resampling)
     yield Step("Open every failure in one offline report", [own], [closing])
 

@@ -9,7 +9,7 @@ const isPictured = (example) => example.pictures.some((picture) => thumbnail(pic
 function makeExample(example, noun) {
   const pictured = isPictured(example);
   const named = pictured ? [] : example.pictures.map((one) => [one.caption || "image", one.name]);
-  const known = new Set(example.facts.map(([, value]) => value));
+  const known = new Set([example.id, ...example.facts.map(([, value]) => value)]);
   const facts = [...example.facts, ...named.filter(([, name]) => !known.has(name))];
   return make(
     "article",
