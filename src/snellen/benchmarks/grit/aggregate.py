@@ -143,7 +143,7 @@ class _Plan:
         for task in np.flatnonzero(defined).tolist():
             metrics |= self._finished(_KEYS[task], middle[task], margin[task])
             if self.family.partition != "agg":
-                metrics[self._name(_KEYS[task], "cnt")] = _count(size[0, task])
+                metrics[self._name(_KEYS[task], "cnt")] = int(size[0, task])
         if not self.sources and self.family.partition not in CONCEPTS and filled.any():
             metrics |= self._finished("all", *map(float, _combined(mean, spread, filled, None)))
         return metrics
@@ -187,10 +187,6 @@ def _t(size: Floats) -> Floats:
     from scipy.special import stdtrit
 
     return np.asarray(stdtrit(np.maximum(size, MIN_CELL) - 1, 0.975))
-
-
-def _count(size: float) -> float:
-    return int(size) if size == int(size) else float(size)
 
 
 def _plans(cells: Cells, families: Collection[Family]) -> Iterator[_Plan]:

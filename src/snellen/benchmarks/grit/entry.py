@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import PurePath
@@ -29,12 +29,10 @@ class Audit:
     faults: Faults
     context: Context
     strict: bool  # as `check` is: what scoring would only warn of is a fault
-    tolerated: Collection[str] = ()
+    repacking: bool  # the files will get a new folder, so the name of this one does not matter
 
     def doubt(self, source: object, record: str, problem: str, fix: str, *, code: str) -> None:
         """Note something that the official scorer passes over, but that was surely not meant."""
-        if code in self.tolerated:
-            return
         if self.strict:
             self.faults.add(source, record, problem, fix, code=code)
         else:
@@ -167,12 +165,12 @@ def _review_folder(tree: Tree, folder: str, subset: str | None, audit: Audit) ->
     if name in SUBSETS and subset not in (name, None):
         problem = f"is for the {name} subset, but the samples are of {subset}"
         audit.faults.add(tree.source, "", problem, fix, code="wrong_subset")
-    elif tree.source.is_folder and not folder:
+    elif audit.repacking or (tree.source.is_folder and not folder):
         return
     elif name not in (*SUBSETS, subset):
         problem = f"has its files in {shown(folder)}" if folder else "has its files in no folder"
         audit.doubt(tree.source, "", problem, fix, code="misnamed_folder")
-    elif folder != f"{name}/" and audit.strict and not (tree.source.is_folder or audit.tolerated):
+    elif folder != f"{name}/" and audit.strict and not tree.source.is_folder:
         message = f"{tree.source} has its files in {folder}. Other scorers look only in {name}/."
         audit.context.warn("extra_folder", message)
 

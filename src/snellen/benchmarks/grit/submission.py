@@ -55,16 +55,15 @@ def read_submission(
     context: Context,
     *,
     strict: bool = False,
-    tolerated: Collection[str] = (),
+    repacking: bool = False,
 ) -> Submission:
     """Read a submission and raise all its faults. Without `expected`, any ids are taken.
 
-    `strict` also decodes every normal map, and refuses what scoring would only warn of. Doubts
-    with a `tolerated` code are passed over.
+    `strict` also decodes every normal map, and refuses what scoring would only warn of.
     """
     tasks = {}
     with Faults() as faults, paused_gc():
-        audit = Audit(faults, context, strict, tolerated)
+        audit = Audit(faults, context, strict, repacking)
         with open_entry(sources, subset, audit) as entry:
             for name in [name for name in TASKS if name in entry.files]:
                 if expected is not None and name not in expected:

@@ -163,7 +163,7 @@ def pack(
     subset = require_subset(subset)
     stated = [] if params is None else [Source("--params", value={PARAMS_KEY: params})]
     submission = read_submission(
-        [*stated, *sources], subset, expected, context, strict=True, tolerated=["misnamed_folder"]
+        [*stated, *sources], subset, expected, context, strict=True, repacking=True
     )
     with atomic_writer(path) as stream:
         _write_submission(stream, submission, subset)
