@@ -196,3 +196,10 @@ def test_bad_usage_exits_2(cli, saved, demo_of, tmp_path):
 def test_a_steady_gain_in_graded_scores_is_clear_on_few_samples():
     scores = np.linspace(0.6, 0.8, 20)
     assert change(Quiz().result({"score": scores}), Quiz().result({"score": scores + 0.05})).low > 0
+
+
+def test_a_diagnosis_metric_is_passed_over_unless_it_is_asked_for():
+    results = [replace(one, metrics=one.metrics | {"ece": 0.1}) for one in answers(1, 1, 1, 1)]
+    assert compare(results).metrics == ("accuracy", "error")
+    with pytest.raises(InputError, match="ece cannot be resampled"):
+        compare(results, metrics="ece")

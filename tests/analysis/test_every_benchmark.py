@@ -92,3 +92,12 @@ def test_a_gate_passes_the_better_model_and_not_the_worse(results):
     assert snellen.gate(base, base, rules, **QUICK).verdict == "pass"
     assert snellen.gate(base, new, rules, **QUICK).verdict == "pass"
     assert snellen.gate(new, base, rules, **QUICK).verdict != "pass"
+
+
+def test_a_result_without_detail_is_the_same_model(demo, results):
+    files, base = demo[0], results[0]
+    given = (base.benchmark, files.truth, files.models["baseline"])
+    plain = snellen.score(*given, detailed=False, **files.options)
+    (pair,) = snellen.compare(base, plain, slice_by=(), **QUICK).comparisons
+    assert not plain.detailed
+    assert {(one.low, one.high, one.p) for one in pair.metrics.values()} == {(0, 0, 1)}

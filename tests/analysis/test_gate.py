@@ -247,3 +247,10 @@ def test_a_ratio_of_latencies_from_unlike_runs_is_warned_of():
     new = replace(new, provenance=new.provenance | {"threads": 4})
     assert gate(base, new, {"latency": {"max_ratio": 2}}).warnings[0].code == "unlike_timing"
     assert gate(base, new, {"latency": {"max_ms": 20}}).warnings == ()
+
+
+def test_a_slice_that_only_the_new_model_leaves_undefined_is_not_skipped():
+    topic = ["a"] * 40 + ["b"] * 40
+    results = [Quiz().result({"score": [x] * 40 + [1] * 40, "topic": topic}) for x in (1, np.nan)]
+    with pytest.raises(InputError, match="topic=a is undefined"):
+        decide(results, slice="topic", max_drop=0.5)

@@ -41,6 +41,7 @@ def test_a_slice_has_its_size_metric_and_interval():
         CLEAN.replace(",d", ".0, d"),
         CLEAN.replace("\n0,", "\n000.jpg,").replace("\n3,", "\n003.JPG,"),
         CLEAN + "5,día\n",
+        CLEAN.replace("3,día", "3,Día"),
     ],
 )
 def test_a_table_as_people_save_it_gives_the_same_slices(tmp_path, content):

@@ -47,7 +47,7 @@ def read_attributes(given: object) -> Attributes:
     needs = "a column of sample ids named id, and a column for each attribute"
     sheet = read_sheet(source, lambda keys: len(keys) > 1 and bool({*keys} & {*_ID_COLUMNS}), needs)
     key = next(name for name in _ID_COLUMNS if name in sheet.columns)
-    columns = {name: cells for name, cells in sheet.columns.items() if name != key}
+    columns = {name: sheet.numerals(name) for name in sheet.columns if name != key}
     return Attributes(source.name, [as_id(cell) or "" for cell in sheet.columns[key]], columns)
 
 
@@ -76,8 +76,7 @@ def with_attributes(card: CardT, table: Attributes) -> CardT:
     with Faults() as faults:
         for name, cells in table.columns.items():
             column = np.full(len(card.evidence), "", object)
-            for key, place, cell in zip(table.ids, places, cells, strict=True):
-                value = as_id(cell)  # 2 and 2.0 are one slice
+            for key, place, value in zip(table.ids, places, _one_spelling(cells), strict=True):
                 if place is None or value is None:
                     continue
                 if column[place] not in ("", value):
@@ -88,6 +87,15 @@ def with_attributes(card: CardT, table: Attributes) -> CardT:
             columns[PREFIX + quote(name, safe="")] = column
     evidence = replace(card.evidence, samples={**card.evidence.samples, **columns})
     return with_warnings(replace(card, evidence=evidence), _unmatched(card, table, places))
+
+
+def _one_spelling(cells: Sequence[str]) -> list[str | None]:
+    """Make one slice of 2 and 2.0, and of Day and day, under the commoner spelling."""
+    values = [as_id(cell) for cell in cells]
+    usual: dict[str, str] = {}
+    for value, _ in Counter(filter(None, values)).most_common():
+        usual.setdefault(value.casefold(), value)
+    return [value and usual[value.casefold()] for value in values]
 
 
 def _places(ids: Sequence[str], table: Attributes) -> list[int | None]:

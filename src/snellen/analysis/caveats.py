@@ -22,15 +22,19 @@ def caveats(card: Scorecard, resampled: Resampled, *, paired_only: bool = False)
     return [notice for notice in found if notice]
 
 
+def units_of(card: Scorecard) -> str:
+    """What is resampled, in the plural: ``images``, ``image sets``."""
+    clustered = "cluster" in card.evidence.samples
+    return f"{card.rules.cluster_noun if clustered else card.rules.sample_noun}s"
+
+
 def _few_samples(card: Scorecard, resampled: Resampled) -> Notice | None:
     thin = [name for name, series in resampled.metrics.items() if series.units < FEW_UNITS]
     if not thin:
         return None
     which = "these results" if resampled.clusters < FEW_UNITS else some(thin)
-    clustered = resampled.clusters < len(card.evidence)
-    units = "independent clusters" if clustered else f"{card.rules.sample_noun}s"
     message = (
-        f"Fewer than {FEW_UNITS} {units} lie behind {which}: on so few, intervals and p-values "
+        f"Fewer than {FEW_UNITS} {units_of(card)} lie behind {which}: on so few, intervals and p-values "
         "are only a rough guide."
     )
     return Notice("few_samples", message)

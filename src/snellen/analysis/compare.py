@@ -47,11 +47,15 @@ def compare(
     cards, notices = align(cards, common=common)
     base, rules = cards[0], cards[0].rules
     names = _choose_metrics(cards, metrics)
+    asked = [name for name in metrics if name != EVERY]
     slices = _slice_moves(
-        cards, names if metrics else [*added_metrics(base), *names], slice_by, bootstrap
+        cards, names if asked else [*added_metrics(base), *names], slice_by, bootstrap
     )
     wanted = dict.fromkeys([*names, rules.headline(base.evidence)[0]])  # the latter, for classes
     resampled, found = pair_up(rules, [card.evidence for card in cards], wanted, bootstrap)
+    if inert := [name for name in asked if not any(name in one.metrics for one in resampled)]:
+        problem, fix = f"{some(inert)} cannot be resampled", "use a metric that `score` gives"
+        raise InputError("", "", problem, fix, code="unknown_metric")
     corrected = _corrected([one.metrics for one in found], names)
     pairs = [
         Pair(card.name, tests, _class_moves(base, one.classes), moves, *_changed(base, card))

@@ -88,8 +88,9 @@ def _check_drop(target: Target, tested: Differences, base: Scorecard, source: st
     else:
         change = tested.classes.get(target.class_name)
     if change is None:
-        if target.named:
-            problem, fix = f"{target.name} is undefined", "guard a metric that this slice has"
+        if target.named or target.metric in tested.lost:
+            problem = f"{target.name} is undefined for one of the models, or cannot be resampled"
+            fix = "guard a metric that `snellen score` gives for both, on these samples"
             raise InputError(source, rule.label, problem, fix, code="undefined_metric")
         return Check(rule.label, "metric", target.name, "skipped", "undefined on this slice")
     margin = rule.margin * abs(change.base) if rule.relative else rule.margin
@@ -114,7 +115,7 @@ def _judge(change: Difference, margin: float, rising: bool, rule: DropRule) -> t
 
 
 def _size_needed(change: Difference, margin: float, rising: bool) -> str:
-    """An interval shrinks with the square root of the size, so see when it would clear the limit."""
+    """Say when the interval, which shrinks with the root of the size, would clear the limit."""
     room = abs(margin - (change.delta if rising else -change.delta))
     reach = (change.high - change.low) / 2
     if reach > 10 * room:

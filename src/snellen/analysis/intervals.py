@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TypeVar
 
-from snellen.analysis.caveats import caveats
+from snellen.analysis.caveats import caveats, units_of
 from snellen.analysis.inference import interval
 from snellen.analysis.resampling import RESAMPLES, Bootstrap, resample
 from snellen.core.errors import Notice
@@ -63,8 +63,7 @@ def interval_blocks(card: Scorecard) -> list[Block]:
 
 def describe_resamples(card: Scorecard, resamples: int, seed: int) -> str:
     """Give ``1,000 resamples of the images (seed 0)``."""
-    units = "clusters" if "cluster" in card.evidence.samples else f"{card.rules.sample_noun}s"
-    return f"{resamples:,} resamples of the {units} (seed {seed})"
+    return f"{resamples:,} resamples of the {units_of(card)} (seed {seed})"
 
 
 def scores_among(card: Scorecard, names: Iterable[str]) -> list[str]:

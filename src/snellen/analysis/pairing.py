@@ -81,6 +81,7 @@ class Differences:
 
     metrics: dict[str, Difference]
     classes: dict[str, Difference]
+    lost: frozenset[str]  # metrics that only the base defines
 
 
 def pair_up(
@@ -92,7 +93,10 @@ def pair_up(
     for evidence, later in zip(models[1:], resampled[1:], strict=True):
         same = same_evidence(models[0], evidence)
         metrics = _test(first.metrics, later.metrics, rules.scale, same)
-        found.append(Differences(metrics, _test(first.classes, later.classes, rules.scale, same)))
+        classes = _test(first.classes, later.classes, rules.scale, same)
+        found.append(
+            Differences(metrics, classes, frozenset(first.metrics.keys() - metrics.keys()))
+        )
     return resampled, found
 
 

@@ -59,11 +59,11 @@ def add_slices(
     if table and not by:
         known = {name: known[name] for name in table.columns}
     chosen, notices = choose_attributes(known, by or EVERY)
-    if not known:
-        message = "These samples have no groups to slice by. Give your own with --attributes."
+    parts = list(partition(chosen))
+    if not parts and not notices:
+        message = "The samples have no values to slice by. Give your own with --attributes."
         notices.append(Notice("no_slices", message))
     quiet = replace(bootstrap, progress=no_progress)
-    parts = list(partition(chosen))
     metrics = [*added_metrics(card), *card.rules.headline(card.evidence)]
     slices = []
     with bootstrap.progress("Slicing", len(parts)) as advance:

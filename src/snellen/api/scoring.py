@@ -25,6 +25,7 @@ def score(
     predictions: object,
     *,
     name: str | None = None,
+    detailed: bool = True,
     ci: bool = False,
     slice_by: str | Sequence[str] = (),
     attributes: object = None,
@@ -39,7 +40,8 @@ def score(
     `truth` and `predictions` are paths, loaded objects or arrays; `predictions` may be a list
     of paths. `options` are the benchmark's command-line options, with underscores, `protocol`
     among them. `name` labels the model in comparisons. `jobs` processes, or the Dask cluster
-    at `scheduler`, share the work.
+    at `scheduler`, share the work. `detailed=False` is quicker: it leaves out the evidence that
+    only diagnosis and a report's pictures need.
 
     `ci` adds 95% intervals, from `resamples` resamples drawn with `seed`. `slice_by` names
     attributes to slice by, or is ``"all"``. `attributes` adds your own: a CSV file with an `id`
@@ -49,7 +51,7 @@ def score(
     `SnellenWarning`.
     """
     request = Request(name, ci, slice_by, attributes, resamples, seed, Workers(jobs, scheduler))
-    result, _ = _run(benchmark, truth, predictions, options, request)
+    result, _ = _run(benchmark, truth, predictions, options, request, detailed=detailed)
     issue(result.warnings)
     return result
 
@@ -87,18 +89,25 @@ def diagnose(
     from snellen.analysis.calibration import full_diagnosis
 
     request = Request(name, ci, slice_by, attributes, resamples, seed, Workers(jobs, scheduler))
-    result, parsed = _run(benchmark, truth, predictions, options, request)
+    result, parsed = _run(benchmark, truth, predictions, options, request, detailed=True)
     issue(result.warnings)
     return replace(result, metrics=result.metrics | full_diagnosis(result, parsed).metrics)
 
 
 def _run(
-    benchmark: str, truth: object, predictions: object, given: dict[str, object], request: Request
+    benchmark: str,
+    truth: object,
+    predictions: object,
+    given: dict[str, object],
+    request: Request,
+    *,
+    detailed: bool,
 ) -> tuple[Result, Options]:
     rules = find_benchmark(benchmark)
     options = rules.options.parse(given)
     sources = prediction_sources(predictions)
-    return request.run(rules, Source.of(truth, "truth"), sources, options, detailed=True), options
+    result = request.run(rules, Source.of(truth, "truth"), sources, options, detailed=detailed)
+    return result, options
 
 
 @dataclass(frozen=True, slots=True)
