@@ -97,3 +97,8 @@ def test_scoring_imports_no_extra(given):
 def test_built_in_benchmarks_are_the_entry_points():
     ours = {one.name: one.value for one in entry_points(group=GROUP) if one.dist.name == "snellen"}
     assert ours == BUILT_IN
+
+
+def test_the_truth_given_twice_is_not_called_a_swap(cli, tmp_path):
+    files = find_benchmark("coco").demo(tmp_path, 0)
+    assert cli("score", "coco", files.truth, files.truth, "--json").codes[0] == "wrong_role"

@@ -26,24 +26,28 @@ def explaining_mixups(
         given = [(truth, "truth"), *((source, "predictions") for source in predictions)]
         for source, role in given:
             blamed = any(fault.source.startswith(source.name) for fault in error.faults)
-            if blamed and (fault := _mixup(rules, source, role)):
+            other = predictions[0] if role == "truth" else truth
+            if blamed and (fault := _mixup(rules, source, role, other)):
                 raise InputError.of([fault, *error.faults]) from None
         raise
 
 
-def _mixup(rules: AnyBenchmark, source: Source, role: str) -> Fault | None:
+def _mixup(rules: AnyBenchmark, source: Source, role: str, other: Source) -> Fault | None:
     heads = _heads(source)
     roles = _roles(rules, heads)
     if role in roles or not heads:
         return None
     if roles:
         problem = f"was given as {_ARGUMENT[role]}, but looks like {rules.title} {roles[0]}"
+        if _roles(rules, _heads(other)) == roles:  # two of a kind: swapping would not help
+            fix = f"give the {role} in its place"
+            return Fault("wrong_role", source.name, "", problem, fix)
         fix = f"give the truth first and the predictions after it: {rules.name} TRUTH PRED"
         return Fault("swapped_arguments", source.name, "", problem, fix)
-    for other in installed_benchmarks():
-        if roles := _roles(other, heads):
-            problem = f"looks like {other.title} {roles[0]}, not {rules.title} {role}"
-            fix = f"name the benchmark {other.name}, or give a {rules.title} file"
+    for another in installed_benchmarks():
+        if roles := _roles(another, heads):
+            problem = f"looks like {another.title} {roles[0]}, not {rules.title} {role}"
+            fix = f"name the benchmark {another.name}, or give a {rules.title} file"
             return Fault("wrong_benchmark", source.name, "", problem, fix)
     return None
 
