@@ -7,10 +7,11 @@ converts a value beyond the depth that the layout has.
 from __future__ import annotations
 
 import struct
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain, compress, repeat, starmap
+from itertools import compress, repeat
 from operator import itemgetter
 from typing import Any, Self
 
@@ -64,22 +65,19 @@ class Fields:
         """
         if not self.plain:
             return self
-        numbers = np.empty((len(self), len(scalars)))
-        rows = np.empty((len(self), len(lists), width))
+        numbers = np.empty((len(scalars), len(self)))
+        rows = np.empty((len(lists), len(self), width))
         step = _SWEPT_VALUES // (1 + len(scalars) + len(lists) * width) + 1
-        pack_row = struct.Struct(f"{width}d").pack
         try:
             for start in range(0, len(self), step):
                 part, places = self.rows[start : start + step], slice(start, start + step)
-                numbers[places] = float_column(list(_values(part, scalars))).reshape(
-                    len(part), len(scalars)
-                )
-                packed = b"".join(starmap(pack_row, _values(part, lists)))
-                rows[places] = np.frombuffer(packed).reshape(len(part), len(lists), width)
+                swept = float_column(_values(part, scalars))
+                numbers[:, places] = swept.reshape(len(part), len(scalars)).T
+                swept = float_column(_flattened(_values(part, lists), width))
+                rows[:, places] = swept.reshape(len(part), len(lists), width).swapaxes(0, 1)
         except (KeyError, *_UNFIT):
             return self
-        ready = dict(zip([*scalars, *lists], [*numbers.T, *rows.swapaxes(0, 1)], strict=True))
-        return replace(self, _ready=ready)
+        return replace(self, _ready=dict(zip([*scalars, *lists], [*numbers, *rows], strict=True)))
 
     def get(self, key: str) -> list[Any]:
         """Each record's value, or None."""
@@ -129,9 +127,12 @@ class Fields:
 
     def whole(self, values: Numbers, key: str, reported: Flags | None = None) -> NDArray[np.int64]:
         """Report the values that are not whole numbers, and put 0 in their place."""
-        numbers = np.where(np.abs(values) <= 2**53, values, 0).astype(np.int64)
+        with np.errstate(invalid="ignore"):
+            numbers = values.astype(np.int64)
+        bad = numbers != values
+        numbers[bad] = 0
         self.blame.add(
-            numbers != values if reported is None else (numbers != values) & ~reported,
+            bad if reported is None else bad & ~reported,
             lambda row: f"{key} is {values[row]}, not a whole number",
             "write an integer",
             "bad_id",
@@ -142,7 +143,7 @@ class Fields:
         """The dicts in each record's list, and how many each record has."""
         lists = self._lists(key)
         counts = np.fromiter(map(len, lists), np.intp, len(lists))
-        return Fields.of(list(chain.from_iterable(lists)), self.inside(key, counts)), counts
+        return Fields.of(_joined(lists), self.inside(key, counts)), counts
 
     def arrays(self, key: str, width: int = 0) -> tuple[Numbers, Index]:
         """The rows of each record's array, unchecked for NaN, and how many each record has."""
@@ -153,7 +154,7 @@ class Fields:
         if filled and all(_is_numeric(one, shape) for one in filled):
             return np.concatenate(filled, dtype=np.float64), counts
         inner = replace(self, blame=self.inside(key, counts))
-        return inner._convert(list(chain.from_iterable(filled)), key, width)[0], counts
+        return inner._convert(_joined(filled), key, width)[0], counts
 
     def inside(self, key: str, counts: Index) -> Blame:
         """Name the items of all records' lists, as ``image a.jpg, predictions[3]``."""
@@ -219,9 +220,16 @@ def _lacks(key: str, value: object, what: str) -> str:
     return f"has no {key}" if value is None else f"{key} is {brief(value)}, not {what}"
 
 
-def _values(rows: Sequence[dict[Any, Any]], keys: Sequence[str]) -> Iterable[Any]:
+def _values(rows: Sequence[dict[Any, Any]], keys: Sequence[str]) -> list[Any]:
     picked = map(itemgetter(*keys), rows) if keys else ()
-    return chain.from_iterable(picked) if len(keys) > 1 else picked
+    return _joined(picked) if len(keys) > 1 else list(picked)
+
+
+def _joined(lists: Iterable[Any]) -> list[Any]:
+    """Join lists, tuples or arrays. On short ones this is faster than `chain`."""
+    joined: list[Any] = []
+    deque(map(joined.extend, lists), maxlen=0)
+    return joined
 
 
 def _is_numeric(value: object, shape: tuple[int, ...]) -> bool:
@@ -246,11 +254,11 @@ def _as_numbers(values: list[Any], width: int) -> tuple[Numbers, Flags]:
 def _flattened(values: list[Any], width: int) -> list[Any]:
     lengths = set(map(len, values))
     if lengths == {1}:  # boxes of shape (1, 4)
-        values = list(chain.from_iterable(values))
+        values = _joined(values)
         lengths = set(map(len, values))
     if lengths - {width}:
         raise ValueError("rows of another width")
-    return list(chain.from_iterable(values))
+    return _joined(values)
 
 
 def _as_row(value: Any, width: int) -> list[float] | None:
