@@ -118,6 +118,13 @@ def test_worker_processes_give_the_local_result(benchmark):
     assert_same_evidence(result.evidence, whole(benchmark).evidence)
 
 
+def test_a_cluster_gives_the_local_result(cluster):
+    for benchmark in INPUTS:
+        options = {"pairs": pair_file(benchmark), "scheduler": cluster.address}
+        result = snellen.diagnose(benchmark, *files(benchmark), **options)
+        assert_same_evidence(result.evidence, whole(benchmark).evidence)
+
+
 @both
 def test_evaluators_merged_in_any_order_with_padding_equal_the_whole(benchmark):
     case, _, name = INPUTS[benchmark]

@@ -5,7 +5,8 @@ Stored results hold these tables and the numbers of `Type`, so neither may chang
 | Table | Always | In detailed evidence |
 |---|---|---|
 | `predictions` | label, score, type | row, replaced |
-| `truths` | label | boxes, matched_by, candidate, candidate_type, candidate_score, missed, ... |
+| `truths` | label | boxes, matched_by, candidate, candidate_type, candidate_score, missed |
+| | | mistaken_for, and with verb scores, verb |
 | `drawn` | | the few predictions of each image that galleries show, with their boxes |
 | `verbs` | | the predictions that action mAP ranks: label, score, type |
 """
