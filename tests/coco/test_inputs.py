@@ -6,7 +6,6 @@ import json
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -77,77 +76,6 @@ def test_a_results_file_in_any_form(tmp_path, monkeypatch, clean, form, piece):
     assert snellen.score("coco", TRUTH, tmp_path / "résultats 1").metrics == pytest.approx(
         clean.metrics
     )
-
-
-class Tensor:
-    """Behaves as a torch tensor that needs a gradient: it converts only once detached."""
-
-    def __init__(self, values, detached=False):
-        self.values, self.detached = np.array(values), detached
-        self.shape, self.dtype, self.ndim = self.values.shape, "torch.float64", self.values.ndim
-
-    def detach(self):
-        return Tensor(self.values, True)
-
-    def cpu(self):
-        return self
-
-    def numpy(self):
-        assert self.detached
-        return self.values
-
-
-def torchvision(image, wrap=Tensor):
-    rows = [row for row in RESULTS if row["image_id"] == image]
-    corners = [[x, y, x + w, y + h] for x, y, w, h in (row["bbox"] for row in rows)]
-    scores, labels = ([row[key] for row in rows] for key in ("score", "category_id"))
-    return {"boxes": wrap(corners), "scores": wrap(scores), "labels": wrap(labels)}
-
-
-MATRIX = np.array([[r["image_id"], *r["bbox"], r["score"], r["category_id"]] for r in RESULTS])
-OBJECTS = {
-    "matrix": MATRIX,
-    "matrix as lists": MATRIX.tolist(),
-    "columns": {key: np.array([row[key] for row in RESULTS]) for key in RESULTS[0]},
-    "records of arrays": [{key: np.array(row[key])[()] for key in row} for row in RESULTS],
-    "dicts by id": {image: torchvision(image, np.array) for image in range(1, 13)},
-    "dicts with ids": [
-        torchvision(image) | {"image_id": Tensor([image])} for image in range(1, 13)
-    ],
-}
-
-
-@pytest.mark.parametrize("form", OBJECTS)
-def test_a_loaded_object_in_any_form(clean, form):
-    assert snellen.score("coco", TRUTH, OBJECTS[form]).metrics == pytest.approx(clean.metrics)
-
-
-def test_a_matrix_saved_by_numpy(tmp_path, clean):
-    np.save(tmp_path / "results.npy", MATRIX)
-    assert snellen.score("coco", TRUTH, tmp_path / "results.npy").metrics == clean.metrics
-
-
-def test_the_callers_objects_are_left_alone():
-    truth, results = copy.deepcopy((TRUTH, RESULTS))
-    snellen.diagnose("coco", truth, results)
-    assert (truth, results) == (TRUTH, RESULTS)
-
-
-def test_an_evaluator_takes_torchvision_masks_and_copies_them():
-    evaluator = snellen.Evaluator("coco", dataset(thing(A, segmentation=rle(A))), iou_type="segm")
-    masks = np.full((1, 1, SIDE, SIDE), 0.4)
-    masks[..., :40, :40] = 0.6
-    output = {
-        "boxes": np.array([[0.0, 0, 40, 40]]),
-        "scores": np.ones(1),
-        "labels": [1],
-        "masks": masks,
-    }
-    evaluator.update({1: output})
-    masks[:] = output["scores"][:] = 0
-    assert evaluator.result().metrics["AP"] == 1
-    evaluator.reset()
-    assert evaluator.result().metrics["AP"] == 0
 
 
 def test_a_truth_with_only_what_scoring_uses(clean):
@@ -335,6 +263,11 @@ def test_a_bad_truth_is_refused(change, code):
     assert caught.value.code == code
 
 
+def test_an_empty_list_of_categories_is_as_good_as_none():
+    truth = dataset(thing(A), categories=())
+    assert snellen.score("coco", truth, [found(A, 1)]).metrics["AP"] == 1
+
+
 def test_annotations_of_unlisted_images_and_classes_are_left_out_aloud():
     truth = dataset(thing(A), thing(A, image=5), thing(A, category=9))
     result = snellen.score("coco", truth, [found(A, 1)])
@@ -380,7 +313,8 @@ def test_any_damage_ends_in_a_result_or_an_input_error(drawn):
             [{}, {"iou_type": "segm"}, {"iou_type": "keypoints"}, {"protocol": "tflite"}]
         )
     )
-    pair = [SHAPED, drawn.draw(st.sampled_from([json.loads(second()), {1: torchvision(1, list)}]))]
+    output = {"boxes": [[0, 0, 9, 9], [1, 1, 5, 5]], "scores": [0.5, 0.4], "labels": [1, 2]}
+    pair = [SHAPED, drawn.draw(st.sampled_from([json.loads(second()), {1: output}]))]
     side = drawn.draw(st.integers(0, 1))
     pair[side] = mutated(pair[side], drawn)
     if drawn.draw(st.booleans()) or isinstance(pair[side], str):

@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from snellen.benchmarks.coco.options import BoxFormat, CocoOptions
-from snellen.benchmarks.coco.results_arrays import read_loaded
+from snellen.benchmarks.coco.results_arrays import image_outputs, read_loaded
 from snellen.benchmarks.coco.results_json import Results
 from snellen.core.errors import Faults, InputError
 from snellen.core.source import Source
 from snellen.formats.coco_entries import object_column
 from snellen.formats.coco_instances import Blame, Instances, distinct_ids
 from snellen.formats.coco_shapes import check_numbers
+from snellen.formats.values import as_id
 from snellen.metrics.grouping import stable_order
 
 
@@ -24,8 +25,11 @@ class _Image:
     box_format: BoxFormat
 
 
-def split_batch(batch: object, options: CocoOptions) -> dict[str, _Image]:
-    """Take any loaded form that `snellen.score` takes. NaN is refused at once, not at the end."""
+def split_batch(batch: object, options: CocoOptions) -> dict[str, _Image | None]:
+    """Take any loaded form that `snellen.score` takes. An image without detections gets None.
+
+    NaN is refused at once, not at the end.
+    """
     source = Source("<batch>", value=batch)
     with Faults() as faults:
         results = read_loaded(source, options.iou_type or "bbox", faults)
@@ -33,7 +37,8 @@ def split_batch(batch: object, options: CocoOptions) -> dict[str, _Image]:
     ids, image = distinct_ids(results.found.image)
     found = replace(results.found, image=object_column(ids)[image])
     parts = np.split(stable_order(image), np.cumsum(np.bincount(image)))[:-1]
-    return {
+    named = filter(None, (as_id(key) for key, _ in image_outputs(source, batch)))
+    return dict.fromkeys(named) | {
         key: _Image(found.take(rows), options.box_format or results.box_format)
         for key, rows in zip(ids, parts, strict=True)
     }

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,8 @@ from snellen.core.source import Source
 from snellen.formats.coco_entries import object_column
 from snellen.formats.coco_instances import Blame, Floats, Instances
 from snellen.formats.values import as_array, as_floats, as_id
+
+_Output: TypeAlias = tuple[Any, Mapping[str, Any]]
 
 _TORCHVISION = "give each image's boxes (n, 4), scores (n,) and labels (n,), and its image_id"
 
@@ -46,7 +48,7 @@ def read_loaded(source: Source, iou_type: str, faults: Faults) -> Results:
     if hasattr(value, "shape") or _is_matrix(value):
         return from_matrix(source, value)
     if outputs := list(image_outputs(source, value)):
-        parts = [_from_columns(source, key, output, iou_type) for key, output in outputs]
+        parts = _once_each(source, outputs, iou_type)
         found = Instances.join([part for part, _ in parts])
         return Results(found, lambda row: f"detection {row + 1}", parts[0][1])
     return from_records(source, [] if value == {} else records_in(source, value), iou_type, faults)
@@ -54,7 +56,7 @@ def read_loaded(source: Source, iou_type: str, faults: Faults) -> Results:
 
 def _is_matrix(value: object) -> bool:
     first = value[0] if isinstance(value, list | tuple) and value else None
-    return isinstance(first, list | tuple | np.ndarray)
+    return isinstance(first, list | tuple) or hasattr(first, "shape")
 
 
 def from_matrix(source: Source, value: object) -> Results:
@@ -83,7 +85,7 @@ def _whole(numbers: Floats, name: str, code: str, blame: Blame) -> NDArray[np.in
     return np.where(bad, 0, numbers).astype(np.int64)
 
 
-def image_outputs(source: Source, value: Any) -> Iterator[tuple[Any, Mapping[str, Any]]]:
+def image_outputs(source: Source, value: Any) -> Iterator[_Output]:
     """Yield an image id (or a column of them) and its columns, if `value` has such a form."""
     if isinstance(value, Mapping) and not _is_columns(value):
         if all(
@@ -96,7 +98,7 @@ def image_outputs(source: Source, value: Any) -> Iterator[tuple[Any, Mapping[str
         return
     for place, output in enumerate(outputs):
         if not _is_columns(output) or "image_id" not in output:
-            problem = "has no image_id, or no scores"
+            problem = "has no image_id" if _is_columns(output) else "has no scores"
             raise InputError(
                 source, f"item {place}", problem, _TORCHVISION, code="missing_image_id"
             )
@@ -107,14 +109,43 @@ def _is_columns(value: object) -> bool:
     if not isinstance(value, Mapping):
         return False
     score = value.get("score")
-    return "scores" in value or isinstance(score, list | tuple) or getattr(score, "ndim", 0) > 0
+    plural = "scores" in value or "boxes" in value
+    return plural or isinstance(score, list | tuple) or getattr(score, "ndim", 0) > 0
+
+
+def _once_each(
+    source: Source, outputs: Sequence[_Output], iou_type: str
+) -> list[tuple[Instances, BoxFormat]]:
+    """Outputs gathered from several ranks repeat the images that the sampler padded with."""
+    parts: dict[str | int, tuple[Instances, BoxFormat]] = {}
+    for place, (key, output) in enumerate(outputs):
+        part = _from_columns(source, key, output, iou_type)
+        name = as_id(key) if "scores" in output else None
+        if not _equal(parts.setdefault(name or place, part)[0], part[0]):
+            problem = "comes twice, with different detections"
+            fix = "give each image once: a dict by plain image ids drops a sampler's padding"
+            raise InputError(source, f"image {name}", problem, fix, code="repeated_image")
+    if len({box_format for _, box_format in parts.values()}) > 1:
+        problem, fix = "gives boxes in different formats", "use one form for all images"
+        raise InputError(source, "", problem, fix, code="bad_box")
+    return list(parts.values())
+
+
+def _equal(first: Instances, second: Instances) -> bool:
+    def content(found: Instances) -> list[object]:
+        columns = (getattr(found, field.name) for field in fields(found))
+        return [c.tolist() if c.dtype == object else c.tobytes() for c in columns if c is not None]
+
+    return first is second or content(first) == content(second)
 
 
 def _from_columns(
     source: Source, key: Any, output: Mapping[str, Any], iou_type: str
 ) -> tuple[Instances, BoxFormat]:
-    names = next(names for names in _CONVENTIONS if names.score in output)
+    names = next((names for names in _CONVENTIONS if names.score in output), None)
     where = f"image {as_id(key)}" if as_id(key) else ""
+    if names is None:
+        raise InputError(source, where, "has no scores", _TORCHVISION, code="missing_score")
 
     def column(name: str, *shape: int) -> Floats:
         numbers = as_floats(output.get(name, "none"))
@@ -131,11 +162,16 @@ def _from_columns(
     with Faults() as faults:
         blame = Blame(str(source), lambda row: f"{where} row {row}".strip(), faults)
         category = _whole(column(names.category, count), names.category, "bad_category", blame)
-    needs_box = iou_type == "bbox" or names.box in output
-    box = column(names.box, count, 4) if needs_box else np.full((count, 4), np.nan)
+    # torchvision's own evaluation sizes a mask or a pose by itself, and not by its box.
+    boxed = iou_type == "bbox" or (names.box == "bbox" and "bbox" in output)
+    box = column(names.box, count, 4) if boxed else np.full((count, 4), np.nan)
+    if boxed and np.isnan(box).any():
+        fix = "find where the model gives NaN"
+        raise InputError(source, where, f"{names.box} has NaN", fix, code="bad_box")
     shapes = _shapes(source, where, output, iou_type, count)
     image = _image_column(source, key, count)
-    return Instances(image, category, box, column(names.score, count), **shapes), names.box_format
+    found = Instances(image, category, box, column(names.score, count), **shapes)
+    return found, names.box_format if boxed else "xywh"
 
 
 def _image_column(source: Source, key: Any, count: int) -> NDArray[np.object_]:
