@@ -83,3 +83,16 @@ def test_results_for_a_part_of_the_images_are_named_as_such():
     result = snellen.score("coco", truth, [row for row in results if row["image_id"] <= 4])
     assert codes(result) == ["images_without_detections"]
     assert "36 of the 40 images" in result.warnings[0].message
+
+
+@pytest.mark.parametrize("flags", ["", "--box-format xyxy", "--normalised"])
+def test_check_sees_misread_boxes_from_a_test_splits_image_list(cli, tmp_path, flags):
+    truth, results = realistic()
+    del truth["annotations"]
+    files = tmp_path / "image_info.json", tmp_path / "results.json"
+    files[0].write_text(json.dumps(truth))
+    files[1].write_text(json.dumps([row | {"bbox": BOXES[flags](*row["bbox"])} for row in results]))
+    warnings = cli("check", "coco", *files, "--json").json["warnings"]
+    assert [flags in one["message"] for one in warnings] == [True] * bool(flags)
+    assert cli("check", "coco", *files, *flags.split(), "--json").json["warnings"] == []
+    assert cli("score", "coco", *files, "--json").json["errors"][0]["code"] == "not_coco"

@@ -77,20 +77,27 @@ AnnotationT = TypeVar("AnnotationT", bound=_Annotation)
 
 class _File(msgspec.Struct, Generic[AnnotationT]):
     images: list[_Image]
-    annotations: list[AnnotationT]
+    annotations: list[AnnotationT] | None = None
     categories: list[_Category] | None = None
 
 
-def read_dataset(source: Source, *, masks: bool = False, keypoints: bool = False) -> Dataset:
+def read_dataset(
+    source: Source, *, masks: bool = False, keypoints: bool = False, public: bool = False
+) -> Dataset:
     """Read a file, a loaded dict or a pycocotools `COCO`.
 
     Masks and keypoints are read, and then required, only on request. Annotations of an image
-    or a category that the file does not list are left out, with a notice.
+    or a category that the file does not list are left out, with a notice. A `public` file, as a
+    test split has, may lack annotations.
     """
     kind = _Shaped if masks or keypoints else _Annotation
     with paused_gc():
         try:
-            return _dataset(source, _parse(source, kind), masks, keypoints)
+            file = _parse(source, kind)
+            if file.annotations is None and not public:
+                fix = "give a file with labels; for a test split there is only `snellen check`"
+                raise InputError(source, "", "has images but no annotations", fix, code="not_coco")
+            return _dataset(source, file, masks, keypoints)
         except struct.error:
             problem, fix = "holds an id or a size too large for 64 bits", "use smaller numbers"
             raise InputError(source, "", problem, fix, code="bad_value") from None
@@ -127,14 +134,14 @@ def _mended(source: Source, document: Any, kind: type[_Annotation]) -> _File[Any
             if isinstance(rows, list | tuple):
                 label = f"{key}[{{}}]".format
                 parts[key] = list(entries.typed(rows, record, source, label, faults).values())
-            elif rows is not None or key != "categories":
+            elif rows is not None or key == "images":
                 problem = f"has no list of {key} (its keys are {some(document, 8) or 'none'})"
                 raise InputError(source, "", problem, fix, code="not_coco")
     return _File(**parts)
 
 
 def _dataset(source: Source, file: _File[Any], masks: bool, keypoints: bool) -> Dataset:
-    annotations = file.annotations
+    annotations = file.annotations or []
     with Faults() as faults:
         images = _distinct_images(source, file.images, faults)
         categories = _categories(source, file, faults)
@@ -218,8 +225,9 @@ def _sizes(source: Source, ids: list[str], sides: NDArray[np.float64]) -> NDArra
 
 
 def _categories(source: Source, file: _File[Any], faults: Faults) -> dict[int, str]:
-    if file.categories is None:
-        return {key: str(key) for key in sorted({one.category_id for one in file.annotations})}
+    if not file.categories:
+        used = {one.category_id for one in file.annotations or ()}
+        return {key: str(key) for key in sorted(used)}
     names: dict[int, str] = {}
     for place, category in enumerate(file.categories):
         key = as_int(category.id)

@@ -49,6 +49,12 @@ class Coco(Benchmark[CocoOptions, Truth, Predictions]):
         notices.warn_of_predictions(truth, predictions, context)
         return predictions
 
+    def check(
+        self, public: Source, sources: Sequence[Source], options: CocoOptions, context: Context
+    ) -> None:
+        truth = read_truth(public, options, context, public=True)
+        notices.warn_of_boxes(self.read_predictions(sources, truth, options, context), context)
+
     def match(
         self, truth: Truth, predictions: Predictions, options: CocoOptions, context: Context
     ) -> Evidence:

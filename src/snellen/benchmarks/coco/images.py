@@ -44,9 +44,8 @@ def of_results(
         blame.add(
             place[inverse] < 0,
             lambda row: f"image_id {texts[inverse[row]][:60]} is not in the truth",
-            f"score against the split that the model was run on. {len(unknown):,} of the file's "
-            f"{counted(len(texts), 'image')} are unknown; the truth's ids are "
-            f"{some(truth.images.ids, 3)}",
+            f"score against the split that the model was run on. The truth lacks {len(unknown):,} "
+            f"of {counted(len(texts), 'image')} here; its ids are {some(truth.images.ids, 3)}",
             "unknown_image",
         )
     return place[inverse]

@@ -18,6 +18,9 @@ from snellen.metrics.grouping import Integers
 _SUSPECT_AP50 = 0.25
 _TRIAL_IMAGES = 150
 _UNUSUAL_SILENCE = 0.2  # of the images with objects; a high score threshold leaves some empty
+_BOXES_TO_JUDGE = 20
+_FAR_BEYOND = 1.2  # times an image's side; unclipped boxes overshoot by less
+_UNUSUAL_BEYOND = 0.1  # of the boxes
 
 
 def warn_of_predictions(truth: Truth, predictions: Predictions, context: Context) -> None:
@@ -51,6 +54,26 @@ def warn_of_predictions(truth: Truth, predictions: Predictions, context: Context
             f"({some(images.ids[place] for place in silent[:6])}). Those objects count as missed. "
             "If the model was run on a part of the set, score it against that part's annotations.",
         )
+
+
+def warn_of_boxes(predictions: Predictions, context: Context) -> None:
+    """Without labels to score against, only the images' sizes can show misread boxes."""
+    found, reading = predictions.found, predictions.reading
+    if len(found) < _BOXES_TO_JUDGE or reading.normalised:
+        return
+    sizes = predictions.images.sizes[found.image][:, ::-1]
+    beyond = (sizes > 0) & (reading.corners(found.box)[:, 2:] > _FAR_BEYOND * sizes)
+    share = beyond.any(axis=1).mean()
+    if np.quantile(found.box, 0.99) <= 2:
+        problem, fix = "seem to be fractions of the image", "If they are, add --normalised"
+    elif share > _UNUSUAL_BEYOND:
+        problem = f"often ({share:.0%}) reach far past their image"
+        fix = "They must be in pixels of the original images"
+        if reading.box_format == "xywh" and np.all(found.box[:, 2:] >= found.box[:, :2]):
+            fix = "They seem to be corners (x1, y1, x2, y2); if they are, add --box-format xyxy"
+    else:
+        return
+    context.warn("likely_misread", f"The boxes of {predictions.source} {problem}. {fix}.")
 
 
 def _unknown_categories(truth: Truth, predictions: Predictions) -> Integers:

@@ -57,8 +57,10 @@ class Truth:
     image_folder: Path | None = None  # where a proto's images are
 
 
-def read_truth(source: Source, options: CocoOptions, context: Context) -> Truth:
-    """Read the labels, and settle the protocol."""
+def read_truth(
+    source: Source, options: CocoOptions, context: Context, *, public: bool = False
+) -> Truth:
+    """Read the labels, which a `public` file may lack, and settle the protocol."""
     source, layout = locate(source, "truth")
     if layout == "proto":
         return _from_proto(source, options)
@@ -70,7 +72,7 @@ def read_truth(source: Source, options: CocoOptions, context: Context) -> Truth:
     masks, keypoints = options.iou_type == "segm", options.iou_type == "keypoints"
     dataset = source.value
     if not isinstance(dataset, Dataset):
-        dataset = read_dataset(source, masks=masks, keypoints=keypoints)
+        dataset = read_dataset(source, masks=masks, keypoints=keypoints, public=public)
     context.warnings.extend(dataset.notices)
     if protocol == "tflite":
         return _for_tflite(dataset, options)
