@@ -10,10 +10,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import SNELLEN, Row, race, report, run, workload
+from measure import REPEATS, SNELLEN, Row, race, report, run, workload
 
 RESAMPLES = 1000
-PEER_RESAMPLES = 50
+PEER_RESAMPLES = 25
 PEER = """
 import sys, hotcoco
 truth, evaluations = hotcoco.COCO(sys.argv[1]), []
@@ -40,7 +40,8 @@ def rows() -> Iterator[Row]:
                 "compare": [*SNELLEN, "compare", *saved, "--resamples", RESAMPLES],
                 "peer, none": [*peer, 0],
                 "peer, a few": [*peer, PEER_RESAMPLES],
-            }
+            },
+            min(REPEATS, 3),
         )
     plain, compare = costs["score"].wall, costs["compare"].wall
     fixed = costs["peer, none"].wall

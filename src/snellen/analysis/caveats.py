@@ -12,13 +12,9 @@ _RARE_SHARE = 0.1  # of the classes
 _BEARABLE_OPTIMISM = 1.3  # standard errors; past this, coverage falls below 92%
 
 
-def caveats(card: Scorecard, resampled: Resampled, *, paired_only: bool = False) -> list[Notice]:
-    """Say what limits the trust that this model's resamples deserve.
-
-    `paired_only` leaves out what cancels in a difference.
-    """
-    biased = None if paired_only else _runs_high(card, resampled)
-    found = (_few_samples(card, resampled), _rare_classes(card) or biased)
+def caveats(card: Scorecard, resampled: Resampled) -> list[Notice]:
+    """Say what limits the trust that this model's resamples deserve."""
+    found = (_few_samples(card, resampled), _rare_classes(card) or _runs_high(card, resampled))
     return [notice for notice in found if notice]
 
 
@@ -34,8 +30,8 @@ def _few_samples(card: Scorecard, resampled: Resampled) -> Notice | None:
         return None
     which = "these results" if resampled.clusters < FEW_UNITS else some(thin)
     message = (
-        f"Fewer than {FEW_UNITS} {units_of(card)} lie behind {which}: on so few, intervals and p-values "
-        "are only a rough guide."
+        f"Fewer than {FEW_UNITS} {units_of(card)} lie behind {which}: on so few, intervals and "
+        "p-values are only a rough guide."
     )
     return Notice("few_samples", message)
 
@@ -62,6 +58,6 @@ def _runs_high(card: Scorecard, resampled: Resampled) -> Notice | None:
     message = (
         f"Classes are rare enough that {name} runs high: a far larger test set would give roughly "
         f"{optimism(series):.2g} less, which may be below the interval. The interval holds for "
-        "test sets of this size, and differences between models are little affected."
+        "test sets of this size, and the bias cancels in a difference, but p can be a little low."
     )
     return Notice("runs_high", message)

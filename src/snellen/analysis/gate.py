@@ -77,7 +77,7 @@ def _test(
         if part:
             models = [one.select(attributes[part[0]] == part[1]) for one in models]
         resampled, (tested[part],) = pair_up(cards[0].rules, models, wanted, bootstrap)
-        notices += [] if part else caveats(cards[0], resampled[0], paired_only=True)
+        notices += [] if part else caveats(cards[0], resampled[0])
     return tested, notices
 
 
