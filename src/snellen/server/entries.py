@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session, selectinload
 
 from snellen.server import jobs
 from snellen.server.boards import Board
+from snellen.server.downloads import Format, board_file
 from snellen.server.refusal import not_found
 from snellen.server.site import Site
 from snellen.server.standings import Standings
@@ -69,6 +70,8 @@ class Leaderboard:
         self._lock = threading.Lock()
         self._seen: dict[tuple[str, int], Disclosure | None] = {}
         self._standings = Standings(board, [])
+        self._writing = threading.Lock()
+        self._files: dict[Format, tuple[Standings, bytes]] = {}
 
     def standings(self) -> Standings:
         """The board as it is now."""
@@ -82,6 +85,14 @@ class Leaderboard:
                 self._seen = {key: seen for key, seen in self._seen.items() if key in keys} | fresh
                 self._standings = Standings(self._board, filter(None, self._seen.values()))
             return self._standings
+
+    def download(self, kind: Format) -> bytes:
+        """The whole board as a file. Anyone may ask and it is slow to make, so it is kept."""
+        with self._writing:
+            standings = self.standings()
+            if kind not in self._files or self._files[kind][0] is not standings:
+                self._files[kind] = standings, b"".join(board_file(standings, kind))
+            return self._files[kind][1]
 
     def _read(
         self, session: Session, ids: Sequence[str]

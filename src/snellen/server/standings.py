@@ -50,7 +50,9 @@ class Standings:
         by_age = sorted(public, key=lambda one: (one.entry.published_at, one.entry.id))
         self._scored = [(one, one.scores) for one in by_age if one.scores]
         every = [scores for _, scores in self._scored]
-        layouts = sorted(dict.fromkeys(tuple(one.names) for one in every), key=len, reverse=True)
+        layouts = sorted(
+            {id(one.names): one.names for one in every}.values(), key=len, reverse=True
+        )
         self.names = list(dict.fromkeys(name for layout in layouts for name in layout))
         self._filterable = without_companions(self.names)
         facts = (fact for scores in every for fact in scores.bare.facts.items())
@@ -176,9 +178,5 @@ def search(pattern: str, names: Iterable[str]) -> list[str]:
 
 def _fullest_headline(every: Sequence[Scores]) -> list[str]:
     """A partial entry has a headline of its own, so follow the entry with the most metrics."""
-
-    def defined(scores: Scores) -> int:
-        return sum(scores.sort_key(name) is not None for name in scores.names)
-
-    by_headline = {tuple(scores.headline): scores for scores in every}
-    return list(max(by_headline, key=lambda names: defined(by_headline[names]), default=()))
+    fullest = max(every, key=lambda scores: scores.defined, default=None)
+    return fullest.headline if fullest else []

@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import jinja2
+from markupsafe import Markup
 
 from snellen.core.version import __version__
 from snellen.server import quotas, status
@@ -46,6 +47,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals.update(version=__version__, quota=quotas.describe, link=_link, query=_query)
     environment.filters.update(
+        estimate=_estimate,
         label=_label,
         plain=_plain,
         moment=_moment,
@@ -63,6 +65,23 @@ def _link(context: jinja2.runtime.Context, path: str) -> str:
 
 def _query(**parameters: object) -> str:
     return "?" + urlencode({key: value for key, value in parameters.items() if value})
+
+
+def _estimate(scores: ScoresView, name: str, digits: int) -> Markup:
+    """A score, with its upper bound as a superscript and its lower as a subscript.
+
+    A page has thousands, and a macro would take most of its time. Only numbers go in.
+    """
+    value = scores.metrics.get(name)
+    if value is None:
+        return Markup('<span class="none">–</span>')
+    text = f"{value:d}" if isinstance(value, int) else f"{value:.{digits}f}"
+    if name in scores.intervals:
+        low, high = scores.intervals[name]
+        text += (
+            f'<span class="bounds"><sup>{high:.{digits}f}</sup><sub>{low:.{digits}f}</sub></span>'
+        )
+    return Markup(f'<span class="estimate">{text}</span>')
 
 
 def _label(name: str) -> str:

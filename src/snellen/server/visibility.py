@@ -6,11 +6,14 @@ returns, and the records below list every field of an entry that can leave the s
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import lru_cache
 
 import msgspec
+import numpy as np
 
 from snellen.core.errors import Notice
 from snellen.server.boards import Board
@@ -21,6 +24,7 @@ from snellen.server.submissions import details_of
 from snellen.server.tables import State, Submission
 
 MEAN = ".mean"
+_NO_BOUNDS = (math.nan, math.nan)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,14 +77,22 @@ class EntryView:
 
 
 class Scores:
-    """The numbers that a board releases of one result: exact for sorting, rounded for showing."""
+    """The numbers that a board releases of one result: exact for sorting, rounded for showing.
+
+    A board holds a thousand of these with over a thousand metrics each, so the numbers are
+    arrays, and results with the same metrics share one `names`.
+    """
 
     def __init__(self, aggregates: Aggregates, board: Board, bundle: str) -> None:
         small = _too_small(aggregates, board.config.min_group_size)
-        self._metrics = {k: v for k, v in aggregates.metrics.items() if k not in small}
-        self._intervals = aggregates.intervals
+        metrics = {k: v for k, v in aggregates.metrics.items() if k not in small}
+        self.names = _places(tuple(metrics))
+        self._values = np.array(list(metrics.values()), np.float64)  # None becomes NaN
+        self._is_count = np.array([isinstance(value, int) for value in metrics.values()])
+        self._bounds = np.array([aggregates.intervals.get(name, _NO_BOUNDS) for name in metrics])
         self._precision = board.precision
-        self.headline = [name for name in aggregates.headline if name in self._metrics]
+        self.headline = [name for name in aggregates.headline if name in metrics]
+        self.defined = int(np.isfinite(self._values).sum())
         self.bare = ScoresView(
             metrics={},
             intervals={},
@@ -93,29 +105,29 @@ class Scores:
             current=bundle == board.bundle,
         )
 
-    @property
-    def names(self) -> Iterable[str]:
-        """The metrics, in the benchmark's order."""
-        return self._metrics.keys()
-
     def sort_key(self, name: str) -> float | None:
         """A metric or a numeric fact, unrounded. Use it to order entries, and never show it."""
-        value = self.bare.facts.get(name, self._metrics.get(name))
-        return None if isinstance(value, str) else value
+        if name in self.names:
+            value = float(self._values[self.names[name]])
+            return None if math.isnan(value) else value
+        fact = self.bare.facts.get(name)
+        return None if isinstance(fact, str) else fact
 
     def view(self, names: Iterable[str] | None = None) -> ScoresView:
         """Round all the metrics, or those of these that there are."""
-        exact, digits = self._metrics, self._precision
+        chosen = [name for name in (self.names if names is None else names) if name in self.names]
+        rows, digits = [self.names[name] for name in chosen], self._precision
+        values = zip(
+            chosen, self._values[rows].tolist(), self._is_count[rows].tolist(), strict=True
+        )
         metrics = {
-            name: value and round(value, digits)
-            for name in (exact if names is None else names)
-            if name in exact
-            for value in [exact[name]]
+            name: None if math.isnan(value) else int(value) if is_count else round(value, digits)
+            for name, value, is_count in values
         }
         intervals = {
-            name: (round(bounds[0], digits), round(bounds[1], digits))
-            for name in metrics
-            if (bounds := self._intervals.get(name))
+            name: (round(low, digits), round(high, digits))
+            for name, (low, high) in zip(chosen, self._bounds[rows].tolist(), strict=True)
+            if not math.isnan(low)
         }
         return replace(self.bare, metrics=metrics, intervals=intervals)
 
@@ -168,6 +180,11 @@ def without_companions(names: Iterable[str]) -> list[str]:
     return [name for name in listed if _mean_of(name) == name or _mean_of(name) not in listed]
 
 
+@lru_cache(maxsize=256)
+def _places(names: tuple[str, ...]) -> Mapping[str, int]:
+    return {name: place for place, name in enumerate(names)}
+
+
 def _mean_of(name: str) -> str:
     return name.rpartition(".")[0] + MEAN
 
@@ -182,6 +199,8 @@ def _too_small(aggregates: Aggregates, minimum: int) -> set[str]:
         for name, size in aggregates.support.items()
         if size < minimum or (0 < total - size < minimum and name not in aggregates.headline)
     }
+    if not small:
+        return small
     return {name for name in aggregates.metrics if name in small or _mean_of(name) in small}
 
 

@@ -4,13 +4,12 @@ from typing import Annotated
 
 import msgspec
 from fastapi import APIRouter, Depends, Query, Request, Response
-from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from snellen.server import downloads, entries, status, submissions
 from snellen.server.downloads import MEDIA_TYPES, Format
 from snellen.server.refusal import RefusedError
-from snellen.server.standings import Order, Standings, TableView
+from snellen.server.standings import Order, TableView
 from snellen.server.status import BoardView, HealthView
 from snellen.server.visibility import EntryView
 from snellen.server.web import openapi
@@ -32,9 +31,9 @@ def as_json(value: object, status_code: int = 200) -> Response:
     return Response(msgspec.json.encode(value), status_code, media_type=MEDIA_TYPES["json"])
 
 
-def standings_of(visit: Visit, board_id: str) -> Standings:
+def leaderboard_of(visit: Visit, board_id: str) -> entries.Leaderboard:
     """A board's public entries. They are the same for every viewer."""
-    return visit.host.leaderboards[visit.site.board(board_id, retention=True).id].standings()
+    return visit.host.leaderboards[visit.site.board(board_id, retention=True).id]
 
 
 @router.get("/health", openapi_extra=operation(HealthView))
@@ -68,7 +67,7 @@ def list_entries(
     page: Page = 1,
 ) -> Response:
     """A page of public entries, with the board's main metrics or those that `filter` finds."""
-    standings = standings_of(visit, board_id)
+    standings = leaderboard_of(visit, board_id).standings()
     size = entries.PAGE_SIZE
     return as_json(standings.table(pattern=pattern, sort=sort, order=order, page=page, size=size))
 
@@ -76,8 +75,8 @@ def list_entries(
 @router.get(V1 + "/boards/{board_id}/download.{kind}", response_class=Response)
 def download_board(visit: Visiting, board_id: str, kind: Format) -> Response:
     """All metrics of all public entries."""
-    content = downloads.board_file(standings_of(visit, board_id), kind)
-    return StreamingResponse(content, 200, _attachment(board_id, kind), MEDIA_TYPES[kind])
+    content = leaderboard_of(visit, board_id).download(kind)
+    return Response(content, 200, _attachment(board_id, kind), MEDIA_TYPES[kind])
 
 
 @router.post(

@@ -12,7 +12,7 @@ from snellen.server.refusal import RefusedError
 from snellen.server.standings import Order, search
 from snellen.server.tables import PENDING, new_id
 from snellen.server.visibility import without_companions
-from snellen.server.web.api import Form, Page, Pattern, standings_of
+from snellen.server.web.api import Form, Page, Pattern, leaderboard_of
 from snellen.server.web.replies import page, see_other
 from snellen.server.web.uploading import queue_upload, score_and_forget
 from snellen.server.web.visit import Visit, Visiting
@@ -57,7 +57,7 @@ def board_page(
     board = visit.site.board(board_id)
     if not board.config.retention:
         return page(visit, "score.html", board=board)
-    standings, refusal = standings_of(visit, board_id), None
+    standings, refusal = leaderboard_of(visit, board_id).standings(), None
     try:
         table = standings.table(
             pattern=pattern, sort=sort, order=order, page=p, size=_ROWS, width=_COLUMNS + 1
