@@ -6,15 +6,18 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
 import snellen
+from snellen.benchmarks.coco.layouts import locate
 from snellen.benchmarks.coco.tflite import prepare
 from snellen.core.source import Source
 from snellen.formats.coco import read_dataset
+from snellen.formats.tflite_debug import format_image
 from snellen.formats.tflite_proto import encode_ground_truth
 from tests.coco.scenes import SIDE, codes, dataset, found, points, polygon, realistic, rle, thing
 
@@ -64,6 +67,7 @@ FILES = {
     "csv of corners": table(
         "image_id,label,x1,y1,x2,y2,confidence", lambda x, y, w, h: (x, y, x + w, y + h)
     ).encode(),
+    "csv from a corner": table("image,class,xmin,ymin,width,height,conf", lambda *b: b).encode(),
     "csv of lists": table("image_id,category_id,bbox,score", lambda *b: [f'"{list(b)}"']).encode(),
 }
 
@@ -131,6 +135,22 @@ def test_a_proto_scores_as_its_annotations_do_once_sizes_are_known(tmp_path):
     assert ours.classes["person"] == expected.classes["class 1"]
     with pytest.raises(snellen.InputError, match="lacks the sizes and crowds"):
         snellen.score("coco", proto, RESULTS, protocol="coco")
+
+
+@pytest.mark.parametrize("objects", [0, 1])
+def test_a_proto_is_recognised_whatever_text_its_first_bytes_spell(objects):
+    """The second byte is the first record's length, which can be a space, a bracket or a brace."""
+    for length in range(1, 135):
+        truth = dataset(*[thing(A)] * objects)
+        truth["images"][0]["file_name"] = "a" * length
+        proto = encode_ground_truth(prepare(read_dataset(Source.of(truth, "truth")), True))
+        assert locate(Source.of(proto, "truth"), "truth")[1] == "proto"
+
+
+def test_a_log_that_starts_with_adbs_progress():
+    block = format_image("000001.jpg", np.array([1]), np.array([A]) / SIDE, np.ones(1))
+    log = f"[ 45%] /data/local/tmp/run_eval\n{block}INFO: Num evaluation runs: 1\n"
+    assert snellen.score("coco", dataset(thing(A)), log.encode()).metrics["AP"] == pytest.approx(1)
 
 
 @pytest.mark.parametrize("truth", ["ground_truth.pb", "ground_truth.pbtxt.gz", "instances.json.gz"])

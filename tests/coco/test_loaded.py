@@ -133,3 +133,15 @@ def test_torchvision_shapes_are_sized_by_themselves_and_not_by_their_boxes(iou_t
     output = {"scores": [0.5, 0.9], "labels": [1, 1], "masks": masks, "keypoints": keypoints}
     result = snellen.score("coco", truth, {1: output | boxes}, iou_type=iou_type)
     assert result.metrics["APm"] == pytest.approx(0.5)
+
+
+@pytest.mark.models
+def test_real_torch_tensors(clean):
+    torch = pytest.importorskip("torch")
+    evaluator = snellen.Evaluator("coco", TRUTH)
+    for image in range(1, 13):
+        output = torchvision(image, lambda values: torch.from_numpy(np.array(values)))
+        output["boxes"].requires_grad_()
+        output["labels"] = output["labels"].to(torch.bfloat16)
+        evaluator.update({torch.tensor([image]): output})
+    assert evaluator.result().metrics == pytest.approx(clean.metrics)

@@ -14,7 +14,8 @@ Layout: TypeAlias = Literal["json", "proto", "log", "csv", "npy", "object"]
 Role: TypeAlias = Literal["truth", "predictions"]
 
 _SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", ".pb", ".pbtxt", ".txt", ".log", ".npy")
-_JSON = re.compile(r'\s*(\{|\[\s*([\[{"\]\d]|$))')
+# Not a proto whose first record is 123 bytes long, "{", nor adb's progress, "[ 10%]".
+_JSON = re.compile(r'\s*(\{(?!\x12|\n.\x08)|\[\s*([\[{"\]]|\d++(?!%)|$))', re.DOTALL)
 
 
 def locate(source: Source, role: Role) -> tuple[Source, Layout]:

@@ -27,6 +27,8 @@ _BOXES: Sequence[tuple[Sequence[str], BoxFormat]] = (
     (("left", "top", "right", "bottom"), "xyxy"),
     (("x", "y", "w", "h"), "xywh"),
     (("x", "y", "width", "height"), "xywh"),
+    (("xmin", "ymin", "width", "height"), "xywh"),
+    (("x_min", "y_min", "width", "height"), "xywh"),
     (("left", "top", "width", "height"), "xywh"),
     (("bbox_x", "bbox_y", "bbox_w", "bbox_h"), "xywh"),
     (("bbox_x", "bbox_y", "bbox_width", "bbox_height"), "xywh"),
