@@ -96,3 +96,12 @@ def test_check_sees_misread_boxes_from_a_test_splits_image_list(cli, tmp_path, f
     assert [flags in one["message"] for one in warnings] == [True] * bool(flags)
     assert cli("check", "coco", *files, *flags.split(), "--json").json["warnings"] == []
     assert cli("score", "coco", *files, "--json").json["errors"][0]["code"] == "not_coco"
+
+
+def test_images_that_were_written_twice_are_named():
+    truth, results = realistic()
+    tied = [row | {"score": 0.5, "category_id": 1} for row in results]
+    assert "repeated_detections" not in codes(snellen.score("coco", truth, tied))
+    padding = [row for row in results if row["image_id"] in (2, 5)]
+    result = snellen.score("coco", truth, results + padding)
+    assert "(2, 5)" in message(result, "repeated_detections")

@@ -67,11 +67,13 @@ def explain_low_score(
     mended = given if best == predictions.reading else _score(truth, predictions, best)
     if mended >= max(_CLEAR_FACTOR * given, given + _NEAR_ZERO):
         causes, flags = zip(*_changes(predictions.reading, best), strict=True)
+        steps = [f"add {' '.join(filter(None, flags))}"] if any(flags) else []
+        steps += [] if all(flags) else ["drop --normalised"]
         context.warn(
             "likely_misread",
             f"{metric} is only {given:.4f}, and {predictions.source} seems to have "
             f"{' and '.join(causes)}. Read that way, it scores {metric} {mended:.4f}. "
-            f"If that is what it holds, {', '.join(flags)}.",
+            f"If that is what it holds, {' and '.join(steps)}.",
         )
     elif given < _NEAR_ZERO:
         context.warn(
@@ -113,17 +115,17 @@ def _score(truth: Truth, predictions: Predictions, reading: Reading) -> float:
 
 
 def _changes(current: Reading, better: Reading) -> Iterator[tuple[str, str]]:
-    """Each difference in words, and what to do about it."""
+    """Each difference in words, and the options to add for it."""
     if better.box_format != current.box_format:
-        yield _BOXES[better.box_format], f"add --box-format {better.box_format}"
+        yield _BOXES[better.box_format], f"--box-format {better.box_format}"
     if better.normalised and not current.normalised:
-        yield "normalised boxes (fractions of the image)", "add --normalised"
+        yield "normalised boxes (fractions of the image)", "--normalised"
     if current.normalised and not better.normalised:
-        yield "boxes in pixels", "drop --normalised"
+        yield "boxes in pixels", ""
     flags = []
     if better.class_ids != current.class_ids:
         flags.append(f"--class-ids {better.class_ids}")
     if better.class_offset != current.class_offset:
         flags.append(f"--class-offset {better.class_offset}")
     if flags:
-        yield _CLASSES[better.class_ids, better.class_offset], f"add {' '.join(flags)}"
+        yield _CLASSES[better.class_ids, better.class_offset], " ".join(flags)

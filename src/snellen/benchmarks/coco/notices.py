@@ -94,6 +94,7 @@ def warn_of_score(
         return
     if not len(predictions.found):
         return
+    _warn_of_repeats(truth, predictions, evidence, context)
     trial = _trial_images(evidence)
     suspect = (official(evidence.select(trial), "AP50") or 0) < _SUSPECT_AP50
     if suspect or any(notice.code == "unknown_category" for notice in context.warnings):
@@ -104,6 +105,31 @@ def warn_of_score(
         from snellen.benchmarks.coco.differences import explain_tflite_score
 
         explain_tflite_score(truth, predictions, evidence, context)
+
+
+def _warn_of_repeats(
+    truth: Truth, predictions: Predictions, evidence: Evidence, context: Context
+) -> None:
+    """Find images that were written twice. Only those whose scores half tie need a closer look."""
+    table, found = evidence.tables["detections"], predictions.found
+    tied = np.flatnonzero(table["score"][1:] == table["score"][:-1]) + 1
+    samples, ties = np.unique(table["sample"][tied[table["rank"][tied] > 0]], return_counts=True)
+    start, stop = (np.searchsorted(table["sample"], samples + end) for end in (0, 1))
+    suspects = samples[2 * ties >= stop - start][:_TRIAL_IMAGES]
+    if not len(suspects):
+        return
+    order = predictions.images.order(truth.setup.protocol)
+    rows = found.take(np.isin(found.image, order[evidence.samples["position"][suspects]]))
+    assert rows.score is not None
+    content = np.column_stack([rows.image, rows.category, rows.score, rows.box])
+    _, first, copies = np.unique(content, axis=0, return_index=True, return_counts=True)
+    if len(repeated := np.setdiff1d(rows.image, rows.image[first[copies == 1]])):
+        context.warn(
+            "repeated_detections",
+            f"{predictions.source} holds every detection of some images more "
+            f"than once ({some(predictions.images.ids[place] for place in repeated[:6])}), as a "
+            "distributed sampler's padding would. The copies were scored, which lowers AP.",
+        )
 
 
 def _trial_images(evidence: Evidence) -> NDArray[np.bool_]:
