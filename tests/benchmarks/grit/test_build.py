@@ -199,6 +199,8 @@ def test_a_seed_fixes_every_byte(build, sources):
         ("--instances city.json city --new-concept unicorn", "bad_option"),
         ("--instances city.json city --task vqa", "empty_file"),
         ("--vqa answers.json questions.json city", "bad_record"),
+        ("--vqa questions.json answers.json .", "ambiguous"),
+        ("--normals maps maps", "bad_option"),
         ("--refcoco refs(unc).p farm.json city", "missing_id"),
         ("--refcoco refs(unc).p city.json city --refcoco-split testA", "bad_option"),
     ],
@@ -216,6 +218,83 @@ def test_images_must_be_there_and_of_the_labelled_size(build, sources):
     counts = build("--instances city.json city --skip-missing").json["samples"]
     assert counts["categorization"]["same_source"] == 2
     assert build("--instances city.json city --skip-missing").codes == ["output_exists"]
+
+
+def test_a_map_with_two_possible_images_is_refused(build, sources):
+    write(sources, {"city/COCO_val_0001.jpg": PHOTO})
+    assert build("--normals maps city").codes == ["ambiguous"]
+
+
+def test_labels_that_no_model_could_match_are_pointed_out(build, sources):
+    assert build("--normals maps city --vqa questions.json answers.json city", "sound").codes == []
+    assert build("--normals city maps", "swapped").codes == ["not_normals"]
+    single = [{"question_id": i, "answers": [{"answer": "yes"}]} for i in (1, 2)]
+    write(sources, {"answers.json": single})
+    assert build("--vqa questions.json answers.json city").codes == ["few_answers"]
+
+
+@pytest.mark.parametrize(
+    ("option", "annotation", "cause"),
+    [
+        ("--keypoints", thing(1, 1, 1), "or choose --instances"),
+        ("--keypoints", thing(1, 1, 1, keypoints=POSE, iscrowd=1), "for a crowd"),
+        ("--instances", thing(1, 1, 1, segmentation=None), "the other tasks with --task"),
+    ],
+)
+def test_a_refusal_names_its_cause(build, sources, option, annotation, cause):
+    write(sources, {"odd.json": coco(["person"], annotation)})
+    assert cause in build(f"{option} odd.json city").json["errors"][0]["message"]
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+def test_a_twin_keeps_its_originals_orientation(build, sources, kind):
+    exif, labels = Image.Exif(), coco(["dog"], thing(1, 1, 1))
+    exif[274] = 6
+    Image.new("RGB", (30, 20)).save(sources / "city" / f"turned.{kind}", exif=exif)
+    labels["images"][0]["file_name"] = f"turned.{kind}"
+    write(sources, {"city.json": labels})
+    build("--instances city.json city --task cat")
+    images = [Image.open(sample.image) for sample in grit.read_samples(sources / "exam")]
+    assert [(image.size, image.getexif()[274]) for image in images] == [((30, 20), 6)] * 2
+
+
+def test_damaged_exif_data_does_not_stop_a_build(build, sources):
+    Image.new("RGB", (30, 20)).save(sources / "city" / "COCO_val_0001.png", exif=b"Exif\0\0junk")
+    assert build("--instances city.json city --task cat").status == 0
+
+
+def test_impossible_names_and_text_are_refused(build, sources):
+    labels = coco(["dog"], thing(1, 1, 1))
+    labels["images"][0]["file_name"] = "x" * 300
+    write(
+        sources, {"city.json": labels, "refs.p": pickle.dumps([{"\ud800": 1, "split": "\ud800"}])}
+    )
+    assert build("--instances city.json city").codes == ["missing_file"]
+    assert build("--refcoco refs.p city.json city").codes == ["bad_record"]
+
+
+def test_real_normal_maps_pass_as_such(cli, data, tmp_path):
+    real = data / "grit" / "examples" / "images"
+    files = {"maps/1.png": "normal_out_1.png", "rgb/1.png": "normal_1.png"}
+    write(tmp_path, {name: (real / source).read_bytes() for name, source in files.items()})
+    for first, second, codes in (("maps", "rgb", []), ("rgb", "maps", ["not_normals"])):
+        given = ("--normals", tmp_path / first, tmp_path / second, "--twins", 0, "--json")
+        assert cli("grit", "build", tmp_path / f"{first}_first", *given).codes == codes
+
+
+def test_real_coco_keypoints_reach_the_truth_unchanged(cli, data, tmp_path):
+    file = data / "coco" / "keypoints" / "four_images_gt.json.gz"
+    source = json.loads(gzip.decompress(file.read_bytes()))
+    people = {}
+    for image in source["images"]:  # the photographs are not among the data
+        Image.new("L", (image["width"], image["height"])).save(tmp_path / image["file_name"])
+        own = (one for one in source["annotations"] if one["image_id"] == image["id"])
+        people[image["file_name"]] = [one["keypoints"] for one in own if one["num_keypoints"]]
+    root = tmp_path / "exam"
+    assert cli("grit", "build", root, "--keypoints", file, tmp_path, "--twins", 0).status == 0
+    outputs = (record["output"] for record in truth_of(root, "keypoint"))
+    assert {one["image_id"].split("/")[1]: one["points"] for one in outputs} == people
+    assert score_against_itself(root)["overall.mean"] == 100
 
 
 def test_real_coco_images_make_an_exam_with_pycocotools_boxes_and_areas(cli, data, tmp_path):

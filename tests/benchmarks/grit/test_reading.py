@@ -71,6 +71,11 @@ def test_a_sound_submission_passes_against_the_subset_that_it_names(samples, tru
     assert snellen.check("grit", truth, zipped(ENTRY)) == ()
 
 
+def test_check_takes_a_truth_that_names_no_images_as_score_does():
+    truth = {"vqa": [record | {"input": record["output"]} for record in TRUTH["vqa"]]}
+    assert snellen.check("grit", truth, {"vqa": GUESSES["vqa"]}) == ()
+
+
 def test_check_lists_every_fault_at_once(samples, cli, tmp_path):
     files = entry(
         categorization=[guess("1", 90, words="a"), guess("2", words=["a"])],
@@ -155,9 +160,16 @@ def test_likely_slips_are_warned_of(samples):
         categorization=[guess(key, words="Dog") for key in "12"],
         localization=[guess(key, bboxes=[[50, 50, 10, 10]]) for key in "12"],
         refexp=[guess(key, bboxes=[[0.1, 0.1, 0.6, 0.9]]) for key in "12"],
+        keypoint=[guess(key, points=[[0.2, 0.7, 2] * 17]) for key in "12"],
     )
     found = [warning.code for warning in snellen.check("grit", samples, zipped(files))]
-    assert found == ["not_an_option", "inverted_boxes", "normalised_boxes", "missing_tasks"]
+    assert found == [
+        "not_an_option",
+        "inverted_boxes",
+        "normalised_boxes",
+        "normalised_points",
+        "missing_tasks",
+    ]
 
 
 def test_an_upload_is_scored_in_memory_and_must_be_a_zip(truth):

@@ -82,6 +82,8 @@ def test_a_missing_task_counts_as_zero_and_marks_the_entry():
     result = snellen.score("grit", truth, guesses | {"params_in_millions": 12.9})
     assert (result.metrics["overall.mean"], result.metrics["params"]) == (50, 12)
     facts = {"params_in_millions": 12.9, "missing_tasks": "refexp"}
+    covered = "2 tasks (same source only): categorization, refexp (not submitted, so 0)."
+    assert any(warning.message.endswith(covered) for warning in result.warnings)
     assert RULES.entry_facts(result.evidence) == facts
     assert RULES.headline(result.evidence) == ["overall.mean", "acc.any.agg.cat.mean"]
     assert RULES.diagnose(result.evidence, GritOptions()).metrics["lost.not_submitted.all"] == 50

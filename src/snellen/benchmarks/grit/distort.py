@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from snellen.formats.images import IMAGE_SUFFIXES, open_image
 from snellen.formats.limits import MAX_PIXELS
 
 _FOLDER = "distorted"
+_ORIENTATION = 274  # the EXIF tag
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +80,7 @@ def distort(
         for subset, sample in samples_of_subsets(root, subsets, tasks)
         if source_image(sample.image_id)
     }
-    due = [twin for target, twin in twins.items() if manner.force or not target.is_file()]
+    due = [twin for target, twin in twins.items() if manner.force or not os.path.isfile(target)]
     wrapped = 0
     with Faults() as faults, context.progress("Distorting", len(due)) as advance:
         for outcome in context.workers.map(_apply, _jobs(due, manner, faults)):
@@ -106,7 +108,7 @@ def _jobs(due: Sequence[tuple[str, Sample]], manner: Manner, faults: Faults) -> 
             images = sample.image.parents[len(PurePosixPath(sample.image_id).parts) - 1]
             path = images.parent / deltas_path(sample.task, subset)
             name = source_image(sample.image_id) or ""
-            if not (images / name).is_file():
+            if not os.path.isfile(images / name):
                 fix = "fetch it with `snellen grit download`, and run this again"
                 faults.add(images, shown(name, 100), "is not there", fix, code="missing_file")
                 continue
@@ -164,14 +166,30 @@ def _apply(job: _Job) -> tuple[Path, bytes, bool] | InputError:
         return error
 
 
-def encode_image(image: Image.Image, name: str, *, faithful: bool = False) -> bytes:
-    """Encode in the format that a name's suffix asks for: as Pillow would, or with least loss."""
+def encode_image(image: Image.Image, name: str, *, like: Image.Image | None = None) -> bytes:
+    """Encode in the format that a name's suffix asks for, as Pillow would.
+
+    A stand-in for the image `like` gets the least loss, and the same EXIF orientation, so that
+    a loader which obeys that tag turns both alike.
+    """
     suffix = PurePosixPath(name).suffix.lower()
     if suffix not in IMAGE_SUFFIXES:
         fix = f"end the name with one of {', '.join(IMAGE_SUFFIXES)}"
         raise InputError(name, "", "does not name an image format", fix, code="bad_image")
-    settings = {"quality": 98, "subsampling": 0, "lossless": True} if faithful else {}
     kind = Image.registered_extensions()[suffix]
+    settings: dict[str, object] = {}
+    if like is not None and kind in ("JPEG", "WEBP"):
+        settings |= {"quality": 98, "subsampling": 0, "lossless": True}
+    if like is not None and (turn := _orientation(like)) in range(2, 9):
+        settings["exif"] = exif = Image.Exif()
+        exif[_ORIENTATION] = turn
     stream = io.BytesIO()
-    image.save(stream, kind, **(settings if kind in ("JPEG", "WEBP") else {}))
+    image.save(stream, kind, **settings)
     return stream.getvalue()
+
+
+def _orientation(image: Image.Image) -> object:
+    try:
+        return image.getexif().get(_ORIENTATION)
+    except Exception:  # Pillow raises many kinds on damaged tags, which no loader can obey
+        return None

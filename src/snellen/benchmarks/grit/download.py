@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import zlib
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -60,7 +61,7 @@ class _Run:
     context: Context
 
     def absent(self, paths: Collection[str]) -> list[str]:
-        return [path for path in paths if not (self.root / path).is_file()]
+        return [path for path in paths if not os.path.isfile(self.root / path)]
 
 
 def download(folder: Path, request: Request, downloader: Downloader, context: Context) -> Report:

@@ -89,7 +89,7 @@ def read_prompts(file: Source) -> list[Prompt]:
         for label, row in read_records(file).labelled():
             try:
                 prompt = parse_prompt(row.get("input", row))
-                if not prompt.image_id or "confidence" in row:
+                if "confidence" in row or not (prompt.image_id or "input" in row):
                     fix = "give the public samples here, and the submission after them"
                     raise malformed("has no image_id, or is a prediction", fix, "bad_record")
                 if prompts.setdefault(prompt.example_id, prompt) is not prompt:

@@ -178,7 +178,12 @@ def _review_answers(
         for place, fault in answers.check_runs(list(parsed.values())):
             note(audit.faults, fault, file, _label(keys[place]))
     elif task.field == "bboxes" and parsed:
-        _warn_of_odd_boxes(file, np.concatenate(list(parsed.values())), audit.context)
+        boxes = np.concatenate(list(parsed.values()))
+        _warn_of_inverted_boxes(file, boxes, audit.context)
+        _warn_of_fractions(file, boxes, "boxes", audit.context)
+    elif task.field == "points" and parsed:
+        people = np.concatenate(list(parsed.values()))
+        _warn_of_fractions(file, people[..., :2], "points", audit.context)
     elif odd := [
         w for key, w in parsed.items() if key in expected.options and w not in expected.options[key]
     ]:
@@ -189,7 +194,7 @@ def _review_answers(
         audit.context.warn("not_an_option", message)
 
 
-def _warn_of_odd_boxes(file: Source, boxes: Boxes, context: Context) -> None:
+def _warn_of_inverted_boxes(file: Source, boxes: Boxes, context: Context) -> None:
     inside_out = int(np.count_nonzero((boxes[:, 2:] < boxes[:, :2]).any(axis=1)))
     if inside_out:
         message = (
@@ -197,6 +202,11 @@ def _warn_of_odd_boxes(file: Source, boxes: Boxes, context: Context) -> None:
             "nothing. A box is x1, y1, x2, y2, not x, y, width, height."
         )
         context.warn("inverted_boxes", message)
-    if len(boxes) and 0 < boxes.max() <= 1:
-        message = f"{file}: no coordinate is above 1. Boxes are in pixels, not in fractions."
-        context.warn("normalised_boxes", message)
+
+
+def _warn_of_fractions(
+    file: Source, coordinates: NDArray[np.float64], noun: str, context: Context
+) -> None:
+    if 0 < coordinates.max(initial=0) <= 1:
+        message = f"{file}: no coordinate is above 1. Give {noun} in pixels, not in fractions."
+        context.warn(f"normalised_{noun}", message)

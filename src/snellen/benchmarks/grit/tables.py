@@ -64,8 +64,13 @@ def coverage(evidence: Evidence) -> str:
         )
     if len(covered) == len(TASKS) and not any(notes for _, notes in covered):
         return "Overall (all, both sources) is the mean of the 7 tasks' same and new sources."
-    listed = (f"{task} ({'; '.join(notes)})" if notes else task for task, notes in covered)
-    return f"Overall covers {counted(len(covered), 'task')}: {', '.join(listed)}."
+    shared = [n for n in covered[0][1] if len(covered) > 1 and all(n in own for _, own in covered)]
+    listed = (_noted(task, [n for n in notes if n not in shared]) for task, notes in covered)
+    return f"Overall covers {_noted(counted(len(covered), 'task'), shared)}: {', '.join(listed)}."
+
+
+def _noted(text: str, notes: Sequence[str]) -> str:
+    return f"{text} ({'; '.join(notes)})" if notes else text
 
 
 def _by_task(card: Scorecard, title: str, columns: Sequence[tuple[str, str]], note: str) -> Table:

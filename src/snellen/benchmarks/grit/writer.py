@@ -127,7 +127,7 @@ def require_subset(subset: str | None) -> str:
     """The name of a submission's folder."""
     if subset is None or subset not in SUBSETS:
         problem = "cannot tell which subset the submission is for"
-        fix = "give the subset (ablation or test), or name the zip after it"
+        fix = "name the zip ablation.zip or test.zip, or give --subset"
         raise InputError("", "", problem, fix, code="bad_option")
     return subset
 

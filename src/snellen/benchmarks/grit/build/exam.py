@@ -193,5 +193,6 @@ def _twin_record(original: Mapping[str, Record], twin: _Twin) -> Record:
 
 
 def _distorted(twin: _Twin) -> bytes:
-    image = corrupt(open_image(twin.source), twin.kind, twin.strength, twin.seed)
-    return encode_image(image, twin.image_id, faithful=True)
+    original = open_image(twin.source)
+    image = corrupt(original, twin.kind, twin.strength, twin.seed)
+    return encode_image(image, twin.image_id, like=original)

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 
 from snellen.benchmarks.grit import normal_maps
 from snellen.benchmarks.grit.build.from_coco import photo_of
 from snellen.benchmarks.grit.build.items import Item, Photo
-from snellen.core.errors import Faults, InputError, shown, some
+from snellen.core.context import Context
+from snellen.core.errors import Faults, InputError, counted, shown, some
 from snellen.core.source import Source
 from snellen.formats.coco import Dataset
 from snellen.formats.files import read_head
@@ -21,10 +24,15 @@ from snellen.formats.json import read_json
 from snellen.formats.pickle import is_pickle, read_pickle
 from snellen.formats.tree import open_tree
 from snellen.formats.values import as_id
+from snellen.metrics.normals import UNLABELLED_GREYS, Colours
 from snellen.metrics.overlap import corners_of
 
 T = TypeVar("T")
 Id = int | float | str
+
+_FULL_CREDIT = 3  # true answers that a prediction must match
+_MAPS_LOOKED_AT = 3
+_UNIT_SLACK = 0.15  # how far from 1 the length of a stored normal may be
 
 
 class _Question(msgspec.Struct):
@@ -54,12 +62,12 @@ class _Reference(msgspec.Struct):
     sentences: list[_Sentence]
 
 
-def vqa_items(questions: Source, annotations: Source, folder: Path) -> list[Item]:
+def vqa_items(questions: Source, annotations: Source, folder: Path, context: Context) -> list[Item]:
     """A sample for each question, with all its answers: one alone could earn only a third."""
     asked = _rows(questions, read_json(questions), "questions", _Question)
     labels = _rows(annotations, read_json(annotations), "annotations", _Annotation)
     answers = {as_id(label.question_id): label for label in labels}
-    files, items = _images_by_id(folder), []
+    files, items, few = _images_by_id(folder), [], 0
     with Faults() as faults:
         for one in asked:
             key, image = as_id(one.question_id), as_id(one.image_id) or ""
@@ -68,17 +76,37 @@ def vqa_items(questions: Source, annotations: Source, folder: Path) -> list[Item
                 faults.add(annotations, f"question {key}", "has no answers", fix, code="missing_id")
                 continue
             words = [str(given.answer) for given in answers[key].answers]
-            photo = Photo(folder, files.get(image, f"{image}.jpg"))
+            few += len(words) < _FULL_CREDIT
+            photo = _only_photo(folder, image, files.get(image, [f"{image}.jpg"]), faults)
             text = f"{one.question} . {answers[key].multiple_choice_answer}"
             items.append(Item("vqa", key, photo, words, one.question, text=text))
+    if few:
+        message = (
+            f"{annotations}: {counted(few, 'question')} with fewer than three answers. Each match "
+            "earns a third, so no model can score 100. Give a sure answer three times."
+        )
+        context.warn("few_answers", message)
     return items
 
 
-def _images_by_id(folder: Path) -> dict[str, str]:
+def _images_by_id(folder: Path) -> dict[str, list[str]]:
     """VQAv2 names an image only by number: COCO_val2014_000000000139.jpg is 139."""
-    stems = {PurePosixPath(name).stem: name for name in _image_names(folder)}
-    numbers = {stem: re.search(r"0*(\d+)$", stem) for stem in stems}
-    return {found[1]: stems[stem] for stem, found in numbers.items() if found} | stems
+    stems: dict[str, list[str]] = {}
+    numbers: dict[str, list[str]] = {}
+    for name in _image_names(folder):
+        stem = PurePosixPath(name).stem
+        stems.setdefault(stem, []).append(name)
+        if found := re.search(r"0*(\d+)$", stem):
+            numbers.setdefault(found[1], []).append(name)
+    return numbers | stems
+
+
+def _only_photo(folder: Path, key: str, names: Sequence[str], faults: Faults) -> Photo:
+    """Where labels name no file, a guess among several could pair them with the wrong picture."""
+    if len(names) > 1:
+        problem, fix = f"could be any of {some(names, 3)}", "give a folder with only one of them"
+        faults.add(folder, f"image {shown(key)}", problem, fix, code="ambiguous")
+    return Photo(folder, names[0])
 
 
 def refexp_items(refs: Source, dataset: Dataset, folder: Path, splits: Sequence[str]) -> list[Item]:
@@ -113,23 +141,43 @@ def _rows(file: Source, document: Any, key: str, kind: type[T]) -> list[T]:
     rows = document.get(key, [document]) if isinstance(document, Mapping) else document
     try:
         records: list[T] = msgspec.convert(rows, list[kind])  # type: ignore[valid-type]
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         problem = f"does not hold {key} in the published form ({error})"
         fix = "see that the files are the right ones, and in the order that --help gives"
         raise InputError(file, "", problem, fix, code="bad_record") from None
     return records
 
 
-def normal_items(maps: Path, folder: Path) -> list[Item]:
+def normal_items(maps: Path, folder: Path, context: Context) -> list[Item]:
     """A sample for each map. Its input image has the same path, apart from the suffix."""
-    inputs = {name.rpartition(".")[0]: name for name in _image_names(folder)}
-    items = []
-    with open_tree(Source.of(maps, "maps")) as tree:
-        for name in _image_names(maps):
-            stem = name.rpartition(".")[0]
-            photo = Photo(folder, inputs.get(stem, name), normal_maps.find_map(tree, name).size)
-            items.append(Item("normal", stem, photo, maps / name))
+    if maps.resolve() == folder.resolve():
+        problem = "is given for both the maps and the images, which would hand out the truth"
+        raise InputError(maps, "", problem, "keep them in two folders", code="bad_option")
+    inputs: dict[str, list[str]] = {}
+    for name in _image_names(folder):
+        inputs.setdefault(name.rpartition(".")[0], []).append(name)
+    names, items = _image_names(maps), []
+    with open_tree(Source.of(maps, "maps")) as tree, Faults() as faults:
+        for name in names:
+            stem, size = name.rpartition(".")[0], normal_maps.find_map(tree, name).size
+            photo = _only_photo(folder, stem, inputs.get(stem, [name]), faults)
+            items.append(Item("normal", stem, replace(photo, size=size), maps / name))
+        first = names[:_MAPS_LOOKED_AT]
+        odd = [name for name in first if not _unit_vectors(normal_maps.colours(tree.file(name)))]
+    if odd:
+        message = (
+            f"{maps}: the colours of {some(odd)} are not unit vectors. A map holds "
+            "127.5 × (normal + 1), and its folder is given before that of the input images."
+        )
+        context.warn("not_normals", message)
     return items
+
+
+def _unit_vectors(colours: Colours) -> bool:
+    """Whether nearly all labelled pixels are normals, as those of a photograph are not."""
+    blank = np.isin(colours[..., 0], UNLABELLED_GREYS) & (np.ptp(colours, axis=-1) == 0)
+    lengths = np.linalg.norm(colours[~blank] / 127.5 - 1, axis=-1)
+    return bool(len(lengths) and np.mean(np.abs(lengths - 1) < _UNIT_SLACK) > 0.8)
 
 
 def _image_names(folder: Path) -> list[str]:

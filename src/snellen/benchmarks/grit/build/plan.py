@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import zlib
 from collections import Counter
@@ -83,17 +84,20 @@ def _names(given: Sequence[Given]) -> Iterator[str]:
 
 
 def _read(name: str, given: Given, plan: Plan, context: Context) -> Origin:
+    earlier = len(context.warnings)
     items, categories = _items(name, given, plan, context)
     if plan.skip_missing:
-        there = {photo: photo.path.is_file() for photo in {item.photo for item in items}}
+        there = {photo: os.path.isfile(photo.path) for photo in {item.photo for item in items}}
         items = [item for item in items if there[item.photo]]
         if absent := len(there) - sum(there.values()):
             message = f"{given.images}: {counted(absent, 'image')} not found, and left out."
             context.warn("left_out", message)
     origin = Origin(name, given.new, list(_chosen(name, items, plan)), categories)
     if not origin.items:
+        causes = [one.message for one in context.warnings[earlier:] if one.code == "left_out"]
+        problem = ". ".join(["gives no sample", *(cause.rstrip(".") for cause in causes)])
         fix = "check the files, the image folder and --task"
-        raise InputError(given.labels[0], "", "gives no sample", fix, code="empty_file")
+        raise InputError(given.labels[0], "", problem, fix, code="empty_file")
     _check_photos(given, origin.items)
     return origin
 
@@ -101,17 +105,19 @@ def _read(name: str, given: Given, plan: Plan, context: Context) -> Origin:
 def _items(name: str, given: Given, plan: Plan, context: Context) -> tuple[list[Item], list[str]]:
     files = [Source.of(path, "labels") for path in given.labels]
     if given.kind == "vqa":
-        return from_others.vqa_items(files[0], files[1], given.images), []
+        return from_others.vqa_items(files[0], files[1], given.images, context), []
     if given.kind == "normals":
-        return from_others.normal_items(given.labels[0], given.images), []
+        return from_others.normal_items(given.labels[0], given.images, context), []
     masks = given.kind == "instances" and "segmentation" in plan.tasks
     try:
         dataset = from_coco.read_coco(
             files[-1], context, masks=masks, keypoints=given.kind == "keypoints"
         )
     except InputError as error:
-        hint = "; without masks, choose the other tasks with --task" * masks
-        raise InputError.of(replace(one, fix=one.fix + hint) for one in error.faults) from None
+        way_out = "the other tasks with --task" if masks else "--instances"
+        raise InputError.of(
+            replace(one, fix=one.fix.replace("another --iou-type", way_out)) for one in error.faults
+        ) from None
     if given.kind == "keypoints":
         return from_coco.keypoint_items(dataset, given.images, context), []
     if given.kind == "refcoco":
@@ -144,7 +150,7 @@ def _check_photos(given: Given, items: Sequence[Item]) -> None:
 def _photo_fault(photo: Photo) -> tuple[str, str, str] | None:
     if not is_confined(photo.name):
         return "is not a path inside this folder", "correct the image's file_name", "bad_path"
-    if not photo.path.is_file():
+    if not os.path.isfile(photo.path):  # also for a name too long to look up
         return "is not there", "check the folder, or give --skip-missing", "missing_file"
     image = open_image(Source.of(photo.path, "image"), load=False)
     if photo.size not in (None, (image.height, image.width)):
