@@ -45,6 +45,16 @@ def test_no_positives_is_undefined_and_no_predictions_is_zero(grid):
     assert one_class("").average_precision(grid, np.array([2.0])) == 0
 
 
+@pytest.mark.parametrize(
+    "grid", [Grid(np.linspace(0, 1, 101)), Grid(np.arange(101, dtype="f4"), 100)]
+)
+@given(st.integers(1, 200) | st.integers(1, 300_000))
+def test_the_hits_needed_for_a_level_follow_the_grids_own_rounding(grid, positives):
+    recall = np.arange(positives + 1, dtype=grid.levels.dtype) / grid.levels.dtype.type(positives)
+    expected = np.searchsorted(recall * grid.scale, grid.levels)
+    assert grid.hits_needed(np.array([float(positives)]))[0].tolist() == expected.tolist()
+
+
 def test_fractional_weights_are_refused():
     with pytest.raises(ValueError, match="whole numbers"):
         one_class("+").found(np.array([0.5]))

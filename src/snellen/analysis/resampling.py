@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.analysis.mean_score import summariser
+from snellen.core import forks
 from snellen.core.benchmark import AnyBenchmark
 from snellen.core.context import Progress, no_progress
 from snellen.core.errors import InputError, shown
 from snellen.core.evidence import Evidence, Summary, Weights
-from snellen.core.workers import Workers
+from snellen.core.workers import Workers, cores
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -140,20 +141,36 @@ def resample(
                 rows[row] = layout.row(summarise(weights))
         return draws
 
-    large = _rows(models[0]) >= _LARGE
-    if large:
-        _keep_freed_memory()
-    workers = Workers(None if large and bootstrap.threaded else 1)
-    chunks = []
-    with bootstrap.progress("Resampling", bootstrap.resamples) as advance:
-        for done in workers.map(chunk, range(0, bootstrap.resamples, _CHUNK)):
-            chunks.append(done)
-            advance(len(done[0]))
+    chunks = _run_chunks(chunk, bootstrap, large=_rows(models[0]) >= _LARGE)
     draws = map(np.concatenate, zip(*chunks, strict=True))
     return [
         _resampled(rules, design, sizes, *parts)
         for parts in zip(models, layouts, wholes, draws, strict=True)
     ]
+
+
+def _run_chunks(
+    chunk: Callable[[int], list[Floats]], bootstrap: Bootstrap, *, large: bool
+) -> list[list[Floats]]:
+    """Share large work among forks, which scale with the cores, or failing that among threads."""
+    starts = range(0, bootstrap.resamples, _CHUNK)
+    parallel = large and bootstrap.threaded
+    shares = min(cores(), len(starts)) if parallel and forks.available() else 1
+    workers = Workers(None if parallel and shares == 1 else 1)
+    if large:
+        _keep_freed_memory()
+
+    def run(share: int) -> list[list[Floats]]:
+        own = starts[share * len(starts) // shares : (share + 1) * len(starts) // shares]
+        progress = no_progress if share else bootstrap.progress  # one share stands for all
+        chunks = []
+        with progress("Resampling", bootstrap.resamples) as advance:
+            for done in workers.map(chunk, own):
+                chunks.append(done)
+                advance(len(done[0]) * len(starts) // len(own))
+        return chunks
+
+    return [done for part in forks.forked_map(run, range(shares)) for done in part]
 
 
 @dataclass(frozen=True, slots=True)

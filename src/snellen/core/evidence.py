@@ -121,7 +121,7 @@ def concatenate(parts: Sequence[Columns]) -> dict[str, NDArray[Any]]:
 
 def defined(value: float | np.floating[Any]) -> float | None:
     """Turn NaN into None, and a NumPy number into a float."""
-    return None if np.isnan(value) else float(value)
+    return None if value != value else float(value)
 
 
 def _check_table(name: str, table: Columns, key: str) -> None:

@@ -1,4 +1,4 @@
-"""Short jobs that hold the interpreter's lock, such as parsing, on forked copies of this process.
+"""Jobs that hold the interpreter's lock, such as parsing, on forked copies of this process.
 
 A fork starts in milliseconds where a new interpreter takes a tenth of a second, but it is safe
 only in a process that we control. So only the command line allows it.

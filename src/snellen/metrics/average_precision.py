@@ -6,6 +6,7 @@ Protocols differ only in a `Grid` of recall levels and in which predictions they
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -28,6 +29,16 @@ class Grid:
     levels: Floats  # ascending
     scale: float = 1
 
+    def hits_needed(self, positives: Floats) -> Index:
+        """The fewest hits that reach each level, as (classes, levels)."""
+        total = np.where(positives > 0, positives, 1)[:, None]
+        hits = np.maximum(np.floor(self.levels.astype(np.float64) / self.scale * total) - 1, 0)
+        while True:  # from just below the exact answer, since rounding can move it either way
+            short = np.divide(hits, total, dtype=self.levels.dtype) * self.scale < self.levels
+            if not short.any():
+                return hits.astype(np.intp)
+            hits += short
+
 
 def rank(labels: Integers, scores: Floats, ties: Integers | None = None) -> Index:
     """Order predictions by class, then by falling score, then by `ties`, then as given."""
@@ -49,7 +60,8 @@ class _Tally:
         """The running weight at each peak, and at the start of each curve."""
         if weights is None:
             return self.through_peak, self.before_curve
-        running = np.zeros(len(self.samples) + 1, weights.dtype)
+        running = np.empty(len(self.samples) + 1, weights.dtype)
+        running[0] = 0
         weights.take(self.samples, out=running[1:], mode="clip")  # "clip" skips a bounds pass
         np.cumsum(running, out=running)
         return running.take(self.through_peak, mode="clip"), running[self.before_curve]
@@ -141,24 +153,21 @@ class PrecisionRecall:
         """
         found, precision, totals = self._peaks(weights, grid.levels.dtype)
         curves = totals.size
-        # Recall depends on the class and the count of hits alone, so look its level up.
-        counts = totals.max(axis=0, initial=0) + 1
-        first = np.cumsum(counts) - counts
-        possible = np.arange(counts.sum()) - np.repeat(first, counts)
-        total = np.repeat(np.where(positives > 0, positives, np.inf), counts)
-        recall = np.divide(possible, total, dtype=precision.dtype, casting="unsafe")
-        unreached = len(grid.levels) - np.searchsorted(grid.levels, recall * grid.scale, "right")
-        cell = (unreached * curves).take(found + self._spread(np.tile(first, self._shape[0])))
+        # The levels reached depend on the class and its count of hits alone, so look them up.
+        most, levels = totals.max(axis=0, initial=0), len(grid.levels)
+        needed = np.minimum(grid.hits_needed(positives), most[:, None] + 1)
+        lengths = np.diff(needed, prepend=0, append=most[:, None] + 1)
+        row_starts = np.repeat(
+            np.tile(np.arange(levels, -1, -1) * curves, len(most)), lengths.ravel()
+        )
+        found += self._spread(np.tile(np.cumsum(most + 1) - most - 1, self._shape[0]))
+        cell = row_starts.take(found, mode="clip")
         cell += self._curve
 
-        best = np.zeros(
-            (len(grid.levels) + 1, *self._shape), precision.dtype
-        )  # highest level first
+        best = np.zeros((levels + 1, *self._shape), precision.dtype)  # the highest level first
         np.maximum.at(best.reshape(-1), cell, precision)
-        step = 1
-        while step < len(best):  # a running maximum by doubling is faster than `accumulate`
-            best[step:] = np.maximum(best[step:], best[:-step])
-            step *= 2
+        for higher, row in pairwise(best.reshape(levels + 1, -1)):  # faster than `accumulate`
+            np.maximum(higher, row, out=row)
         best[..., positives <= 0] = 0
         return np.moveaxis(best[-2::-1], 0, -1)
 
@@ -197,7 +206,7 @@ class PrecisionRecall:
         hits, hit_bounds = self._hits.count(whole)
         misses, earlier_misses = self._misses.count(whole)
         others, earlier_others = self._others.count(whole)
-        found = hits - self._spread(hit_bounds[:-1])
+        found = np.subtract(hits, self._spread(hit_bounds[:-1]), dtype=np.intp)
         seen = found + misses
         seen += others
         seen -= self._spread(earlier_misses + earlier_others)
