@@ -17,6 +17,7 @@ from snellen.core.version import __version__
 
 _RETRIED = frozenset((408, 425, 429, 500, 502, 503, 504))
 _LONGEST_PAUSE = 30.0
+_ELSEWHERE = "name another place to fetch it from"
 
 
 class _SetbackError(Exception):
@@ -85,7 +86,7 @@ class Downloader:
                 time.sleep(min(self.pause * (2**failures - 1), _LONGEST_PAUSE))
             except OSError as error:
                 problem = f"cannot be written ({error.strerror or error})"
-                fix = "make room on the disk, and run this again"
+                fix = "see that the folder can be written to and has room, and run this again"
                 raise UnfinishedError(target, "", problem, fix, code="unwritable") from None
 
     def _transfer(self, url: str, partial: _Partial, progress: Progress, label: str) -> None:
@@ -105,7 +106,8 @@ class Downloader:
             elif status in _RETRIED:
                 raise _SetbackError(f"HTTP {status}")
             else:
-                raise _failed(url, f"HTTP {status}", "download_refused")
+                problem, fix = f"could not be fetched (HTTP {status})", _ELSEWHERE
+                raise UnfinishedError(url, "", problem, fix, code="download_refused")
             with progress(label, total) as advance:
                 _append(response, partial, advance)
         if total not in (None, partial.size):
@@ -127,9 +129,9 @@ def _content_range(response: httpx2.Response) -> tuple[int | None, int | None]:
     return int(start) if start else None, int(total) if total else None
 
 
-def _failed(url: str, reason: str, code: str = "download_failed") -> UnfinishedError:
-    fix = "run this again to go on from where it stopped, or name another place to fetch it from"
-    return UnfinishedError(url, "", f"could not be fetched ({reason})", fix, code=code)
+def _failed(url: str, reason: str) -> UnfinishedError:
+    fix = f"run this again to go on from where it stopped, or {_ELSEWHERE}"
+    return UnfinishedError(url, "", f"could not be fetched ({reason})", fix, code="download_failed")
 
 
 @contextmanager

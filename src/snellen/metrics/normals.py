@@ -20,6 +20,7 @@ UNLABELLED_GREYS = (0, 128, 201)
 _RIGHT = math.cos(math.radians(11.25))
 _NEAR = math.cos(math.radians(30))
 _SMOOTH = math.cos(math.radians(40))
+_UNIT_SLACK = 0.15
 _BALLOT = 125  # voters at a time
 _DOUBT = 1e-5  # far above the error of a cosine in single precision
 _STRIP = 25_000  # pixels at a time: they stay in cache, and BLAS starts no threads for them
@@ -54,6 +55,12 @@ def encode_normals(normals: Floats) -> Colours:
     length = np.linalg.norm(normals, axis=-1, keepdims=True)
     unit = normals / np.where(length > 0, length, 1)
     return np.asarray(np.rint(unit * 127.5 + 127.5), np.uint8)
+
+
+def are_unit(vectors: Reals) -> bool:
+    """Whether nearly all of (n, 3) vectors have a length near 1, as decoded normals do."""
+    near = np.abs(np.linalg.norm(vectors, axis=-1) - 1) < _UNIT_SLACK
+    return bool(np.count_nonzero(near) > 0.8 * len(near))
 
 
 def align_normals(predicted: Colours, true: Colours, rules: NormalRules = OFFICIAL) -> Alignment:

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 
 from PIL import Image, ImageDraw, ImageFont
 
 _GAP, _TEXT, _LINE = 10, 16, 21
 _LEAST_WIDTH = 240
 _MOST_LINES = 8
+_FONTS = ("DejaVuSans.ttf", "Arial.ttf", "arial.ttf")  # as Linux, macOS and Windows have them
 
 
 def side_by_side(panels: Sequence[tuple[Image.Image, str]]) -> Image.Image:
     """Lay images in a row, on white. A caption wraps to the width of its image."""
-    font = ImageFont.load_default(_TEXT)
+    font = _font()
     widths = [max(image.width, _LEAST_WIDTH) for image, _ in panels]
     captions = [_wrapped(text, w, font) for (_, text), w in zip(panels, widths, strict=True)]
     top = max(image.height for image, _ in panels) + 2 * _GAP
@@ -26,6 +29,15 @@ def side_by_side(panels: Sequence[tuple[Image.Image, str]]) -> Image.Image:
             pen.text((left, top + _LINE * number), line, "black", font)
         left += width + _GAP
     return sheet
+
+
+@cache
+def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """One of the system's if possible, because Pillow's own has no accented letters."""
+    for name in _FONTS:
+        with suppress(OSError):
+            return ImageFont.truetype(name, _TEXT)
+    return ImageFont.load_default(_TEXT)
 
 
 def _wrapped(

@@ -131,3 +131,22 @@ def test_real_masks_have_their_official_areas(data):
     parsed = [answers.checked_masks(one["gt"]["masks"]) for one in samples["segmentation"]]
     areas = [" ".join(map(str, masks.measure(one).area)) for one in parsed]
     assert areas == VECTORS["real_mask_areas_samples_70"]
+
+
+@pytest.mark.parametrize("top", [1, 255])
+def test_colours_held_as_floats_are_not_read_as_vectors(top):
+    true = np.tile([0.6, 0.0, 0.8], (4, 6, 1))
+    assert grit.normal_score(true * top, true) == 1
+    with pytest.raises(InputError, match="colours as floats"):
+        grit.normal_score((true + 1) / 2 * top, true)
+
+
+def test_masks_stacked_on_the_last_axis_are_refused():
+    stack = np.ones((48, 64, 2), bool)
+    with pytest.raises(InputError, match="transpose"):
+        grit.segmentation_score(stack, stack)
+    assert grit.segmentation_score(*[stack.transpose(2, 0, 1)] * 2) == pytest.approx(1)
+
+
+def test_true_answers_may_be_an_array():
+    assert grit.vqa_score("two", np.array(["2", "2", "3"])) == 2 / 3

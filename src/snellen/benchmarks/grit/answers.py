@@ -16,7 +16,7 @@ from snellen.core.errors import Faults, InputError, shown
 from snellen.formats.limits import MAX_PIXELS
 from snellen.formats.tree import is_confined
 from snellen.formats.values import as_array, as_finite, as_floats, as_int
-from snellen.metrics.normals import Colours, encode_normals
+from snellen.metrics.normals import Colours, are_unit, encode_normals
 
 Boxes: TypeAlias = NDArray[np.float64]  # (boxes, 4), as x1, y1, x2, y2
 People: TypeAlias = NDArray[np.float64]  # (people, 17, 3), as x, y, v
@@ -66,6 +66,8 @@ def parse_answer(value: object) -> str:
 
 def parse_words(value: object) -> Words:
     """A truth's answers."""
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
     if not isinstance(value, list | tuple):
         raise malformed(f"words is {shown(value)}", "give a list of strings", "bad_words")
     return tuple(map(parse_answer, value))
@@ -109,8 +111,16 @@ def parse_masks(value: object) -> Masks:
     items = as_array(value) if hasattr(value, "shape") else value
     if not isinstance(items, list | tuple | np.ndarray) or getattr(items, "ndim", 1) == 0:
         raise malformed(f"masks is {shown(value)}", "give a list, also of one mask", "bad_shape")
+    if isinstance(items, np.ndarray) and _counts_last(items.shape):
+        fix = "give (masks, height, width), with masks.transpose(2, 0, 1), or a list of masks"
+        raise malformed(f"masks is of shape {items.shape}", fix, "bad_shape")
     _limit(len(items), "masks")
     return tuple(_from_rle(one) if isinstance(one, Mapping) else _from_array(one) for one in items)
+
+
+def _counts_last(shape: tuple[int, ...]) -> bool:
+    """Whether this is surely (height, width, masks), as pycocotools decodes them."""
+    return len(shape) == 3 and min(shape[:2]) >= max(4 * shape[2], 16)
 
 
 def _from_array(value: object) -> Mask:
@@ -176,7 +186,7 @@ def parse_normal(value: object) -> str | Colours:
         return PurePosixPath(value.replace("\\", "/")).as_posix()
     array = as_array(value) if hasattr(value, "__array__") or hasattr(value, "shape") else None
     if array is None:
-        fix = "give the path of an RGB image under the normals folder"
+        fix = "give the path of an RGB image under the normals folder; in Python, an array"
         raise malformed(f"the normal map is {shown(value)}", fix, "bad_path")
     vectors = array.dtype.kind == "f"
     channels = (3,) if vectors else (3, 4) if array.dtype == np.uint8 else ()
@@ -186,7 +196,17 @@ def parse_normal(value: object) -> str | Colours:
     if vectors and not np.isfinite(array).all():
         fix = "put zeros where there is no normal"
         raise malformed("the normal map holds NaN or infinity", fix, "not_finite")
-    return encode_normals(array.astype(np.float64)) if vectors else array[..., :3].copy()
+    return _encoded(array.astype(np.float64)) if vectors else array[..., :3].copy()
+
+
+def _encoded(vectors: NDArray[np.float64]) -> Colours:
+    """Refuse colours held as floats, up to 1 or to 255: read as vectors, they would all be off."""
+    if vectors.min() >= 0:
+        given = vectors[vectors.any(axis=-1)]
+        if not are_unit(given) and any(are_unit(given / half - 1) for half in (0.5, 127.5)):
+            fix = "give colours as uint8, or give vectors, whose parts run from -1 to 1"
+            raise malformed("the normal map holds colours as floats", fix, "bad_normals")
+    return encode_normals(vectors)
 
 
 _PREDICTED: Mapping[str, Callable[[object], object]] = {

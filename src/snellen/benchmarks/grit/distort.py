@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from snellen.benchmarks.grit.layout import is_file
 from snellen.benchmarks.grit.samples import Sample, samples_of_subsets
 from snellen.benchmarks.grit.tasks import TWIN_SUFFIX
 from snellen.core.context import Context
@@ -80,7 +80,7 @@ def distort(
         for subset, sample in samples_of_subsets(root, subsets, tasks)
         if source_image(sample.image_id)
     }
-    due = [twin for target, twin in twins.items() if manner.force or not os.path.isfile(target)]
+    due = [twin for target, twin in twins.items() if manner.force or not is_file(target)]
     wrapped = 0
     with Faults() as faults, context.progress("Distorting", len(due)) as advance:
         for outcome in context.workers.map(_apply, _jobs(due, manner, faults)):
@@ -108,7 +108,7 @@ def _jobs(due: Sequence[tuple[str, Sample]], manner: Manner, faults: Faults) -> 
             images = sample.image.parents[len(PurePosixPath(sample.image_id).parts) - 1]
             path = images.parent / deltas_path(sample.task, subset)
             name = source_image(sample.image_id) or ""
-            if not os.path.isfile(images / name):
+            if not is_file(images / name):
                 fix = "fetch it with `snellen grit download`, and run this again"
                 faults.add(images, shown(name, 100), "is not there", fix, code="missing_file")
                 continue
@@ -129,7 +129,7 @@ def open_hdf5(path: Path) -> Any:
     except OSError as error:
         there = path.exists()
         problem = f"is not a whole HDF5 file ({error})" if there else "no such file"
-        fix = "fetch it with `snellen grit download`"
+        fix = "delete it, and " * there + "fetch it with `snellen grit download`"
         raise InputError(
             path, "", problem, fix, code="bad_hdf5" if there else "missing_file"
         ) from None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import zlib
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +14,7 @@ from PIL import Image
 
 from snellen.benchmarks.grit.distort import deltas_path, encode_image, open_hdf5, source_image
 from snellen.benchmarks.grit.hosts import HOSTS, Host, host_of
+from snellen.benchmarks.grit.layout import is_file
 from snellen.benchmarks.grit.samples import samples_of_subsets
 from snellen.clients.download import Downloader
 from snellen.core.context import Context
@@ -61,7 +61,7 @@ class _Run:
     context: Context
 
     def absent(self, paths: Collection[str]) -> list[str]:
-        return [path for path in paths if not os.path.isfile(self.root / path)]
+        return [path for path in paths if not is_file(self.root / path)]
 
 
 def download(folder: Path, request: Request, downloader: Downloader, context: Context) -> Report:

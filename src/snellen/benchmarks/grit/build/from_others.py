@@ -24,7 +24,7 @@ from snellen.formats.json import read_json
 from snellen.formats.pickle import is_pickle, read_pickle
 from snellen.formats.tree import open_tree
 from snellen.formats.values import as_id
-from snellen.metrics.normals import UNLABELLED_GREYS, Colours
+from snellen.metrics.normals import UNLABELLED_GREYS, Colours, are_unit
 from snellen.metrics.overlap import corners_of
 
 T = TypeVar("T")
@@ -32,7 +32,6 @@ Id = int | float | str
 
 _FULL_CREDIT = 3  # true answers that a prediction must match
 _MAPS_LOOKED_AT = 3
-_UNIT_SLACK = 0.15  # how far from 1 the length of a stored normal may be
 
 
 class _Question(msgspec.Struct):
@@ -176,8 +175,7 @@ def normal_items(maps: Path, folder: Path, context: Context) -> list[Item]:
 def _unit_vectors(colours: Colours) -> bool:
     """Whether nearly all labelled pixels are normals, as those of a photograph are not."""
     blank = np.isin(colours[..., 0], UNLABELLED_GREYS) & (np.ptp(colours, axis=-1) == 0)
-    lengths = np.linalg.norm(colours[~blank] / 127.5 - 1, axis=-1)
-    return bool(len(lengths) and np.mean(np.abs(lengths - 1) < _UNIT_SLACK) > 0.8)
+    return are_unit(colours[~blank] / 127.5 - 1)
 
 
 def _image_names(folder: Path) -> list[str]:

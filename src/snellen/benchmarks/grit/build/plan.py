@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import zlib
 from collections import Counter
@@ -16,6 +15,7 @@ from numpy.random import RandomState
 
 from snellen.benchmarks.grit.build import from_coco, from_others
 from snellen.benchmarks.grit.build.items import Item, Origin, Photo
+from snellen.benchmarks.grit.layout import is_file
 from snellen.benchmarks.grit.tasks import TASKS
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, counted, shown
@@ -87,7 +87,7 @@ def _read(name: str, given: Given, plan: Plan, context: Context) -> Origin:
     earlier = len(context.warnings)
     items, categories = _items(name, given, plan, context)
     if plan.skip_missing:
-        there = {photo: os.path.isfile(photo.path) for photo in {item.photo for item in items}}
+        there = {photo: is_file(photo.path) for photo in {item.photo for item in items}}
         items = [item for item in items if there[item.photo]]
         if absent := len(there) - sum(there.values()):
             message = f"{given.images}: {counted(absent, 'image')} not found, and left out."
@@ -150,7 +150,7 @@ def _check_photos(given: Given, items: Sequence[Item]) -> None:
 def _photo_fault(photo: Photo) -> tuple[str, str, str] | None:
     if not is_confined(photo.name):
         return "is not a path inside this folder", "correct the image's file_name", "bad_path"
-    if not os.path.isfile(photo.path):  # also for a name too long to look up
+    if not is_file(photo.path):
         return "is not there", "check the folder, or give --skip-missing", "missing_file"
     image = open_image(Source.of(photo.path, "image"), load=False)
     if photo.size not in (None, (image.height, image.width)):
