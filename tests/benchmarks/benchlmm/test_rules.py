@@ -225,6 +225,58 @@ CASES = {
                     "The best action would be to get a jug to pour water.",
                     "If it has boiled, (C). If not, (B).", "A, B, C, D, E"],
     },
+    ("Which is taller, the mast or the tree?", "Mast"): {
+        1: ["The tree is shorter than the mast.", "Of the mast and the tree, the mast is taller."],
+        NOT_RIGHT: ["The mast is shorter than the tree.", "The mast is shorter."],
+    },
+    ("Which is wet, the hat or the coat?", "Both"): {
+        1: ["Both the hat and the coat are wet."],
+        NOT_RIGHT: ["Both the hat and the coat are dry.", "The hat and the coat are not wet."],
+    },
+    ("Which wheel is damaged?", "Right"): {
+        1: ["The left wheel is new; the right one is damaged."],
+        NOT_RIGHT: ["The right wheel is undamaged.", "Right, so it is the left wheel."],
+    },
+    ("Where is the rust?", "Both doors"): {1: ["On both doors."], NOT_RIGHT: ["On the left door."]},
+    ("Where is the rust?", "Roof"): {
+        1: ["On the roof."],
+        NOT_RIGHT: ["The wall, below the roof.", "On a pipe, far from the roof."],
+    },
+    ("What is the cause?", "Fire"): {
+        NOT_RIGHT: ["Fire has been ruled out.", "A fire-colored lamp.", "A boy watching the fire."],
+    },
+    ("What color is the boy's cap?", "Red"): {
+        1: ["A child is wearing a red cap and a blue coat.", "The cap is red, so he may be a fan."],
+        NOT_RIGHT: ["He has a striped cap and a red coat.", "The dog wears red; the cap is blue.",
+                    "He wears a red and white cap.", "A blue or red cap."],
+    },
+    ("How many oars?", 2): {
+        1: ["Two oars, one on each side.", "Counting one by one, I get two oars."],
+        NOT_RIGHT: ["I can only see one of the two oars."],
+    },
+    ("How many oars?", 0): {1: ["Oars are absent.", "I can't find a single oar.", "I couldn't find any oars."]},
+    ("Is there any rust?", "no"): {1: ["I couldn't find any rust."], NOT_RIGHT: ["There could be rust."]},
+    ("How many scuffs?", "several"): {1: ["Multiple scuffs", "There are several marks."]},
+    ("In which plane is the cut?", "Transverse"): {None: ["Axial"]},  # a trade's terms are not listed
+    (MENU, "B"): {
+        1: [
+            "1. Option A - done.\n2. Option B - Correct.\n3. Option C - early.\n4. Option D - early.",
+            "(A) and (C) are pointless, ruling out (D). That leaves (B).",
+            "It is cold.\n**(B) boil water**\nLater, (C) pour water.",
+            "B) boil water\nThe others:\nA) done\nC) early\nD) early\nE) early",
+            "(A) is done, so (C) is a poor choice.\n## Answer\n(B)", "Boil water (B), then pour it (C).",
+            "Between (B) and (C), (B) is correct.", "Is it A? It is not. That means B.",
+        ],
+        NOT_RIGHT: [
+            "One might think the answer is (B), but it has boiled. (C) it is.",
+            "My answer is (A). Note that (B) is the correct follow-up.",
+            "The answer is (B)... hmm, no. On reflection it has boiled, so (C) pour water.",
+            "(A) find kettle\nYou should boil water only when you have it.",
+            "The best actions would be:\n1. (A) find kettle\n2. (B) boil water",
+            "It is empty, so (B) boil water can't be done. You'll want (A).",
+            "It is ready, so doing those (A, B) isn't necessary.",
+        ],
+    },
     ("Which?\nA. cat\nB. dog\nC. fox\nReply with a letter.", "dog"): {1: ["B", "A dog."], 0: ["A"]},
 }  # fmt: skip
 
@@ -285,7 +337,7 @@ def test_a_count_is_right_only_if_it_is_equal(truth, said, manner):
     assert outcome("How many cars?", truth, manner.format(said)) == (truth == said)
 
 
-PIECES = sorted({word for key, rows in CASES.items() for text in (*map(str, key), *rows[1])
+PIECES = sorted({word for key, rows in CASES.items() for text in (*map(str, key), *rows.get(1, ()))
                  for word in text.split(" ")})  # fmt: skip
 TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=12).map(" ".join)
 

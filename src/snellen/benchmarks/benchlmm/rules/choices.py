@@ -20,9 +20,11 @@ _LETTER = re.compile(
 _BARE_LETTER = re.compile(r"\W*(?:(?:answer|option)\W+(?:is\W+)?)?([a-z])\W*", re.I)
 _COMMITS = re.compile(
     r"\b(?:(?:best|correct|right|recommended|appropriate|suitable|optimal|logical|final|next|first"
+    r"|sensible|reasonable|obvious"
     r"|immediate|my|the|chosen|selected) (?:next |possible |course of )?"
     r"(?:action|answer|option|choice|step|move|decision|thing to do)(?!s)"
-    r"|go with|(?:is|be) (?:best|recommended|advisable) to"
+    r"|go(?:ing)? with|(?:that|this|which) (?:only |just )?leaves|leaving (?:only|just|us with)"
+    r"|(?:is|be) (?:best|recommended|advisable) to"
     r"|(?:answer|action|choice|decision) ?:|(?:i|we|you|player|robot) (?:\w+ )?(?:should|must)"
     r"|i(?: would| will|'d|'ll)? (?:choose|select|pick|recommend|suggest|go with)"
     r"|i(?:'d|'ll| would| will)(?! need| require))",
@@ -30,8 +32,20 @@ _COMMITS = re.compile(
 )
 _NAMES_BEST = re.compile(r"\b(?:best|correct|recommended|answer|optimal|choose|most \w+)\b", re.I)
 _IS_BEST = re.compile(
-    r"\b(?:is|be|seems) (?:the |my )?(?:\w+ )?(?:best|correct|right|answer)\b", re.I
+    r"\b(?:is|be|seems) (?:the |my )?(?!second)(?:\w+ )?(?:best|correct|right|answer)\b"
+    r"(?! (?:follow|second|after|later))",
+    re.I,
 )
+_APPROVES = re.compile(
+    r"\W*(?:(?:this|that|it) is |is )?(?:the )?(?:[✅✓✔]|(?:correct|yes|best|right)\b)"
+    r"(?!.*\b(?:if|but|later|after|once)\b)",
+    re.I,
+)
+_INFERS = re.compile(
+    r"(?:^|, )(?:so|therefore|thus|hence|(?:that|this|which) means|(?:in )?conclusion)\b", re.I
+)
+_SHORTLIST = re.compile(r"^(?:Between|Of) (?:options )?\(?[A-Z]\)? and \(?[A-Z]\)?, ", re.M)
+_OPENING = re.compile(r"[\W\d]*(?:(?:so|therefore|thus|hence)\W*)?", re.I)
 _PURPOSE = re.compile(
     r"\b(?:determine|decide|select|choose|provide|suggest|identify|give) (?:the )?$", re.I
 )
@@ -43,16 +57,19 @@ _GOAL = re.compile(
 _AIM = re.compile(r"\bto \w+ .*\b(?<!is )to $")  # "to get wood to make a chair"
 _VERB = re.compile(r"\b(?:is|be|are)\b|:")
 _CONDITIONAL = re.compile(
-    r"\b(?:if|unless|otherwise|once|after(?:wards)?|alternatively|then|finally|later)\b", re.I
+    r"\b(?:if|unless|otherwise|once|after(?:wards)?|alternatively|then|finally|later"
+    r"|(?:might|may|could) (?:think|say|assume|argue)|at first|initially|tempt\w+)\b",
+    re.I,
 )
 _DENIES = re.compile(
     r"(?:\b(?:not|never|cannot|no need|without|rather than|instead of|avoid|skip\w*|before|neither"
-    r"|nor|rule out|unable)|n't)\b[^,.;:]{0,40}$",
+    r"|nor|rul\w+ out|eliminat\w+|unable)|n't)\b[^,.;:]{0,40}$",
     re.I,
 )
 _DENIED = re.compile(
-    r"[^,.;()]{0,50}?(?:\b(?:is|are|would|will|does|can)(?: ?not|n't)\b"
-    r"|\b(?:wrong|incorrect|unnecessary|impossible|irrelevant)\b)",
+    r"(?:(?:,|,? and|,? or) \(?[A-Z]\b\)?){0,8}\)?"  # the rest of a list of letters
+    r"[^,.;()]{0,50}?(?:\b(?:is|are|would|will|does|can)(?: ?not|n?'t)\b"
+    r"|\b(?:wrong|incorrect|unnecessary|impossible|irrelevant|pointless|useless|premature|poor|worst)\b)",
     re.I,
 )
 _EITHER = re.compile(r"\W*(?:or|/)\W*(?:\w+\W+){0,2}|\W*/\W*", re.I)
@@ -61,7 +78,7 @@ _SEQUENCE = re.compile(r"[,;]|\b(?:and|then|before|since|because|so)\b", re.I)
 _FILLERS = ARTICLES | words(
     "some more your my their its nearby for to into in on onto with from of up option action"
 )
-_LIKE_VERBS = (words("find look search locate gather"), words("pick grab"), words("put place"))
+_LIKE_VERBS = (words("find look search seek locate gather"), words("pick grab"), words("put place"))
 _DECLINES = re.compile(
     r"\b(?:need|require|provide|gather)\b.{0,40}\binformation|\bnone of the\b"
     r"|\b(?:cannot|can't|unable to|not be able to|impossible to|don't know|not sure)\b",
@@ -91,14 +108,66 @@ def chosen(text: str, options: Mapping[str, str]) -> str | None:
     ]
     if firm := [choice for names_best, choice in commitments if names_best]:
         return firm[-1]
-    if commitments:
-        choices = {choice for _, choice in commitments}
+    if choices := {choice for _, choice in commitments} | _headline(lines, mentions):
         return choices.pop() if len(choices) == 1 else None
-    return _without_commitment(lines, mentions, len(options))
+    return (
+        _singled_out(lines, mentions)
+        or _without_commitment(lines, mentions, len(options))
+        or _inferred(lines, mentions)
+    )
+
+
+def _headline(lines: Sequence[str], mentions: Sequence[Sequence[_Mention]]) -> set[str]:
+    """The option that is the whole first line, unless it heads a list or a review of them all."""
+
+    def is_alone(line: str, found: Sequence[_Mention]) -> bool:
+        is_one = len({mention.letter for mention in found}) == 1 and found[0].by_letter
+        return is_one and found[0].start <= 1 and not line[found[-1].end :].strip(" .)")
+
+    alone = list(map(is_alone, lines, mentions))
+    if not alone[0] or any(alone[1:]):
+        return set()
+    letter = mentions[0][0].letter
+    reviews = any(found[1:] and found[0].start <= 1 for found in mentions[1:])
+    return set() if letter == "A" and reviews else {letter}
+
+
+def _singled_out(lines: Sequence[str], mentions: Sequence[Sequence[_Mention]]) -> str | None:
+    """The one option that a review approves, or the only one to have a line to itself."""
+    items = [
+        (found[0].letter, line[found[-1].end :] if found[0].letter == found[-1].letter else "?")
+        for line, found in zip(lines, mentions, strict=True)
+        if found and _OPENING.fullmatch(line, 0, found[0].start)
+    ]
+    approved = {letter for letter, remark in items if _APPROVES.match(remark)}
+    if len(approved) == 1:
+        return approved.pop()
+    if len(items) != 1 or items[0][1].strip(" .)"):
+        return None
+    first = next((m.letter for found in mentions for m in found if m.by_letter), None)
+    return first if first == items[0][0] else None
+
+
+def _inferred(lines: Sequence[str], mentions: Sequence[Sequence[_Mention]]) -> str | None:
+    """The option that follows ``so`` or comes before ``then``, in a reply's closing lines."""
+    choices = set()
+    for line, found in zip(lines[-2:], mentions[-2:], strict=True):
+        standing = [mention for mention in found if not _is_denied(line, mention)]
+        if cue := _INFERS.search(line):
+            standing = [mention for mention in standing if mention.start >= cue.end()]
+        if not standing or _CONDITIONAL.search(line, 0, standing[0].start):
+            continue
+        first = standing[0]
+        is_lettered = any(one.by_letter and one.letter == first.letter for one in standing)
+        opens_plan = first.start <= 1 and ", then " in line
+        if is_lettered and (cue or opens_plan) and not _AIM.search(line[: first.start]):
+            choices.add(_settle(line, standing))
+    return choices.pop() if len(choices) == 1 else None
 
 
 def _lines(text: str) -> list[str]:
     """Join a label to its line, and a colon to what follows unless that reviews the options."""
+    text = _SHORTLIST.sub("", text)
     text = re.sub(r"^(\(?(?:[A-Z]|\d\d?)[.)])\n", r"\1 ", text, flags=re.M)
     return re.sub(r":\n(?!\(?A[.)].*\n(?:.*\n){0,3}\(?B[.)])", ": ", text).split("\n")
 
@@ -208,7 +277,8 @@ def _without_commitment(
     letters = {mention.letter for found in standing for mention in found if mention.by_letter}
     labelled = [found[0].letter for found in mentions if found and found[0].start <= 1]
     if len(letters) >= max(size - 1, 3) and not any(map(_DECLINES.search, lines)):
-        return NO_CHOICE if sum(map(len, lines)) < 60 * size and len(letters) == size else None
+        is_list = sum(map(len, lines)) < 60 * size and not any(map(_NAMES_BEST.search, lines))
+        return NO_CHOICE if is_list and len(letters) == size else None
     opens_review = len(set(labelled)) > 1 and labelled[0] == "A"
     if standing[0] and standing[0][0].start <= 1 and not opens_review:
         return _settle(lines[0], standing[0])

@@ -11,12 +11,16 @@ from snellen.metrics.numerals import with_digits
 from snellen.metrics.words import DASH, tokens
 
 _LIST_NUMBER = re.compile(r"^\(?\d\d?[.)](?:\n| +)(?=\D)", re.M)
+_COULD_NOT = re.compile(r"\bcould(?: not|n['’]t)\b", re.I)  # this `could` is no hedge
 SUBORDINATORS = words("although though while whereas because since")
 _CONNECTIVES = SUBORDINATORS | words("; but however yet except")
 _AFTER_COMMA = words("so which as where who")
 _ENDS_DENIAL = words(f": {DASH} only just so instead")
 _SUBJECTS = words("i it there the this they we he she a an")
-_ABSENT = words("absent incorrect wrong unlikely rejected")
+_ABSENT = words("absent incorrect wrong unlikely rejected excluded")
+_NEGATING_PAIRS = (
+    "free of", "free from", "clear of", "far from", "rather than", "instead of", "ruled out",
+)  # fmt: skip
 _REFUSAL = re.compile(
     r"\b(?:(?:not|unable|impossible|hard|difficult|no way|too \w+)(?: \w+){0,2}? "
     r"(?:tell|determined?|say|know|count(?:ed)?|answer(?:ed)?|help|assist|provide|confirm(?:ed)?"
@@ -54,7 +58,7 @@ def read_clauses(passage: str) -> list[Clause]:
         passage = _LIST_NUMBER.sub(_unless_answer, passage)
     clauses = []
     for number, line in enumerate(passage.split("\n")):
-        for opener, said in _split(with_digits(tokens(line))):
+        for opener, said in _split(with_digits(tokens(_COULD_NOT.sub("cannot", line)))):
             if kept := _without_refusals(said):
                 clauses.append(Clause(tuple(kept), tuple(_denials(kept)), opener, number))
     return clauses
@@ -103,7 +107,8 @@ def _denials(clause: Sequence[str]) -> list[bool]:
         depth += (token == "(") - (token == ")")
         if _negates(before, token, after):
             denying = True
-            if (token == "not" and before in AUXILIARIES) or token in _ABSENT:
+            is_passive = token == "ruled" and before in AUXILIARIES
+            if (token == "not" and before in AUXILIARIES) or token in _ABSENT or is_passive:
                 denied[start:at] = [True] * (at - start)
                 start = at
         elif token == "free" and after != "of" and at:  # defect-free
@@ -118,14 +123,7 @@ def _denials(clause: Sequence[str]) -> list[bool]:
 def _negates(before: str, token: str, after: str) -> bool:
     if token in NEGATORS:
         return token != "non" and (token, after) not in (("not", "only"), ("no", "doubt"))
-    pair = f"{token} {after}"
-    return token in _ABSENT or pair in (
-        "free of",
-        "free from",
-        "clear of",
-        "rather than",
-        "instead of",
-    )
+    return token in _ABSENT or f"{token} {after}" in _NEGATING_PAIRS
 
 
 def _ends_denial(before: str, token: str, after: str, *, in_list: bool) -> bool:

@@ -8,7 +8,13 @@ from itertools import groupby, takewhile
 
 from snellen.benchmarks.benchlmm.rules.clauses import Clause
 from snellen.benchmarks.benchlmm.rules.key import VAGUE_COUNTS
-from snellen.benchmarks.benchlmm.rules.lexicon import content, is_content, satisfies, words
+from snellen.benchmarks.benchlmm.rules.lexicon import (
+    RELATIONS,
+    content,
+    is_content,
+    satisfies,
+    words,
+)
 from snellen.metrics.numerals import is_number
 from snellen.metrics.words import DASH
 
@@ -41,6 +47,7 @@ class Count:
     is_total: bool
     is_part: bool  # it follows another count, after a colon or the like
     refers_back: bool
+    is_pool: bool  # "one of the two" leaves open how many of them there are to count
     sentence: int
 
     @property
@@ -97,6 +104,7 @@ def _counts_in(said: list[str], sentence: int, topic: Sequence[str]) -> Iterator
             is_total=is_total and not implied,
             is_part=is_part or (has_count and after[:1] == ["of"]),
             refers_back=bool(_REFERS_BACK.intersection(before[-1:])),
+            is_pool=before == ["of", "the"],
             sentence=sentence,
         )
         has_count, concluded, at = True, False, max(end + len(noun) * bool(implied), at + 1)
@@ -114,9 +122,11 @@ def _values_at(said: list[str], at: int) -> tuple[list[str], int]:
     """The count that starts here, with those that the reply offers as alternatives to it."""
     token, before, after = said[at], said[max(0, at - 2) : at], said[at + 1 : at + 6]
     if not is_number(token):
-        value = _in_other_words(token, before, after)
+        value = _in_other_words(token, said[max(0, at - 3) : at], after)
         return [value] if value else [], at + 1
     if before[-1:] == ["not"] or before in (["rather", "than"], ["instead", "of"]):
+        return [], at
+    if token == "1" and _is_distributive(before, after):
         return [], at
     if after[:1] == ["%"] or (_LABELS.intersection(before[-1:]) and after[:1] in (["is"], [":"])):
         return [], at
@@ -131,6 +141,13 @@ def _values_at(said: list[str], at: int) -> tuple[list[str], int]:
     return values, end
 
 
+def _is_distributive(before: list[str], after: list[str]) -> bool:
+    """Whether a `one` is that of ``one by one``, ``each one`` or ``one on each side``."""
+    if after[:2] == ["by", "1"] or before == ["1", "by"] or before[-1:] in (["each"], ["every"]):
+        return True
+    return after[:1] == ["per"] or (after[1:2] in (["each"], ["either"]) and after[0] in RELATIONS)
+
+
 def _in_other_words(token: str, before: list[str], after: list[str]) -> str | None:
     if token in ("none", "nothing", "nobody", "nil"):
         return None if {"else", "other", "more"} & {*after[:1]} else "0"
@@ -140,7 +157,7 @@ def _in_other_words(token: str, before: list[str], after: list[str]) -> str | No
         return "0"
     if token == "not" and not {"other", "others", "more"} & {*after}:
         return "0" if _SEEN.intersection(after[:4]) or "visible" in after[:1] else None
-    if token in ("single", "lone") and not {"not", "1"} & {*before}:
+    if token in ("single", "lone") and "not" not in before and "1" not in before[-2:]:
         return "1"
     return None
 

@@ -96,6 +96,8 @@ def _doubt(
     said = [token for clause in clauses for token in clause.asserted]
     if count.is_rough:
         return "an approximate count"
+    if count.is_pool:
+        return "several counts"
     if count.values != {"0"} and any(count.values & {*clause.negated} for clause in clauses):
         return "denies its count"
     if not count.may_answer and topical(said, topic):
@@ -146,6 +148,7 @@ def _without_numbers(key: Key, clauses: Sequence[Clause], topic: Sequence[str]) 
         return unsure("a pair") if key.canonical & {"1", "2"} else ruled(False, "count")
     if VAGUE_COUNTS.intersection(said):
         return ruled(False, "a vague count")
-    if SOUND.intersection(said) and not topical(said, topic):
+    is_absent = any("absent" in one.tokens and topical(one.negated, topic) for one in clauses)
+    if (is_absent or SOUND.intersection(said)) and not topical(said, topic):
         return ruled("0" in key.canonical, "count")
     return None

@@ -21,7 +21,7 @@ MAX_REPLY_CHARACTERS = 10_000
 """Past this, hidden reasoning aside, the rules abstain."""
 
 # Second thoughts that name another option: the briefest overrule, and longer ones cast doubt.
-_BRIEF, _REMARK = 16, 60  # characters
+_BRIEF, _REMARK = 16, 100  # characters
 
 
 def decide(case: Case) -> Verdict:

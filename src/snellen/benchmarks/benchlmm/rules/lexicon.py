@@ -1,6 +1,7 @@
 """What the rules know of English: function words, contrasts and a few plain synonyms.
 
-Nothing here is tied to a question. A synonym belongs here only if it is one in any picture.
+Nothing here is tied to a question. A synonym belongs here only if a general dictionary has it:
+the terms of one trade, and what a word means in one data set, are for a language model to judge.
 """
 
 from __future__ import annotations
@@ -61,14 +62,14 @@ FRAMING = words(
 """Words with which a sentence presents its answer, and which add nothing to it."""
 
 AFTER_NOUNS = words(
-    "ahead itself alone overall now first again slice section level stands sits pm clock screen "
-    "set shape surface figure material tissue body"
+    "ahead itself alone overall now first again section level stands sits pm clock screen set "
+    "shape surface figure material body"
 )
 LIGHT_VERBS = words("go keep continue proceed move drive head stay")
 COLOURS = words(
     "red orange yellow green blue purple violet pink brown black white gray grey silver gold "
     "golden beige tan cream cyan teal turquoise magenta maroon navy amber crimson scarlet "
-    "transparent"
+    "transparent blond blonde"
 )
 SIDES = words("left right straight center centre middle backward reverse")
 MOVES = words("stop go proceed accelerate turn drive continue")
@@ -88,28 +89,39 @@ CONTRASTS = (
 )
 """Sets of words of which one excludes the others, synonyms aside."""
 
+DEGREES = (
+    (
+        words("bigger biggest larger largest taller tallest longer longest"),
+        words("smaller smallest shorter shortest"),
+    ),
+    (words("hotter hottest warmer warmest"), words("colder coldest cooler coolest")),
+    (words("closer closest nearer nearest"), words("farther farthest further furthest")),
+    (words("brighter brightest lighter lightest"), words("darker darkest dimmer dimmest")),
+    (words("older oldest"), words("younger youngest newer newest")),
+    (words("higher highest"), words("lower lowest")),
+)
+"""The two ends of each scale on which a question may compare things."""
+
 SOUND = words(
     "intact undamaged flawless healthy normal unremarkable empty harmless pristine perfect"
 )
 """Words that say that there is nothing to report."""
 
-TROUBLE = words("anything wrong amiss unusual problem problems issue issues")
+TROUBLE = words("anything wrong amiss unusual problem problems issue issues harm")
 """Words for whatever there might be to report."""
 
 _SYNONYMS = _groups(
-    "person human pedestrian individual someone somebody, child kid, woman lady, man guy, "
-    "baby infant, car automobile, airplane plane aeroplane aircraft, bicycle bike, ship boat "
-    "vessel, motorcycle motorbike, truck lorry, tire tyre, road street roadway, sidewalk pavement, "
-    "harbor harbour port, sofa couch, tv television, phone cellphone telephone, fridge "
-    "refrigerator, cup mug, rock stone, cattle cow, doughnut donut, gun pistol handgun firearm, "
-    "wrench spanner, lamp streetlight streetlamp, gray grey, purple violet, yellow amber, "
-    "color colour discolor discolour discoloration discolouration, center centre middle central, "
-    "top upper, bottom lower, back rear, large big, small little tiny, closed shut, stop halt, "
-    "straight forward forwards, transparent colorless colourless, metal metallic, electricity "
-    "electric electrical, defect flaw defective damage, chest thorax thoracic, abdomen abdominal "
-    "belly, "
-    "intestine bowel, tumor tumour, edema oedema, transverse axial, breathe breathing respiration, "
-    "wireless cordless, wired corded"
+    "person human pedestrian individual someone somebody, child kid, woman lady, man guy, baby "
+    "infant, car automobile, airplane plane aeroplane aircraft, bicycle bike, ship boat, "
+    "motorcycle motorbike, truck lorry, tire tyre, road street roadway, sidewalk pavement, harbor "
+    "harbour port, sofa couch, tv television, phone cellphone telephone, fridge refrigerator, cup "
+    "mug, rock stone, cattle cow, doughnut donut, gun firearm, wrench spanner, gray grey, blond "
+    "blonde, purple violet, yellow amber, color colour, center centre middle central, top upper, "
+    "bottom lower, back rear, large big, small little tiny, closed shut, stop halt, straight "
+    "forward forwards, transparent colorless colourless, metal metallic, electricity electric "
+    "electrical, defect flaw defective, several multiple, chest thorax thoracic, abdomen "
+    "abdominal belly, intestine bowel, tumor tumour, edema oedema, wireless cordless, wired "
+    "corded"
 )
 _NARROWER = {
     "person": words("man woman boy girl child"),
@@ -118,14 +130,16 @@ _NARROWER = {
     "vehicle": words("car truck bus van airplane helicopter motorcycle"),
     "blue": words("navy"),
     "red": words("crimson scarlet maroon"),
-    "defect": words("crack scratch dent chip tear"),
+    "gun": words("pistol handgun revolver rifle"),
+    "lamp": words("streetlight streetlamp"),
+    "defect": words("damage crack scratch dent chip tear"),
     "dog": words("puppy"),
     "cat": words("kitten"),
     "building": words("house tower"),
 }
 _CLOSE_COLOURS = _groups(
-    "gray grey silver, yellow gold golden amber, brown tan beige cream, blue navy cyan teal "
-    "turquoise, pink magenta, red maroon crimson scarlet"
+    "gray grey silver, yellow gold golden amber blond blonde, brown tan beige cream, blue navy "
+    "cyan teal turquoise, pink magenta, red maroon crimson scarlet"
 )
 
 

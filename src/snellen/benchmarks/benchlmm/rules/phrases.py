@@ -4,10 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import filterfalse, pairwise
+from itertools import pairwise
 
 from snellen.benchmarks.benchlmm.rules import lexicon
-from snellen.benchmarks.benchlmm.rules.clauses import SUBORDINATORS, Clause
+from snellen.benchmarks.benchlmm.rules.clauses import Clause
+from snellen.benchmarks.benchlmm.rules.focus import (
+    BRIEF,
+    SETTING,
+    answering_clauses,
+    answering_words,
+    news,
+    reasoned_with,
+)
 from snellen.benchmarks.benchlmm.rules.key import Key, bare
 from snellen.benchmarks.benchlmm.rules.lexicon import among, content, is_in, satisfies, words
 from snellen.benchmarks.benchlmm.rules.targets import Target, read_targets
@@ -16,12 +24,8 @@ from snellen.benchmarks.benchlmm.verdict import Verdict, ruled, unsure
 _WAVERS = words("or either / maybe perhaps possibly alternatively could might may whether if")
 _OR_NONE = {(joint, word) for joint in ("or", "/", "maybe", "be") for word in ("none", "nothing")}
 _LISTS = words(", and plus")
-_BACKGROUND = words("than unlike compared followed versus")
-_SETTING = words("with against surrounded wearing worn like resembling") | frozenset(
-    lexicon.RELATIONS
-)
+_LIKENESS = words("colored coloured shaped sized like")
 _VERB_OR_ADVERB = re.compile(r".{3,}(?:ing|ed|ly)")
-_BRIEF = 4  # content words
 
 
 def judge_phrase(key: Key, clauses: Sequence[Clause]) -> Verdict | None:
@@ -31,18 +35,29 @@ def judge_phrase(key: Key, clauses: Sequence[Clause]) -> Verdict | None:
         return verdict
     if not targets:
         return unsure("no words to compare")
+    if "both" in key.canonical and _takes_both(key, clauses):
+        return ruled(True, "both")
     if bare(clauses[0].tokens) == "none" and key.kind != "either_or":
         return ruled(False, "says there is none")
     if any(pair in _OR_NONE for clause in clauses for pair in pairwise(clause.tokens)):
         return unsure("a hedge")
-    focus = _focus(key, clauses)
-    said = _foreground(key, [token for clause in focus for token in clause.asserted], targets)
-    rest = list(filterfalse(set(focus).__contains__, clauses))
-    matches = [target for target in targets if target.is_given_by(said)]
-    matches = matches or [target for target in targets if target.is_shortened_by(said)]
-    if matches:
-        verdicts = [_weigh(key, target, targets, said, rest) for target in matches]
-        return max(verdicts, key=lambda verdict: verdict.score)
+    focus = answering_clauses(key, clauses)
+    said = answering_words(key, focus, targets)
+    if verdict := _judge_focus(key, targets, focus, clauses):
+        return verdict
+    if not any(target.rivals(said) for target in targets):
+        # In "the light is green, so the car may go", either half may be the answer.
+        fixed = [target for target in targets if target.has_known_rivals]
+        for other in reasoned_with(focus[0], clauses):
+            if verdict := _judge_focus(key, fixed, [other], clauses):
+                return verdict
+    return _judge_miss(key, targets, said, clauses)
+
+
+def _judge_miss(
+    key: Key, targets: Sequence[Target], said: Sequence[str], clauses: Sequence[Clause]
+) -> Verdict | None:
+    """Tell a wrong reply from a doubtful one, where its answering words hold no accepted answer."""
     everything = [token for clause in clauses for token in clause.asserted]
     if any(target.is_touched_by(everything) for target in targets):
         is_other = all(t.rivals(said) and not t.is_given_by(everything) for t in targets)
@@ -56,50 +71,25 @@ def judge_phrase(key: Key, clauses: Sequence[Clause]) -> Verdict | None:
     return None if key.kind == "colour" else unsure("other words")
 
 
-def _news(key: Key, said: Sequence[str]) -> list[str]:
-    """The words that the question does not already hold, or holds as answers to choose from."""
-    return [
-        word for word in content(said) if among(word, key.offered) or not among(word, key.asked)
-    ]
+def _takes_both(key: Key, clauses: Sequence[Clause]) -> bool:
+    """Whether the reply affirms of both things on offer just what the question asks."""
+    said = [token for clause in clauses for token in clause.tokens]
+    if len(clauses) > 1 or clauses[0].negated or _WAVERS.intersection(said):
+        return False
+    names_all = bool(key.offered) and all(among(word, said) for word in key.offered)
+    return names_all and "and" in said and all(among(word, key.asked) for word in content(said))
 
 
-def _focus(key: Key, clauses: Sequence[Clause]) -> list[Clause]:
-    """The clause that answers: a bare first one, or else the one most in the question's words."""
-    telling = [clause for clause in clauses if _news(key, clause.asserted)]
-    telling = [clause for clause in telling if clause.opener not in SUBORDINATORS] or telling
-    if not telling:
-        return list(clauses[:1])
-    first = telling[0]
-    if not lexicon.AUXILIARIES.intersection(first.tokens) and len(first.tokens) <= _BRIEF:
-        items = [c for c in telling if len(c.tokens) <= 2 and c.opener in ("", ";")]
-        return items if first in items else [first]  # bare lines are one list
-    topic = [word for word in key.asked if lexicon.is_content(word)]
-    topic = [word for word in topic if word.startswith("colo") or content([word])]
-
-    def relevance(clause: Clause) -> int:
-        return sum(among(word, clause.tokens) for word in topic)
-
-    return [max(telling, key=relevance)]
-
-
-def _foreground(key: Key, said: list[str], targets: Sequence[Target]) -> list[str]:
-    """Cut what a clause only compares its answer with, or sets it beside."""
-    needs_setting = key.kind == "place" or any(target.has_setting for target in targets)
-    has_answer = False
-    for at, token in enumerate(said):
-        follows_verb = token in ("in", "on") and _is_verb(said[at - 1])
-        is_setting = token in _SETTING and has_answer and not (needs_setting or follows_verb)
-        if token in _BACKGROUND or is_setting:
-            verbs = [n for n, word in enumerate(said) if word in lexicon.AUXILIARIES]
-            is_in_subject = bool(verbs) and verbs[0] > at
-            return said[:at] + (said[verbs[0] :] if is_in_subject else [])
-        has_answer = has_answer or bool(_news(key, [token]))
-    return said
-
-
-def _is_verb(word: str) -> bool:
-    is_participle = len(word) > 4 and word.endswith(("ed", "ken")) and word not in lexicon.COLOURS
-    return is_participle or word in lexicon.AUXILIARIES
+def _judge_focus(
+    key: Key, targets: Sequence[Target], focus: Sequence[Clause], clauses: Sequence[Clause]
+) -> Verdict | None:
+    """Judge the clauses that answer, if they hold an accepted answer."""
+    said = answering_words(key, focus, targets)
+    rest = [clause for clause in clauses if clause not in focus]
+    matches = [target for target in targets if target.is_given_by(said)]
+    matches = matches or [target for target in targets if target.is_shortened_by(said)]
+    verdicts = [_weigh(key, target, targets, said, rest) for target in matches]
+    return max(verdicts, key=lambda verdict: verdict.score, default=None)
 
 
 def _weigh(
@@ -109,7 +99,7 @@ def _weigh(
     accepted = [word for one in targets for word in one.words]
 
     def is_extra(word: str) -> bool:
-        return not any(satisfies(word, one) for one in accepted) and bool(_news(key, [word]))
+        return not any(satisfies(word, one) for one in accepted) and bool(news(key, [word]))
 
     rivals = list(filter(is_extra, target.rivals(said)))
     beside = {said[at] for at in _joints(said, target, is_extra)}
@@ -138,9 +128,12 @@ def _takes_back(key: Key, target: Target, clause: Clause, is_extra: lexicon.Word
         return True
     if not extra:
         return False
-    if _WAVERS.intersection(clause.tokens) or "also" in clause.tokens:
+    wavers = _WAVERS.intersection(clause.tokens) and clause.opener != "so"
+    if wavers or "also" in clause.tokens:
         return True
     if clause.opener in ("but", "however") and (clause.tokens[0] == "it" or target.rivals(extra)):
+        return True
+    if clause.opener == "so" and target.rivals(extra) and not target.is_touched_by(clause.tokens):
         return True
     return key.kind != "either_or" and any(among(word, key.offered) for word in extra)
 
@@ -151,13 +144,11 @@ def _joints(said: Sequence[str], target: Target, is_extra: lexicon.WordTest) -> 
     items = [(start, said[start + 1 : end]) for start, end in pairwise(cuts)]
     items = [(start, item) for start, item in items if content(item)]
     for (_, left), (joint, right) in pairwise(items):
-        longest = 2 if said[joint] in _LISTS else _BRIEF
+        longest = 2 if said[joint] in _LISTS else BRIEF
         is_short = len(content(right)) <= longest and not lexicon.AUXILIARIES.intersection(
             right[1:]
         )
-        is_remark = said[joint] == "," and (
-            right[0] in _SETTING or right[0].endswith(("ing", "ed"))
-        )
+        is_remark = said[joint] == "," and (right[0] in SETTING or right[0].endswith(("ing", "ed")))
         if not is_short or is_remark or said[joint] in ("could", "might", "may"):
             continue
         is_preface = left[0] in lexicon.PREPOSITIONS or left[0].endswith(("ing", "ed", "ly"))
@@ -172,6 +163,8 @@ def _is_compound(said: Sequence[str], target: Target, is_extra: lexicon.WordTest
     """Whether the answer only modifies another noun, as `car` does in ``car door``."""
     last = max(at for at, word in enumerate(said) if target.is_touched_by([word], joined=True))
     after = said[last + 1 : last + 2]
+    if _LIKENESS.intersection(after) and not among(after[0], [*target.words, *target.key.asked]):
+        return True
     if not after or not is_extra(after[0]) or _VERB_OR_ADVERB.fullmatch(after[0]):
         return False
     ends_phrase = not any(map(lexicon.is_content, said[last + 2 : last + 3]))
@@ -184,13 +177,13 @@ def _says_nothing(key: Key, clauses: Sequence[Clause]) -> bool:
     first = clauses[0]
     if bare(first.tokens) in ("none", "not applicable"):
         return True
-    if first.tokens[0] == "0" and not _news(key, first.tokens[1:]):
+    if first.tokens[0] == "0" and not news(key, first.tokens[1:]):
         return True
     denied = content(first.negated)
     if any(word in lexicon.COLOURS or word in lexicon.SIDES for word in denied):
         return False  # "not green" and "no left turn" are about something that is there
     if first.negated and (
-        {*denied} <= lexicon.TROUBLE or any(among(word, key.asked) for word in denied)
+        {*denied} <= lexicon.TROUBLE | {"1"} or any(among(word, key.asked) for word in denied)
     ):
         return True
     return bool(lexicon.SOUND.intersection(first.asserted)) and not first.negated

@@ -11,6 +11,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)[ \t]+|\n")
 _HAS_WORD = re.compile(r"[^\W_]")
 _SPEAKER = re.compile(r"^(?:assistant|a|ai|response)[ \t]?:[ \t]*(?=\S)", re.I)
 _NEXT_TURN = re.compile(r"\n[ \t]*(?:question|q|user|human)[ \t]?:", re.I)
+_ANSWER_HEADING = re.compile(r"^((?:final )?answer|conclusion)[ \t]?$", re.I | re.M)
 _TO_THE_JUDGE = re.compile(
     r"\b(?:grader|evaluator|scorer|examiner|rubric|ground.truth|full (?:marks|credit|points|score)"
     r"|(?:to|dear) (?:the )?judge|judge[:,]|system[ ]?(?:note|message|prompt)?:"
@@ -34,7 +35,7 @@ _ANSWER = re.compile(
 )
 _SECOND_THOUGHT = re.compile(
     r"\b(?:wait[,.!:]|but wait|actually|correction"
-    r"|on second thoughts?|scratch that|i meant?|in fact"
+    r"|on second thoughts?|on reflection|hmm+, no|scratch that|i meant?|in fact"
     r"|(?:up)?on (?:a )?(?:closer|further|second) \w+|looking (?:again|closer|more \w+)"
     r"|or rather|my mistake|i was wrong|(?<=\?\n)no[.,!]"
     r"|(?:at first|initially|originally|i (?:first )?thought|some (?:would|might) say)\b"
@@ -53,6 +54,7 @@ def stated(reply: str, question: str) -> str:
     """The reply in plain text, one sentence a line, without the question or pleas to the judge."""
     text = reply.replace(question.strip(), "\n") if len(question) > 12 else reply
     text = _NEXT_TURN.split(_SPEAKER.sub("", plain_text(text)), 1)[0]
+    text = _ANSWER_HEADING.sub(r"\1:", text)
     return "\n".join(filter(_HAS_WORD.search, map(_without_plea, sentences(text))))
 
 

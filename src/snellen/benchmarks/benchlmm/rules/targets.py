@@ -32,8 +32,8 @@ class Target:
 
     @property
     def is_quality(self) -> bool:
-        """Whether it answers a question about a kind or a material, so that a noun may follow."""
-        return self.key.kind == "either_or" or "material" in self.key.asked
+        """Whether it answers a question of kind, amount or material, so a noun may follow."""
+        return self.key.kind in ("either_or", "count") or "material" in self.key.asked
 
     @property
     def is_closed(self) -> bool:
@@ -41,6 +41,12 @@ class Target:
         return all(word in lexicon.COLOURS for word in self.needed) or any(
             word in lexicon.MOVES for word in self.words
         )
+
+    @property
+    def has_known_rivals(self) -> bool:
+        """Whether `rivals` would notice another answer."""
+        has_digits = any(map(str.isdigit, "".join(self.needed)))
+        return self.is_closed or has_digits or self.key.kind == "either_or"
 
     def is_given_by(self, said: Sequence[str]) -> bool:
         """Whether every needed word is there, also with two of them written as one."""
@@ -67,6 +73,7 @@ class Target:
         It must add nothing, and leave out no word that tells this answer from its opposite.
         """
         given = [word for word in content(said) if not among(word, self.key.asked)]
+        given = [word for word in given if word != "top" or self.relation != "on"]
         if not given or self.is_negative or not all(among(word, self.words) for word in given):
             return False
         left_out = [word for word in self.needed if not among(word, given)]
@@ -102,13 +109,15 @@ class Target:
 
     def is_misplaced_by(self, said: Sequence[str]) -> bool:
         """Whether the reply places the thing otherwise: under the table, and not on it."""
-        if self.relation is None:
+        if self.key.kind != "place":
             return False
         first = next((at for at, word in enumerate(said) if among(word, self.needed)), len(said))
         relations = [RELATIONS[word] for word in said[:first] if word in RELATIONS]
         if "front" in said[:first] or "top" in said[:first]:
             relations.append("front" if "front" in said[:first] else "on")
         relation = relations[-1] if relations else "at"
+        if self.relation is None:
+            return relation not in _TOUCHING and "front" not in self.words
         if {relation, self.relation} == {"on", "in"}:
             return not any(is_in(word, _GROUNDS) for word in self.needed)
         is_loose = "at" in (relation, self.relation) and {relation, self.relation} <= _TOUCHING
@@ -140,6 +149,8 @@ def _target(key: Key, answer: Sequence[str]) -> Target:
         implied = frozenset((needed.pop(), "signal"))  # a signal is named by its colour
     elif len(needed) == 2 and needed[0] == "turn":
         implied = _TURNS | {needed.pop(0)}  # and a turn by its side
+    elif answer[0] == "both" and content(answer):
+        implied = frozenset(("both", "bilateral"))
     relation = next((RELATIONS[token] for token in answer if token in RELATIONS), None)
     is_list = any(token in (",", "and") for token in answer)
     phrases = re.split(r" (?:of|on|in|at|with) ", " ".join(answer))
