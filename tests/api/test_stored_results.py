@@ -15,5 +15,26 @@ def test_a_version_1_result_still_summarises_compares_and_reports(benchmark, tmp
     assert summary.metrics == pytest.approx(result.metrics, abs=1e-12)
     assert len(list(result.samples())) > 0
     assert result.rules.diagnose(result.evidence, result.rules.options()).blocks
-    snellen.report([result, result], tmp_path / "report.html")
+    snellen.report([result, result], tmp_path / "report.html", resamples=50)
     assert result.signature in (tmp_path / "report.html").read_text()
+
+
+def test_a_version_1_result_keeps_its_intervals_slices_attributes_and_latency(tmp_path):
+    result = snellen.load(CASES / "stored" / "v1" / "coco-sliced.result")
+    assert result.intervals["AP"][0] < result.metrics["AP"] < result.intervals["AP"][1]
+    assert result.provenance["bootstrap"] == {"resamples": 50, "seed": 3}
+    assert "missing_attributes" in [one.code for one in result.warnings]
+    parts = [("light/é", "day", 48), ("light/é", "night", 30)]
+    assert [(one.by, one.value, one.size) for one in result.slices] == parts
+    again = result.with_slices("light/é", resamples=50)
+    for stored, fresh in zip(result.slices, again.slices, strict=True):
+        assert stored.metrics == pytest.approx(fresh.metrics, abs=1e-12)
+        assert stored.intervals["AP"][0] < stored.metrics["AP"] < stored.intervals["AP"][1]
+    rules = {
+        "rule": {"metric": "AP", "slice": "light/é=night", "max_drop": 0},
+        "latency": {"statistic": "p95", "max_ms": 10},
+    }
+    drop, latency = snellen.gate(result, result, rules, resamples=50).checks
+    assert (drop.verdict, latency.verdict, latency.new) == ("pass", "fail", 12.5)
+    page = snellen.report(result, tmp_path / "report.html", resamples=50).read_text("utf-8")
+    assert "light/é" in page

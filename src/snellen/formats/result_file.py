@@ -41,7 +41,7 @@ class _Manifest(_Envelope):
     name: str
     signature: str  # for people who open the file; it is derived from the rest
     setup: Setup
-    metrics: dict[str, float | None]
+    metrics: dict[str, int | float | None]  # counts stay whole, which tells them from scores
     classes: dict[str, float | None]
     intervals: dict[str, tuple[float, float]]
     slices: tuple[Slice, ...]
