@@ -1,5 +1,7 @@
 """What the shared analysis promises of any benchmark, on each one's own demo files."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -101,3 +103,19 @@ def test_a_result_without_detail_is_the_same_model(demo, results):
     (pair,) = snellen.compare(base, plain, slice_by=(), **QUICK).comparisons
     assert not plain.detailed
     assert {(one.low, one.high, one.p) for one in pair.metrics.values()} == {(0, 0, 1)}
+
+
+def test_a_diagnosis_adds_nothing_to_what_is_compared_or_gated(results):
+    base = results[0]
+    added = {f"fix.{number}": 0.5 for number in range(50)}
+    diagnosed = replace(base, metrics=base.metrics | added)
+    plain, mixed = (snellen.compare(base, one, slice_by=(), **QUICK) for one in (base, diagnosed))
+    assert (mixed.metrics, mixed.warnings) == (plain.metrics, plain.warnings)
+    with pytest.raises(snellen.InputError, match=r"no metric .fix\.0"):
+        snellen.gate(diagnosed, diagnosed, {"rule": {"metric": "fix.0", "max_drop": 0}})
+
+
+def test_counts_and_scores_keep_their_types_in_a_saved_result(results):
+    base = results[0]
+    fresh = base.rules.summariser(base.evidence)(base.evidence.ones()).metrics
+    assert [type(base.metrics[name]) for name in fresh] == list(map(type, fresh.values()))

@@ -11,7 +11,7 @@ from snellen.analysis.attributes import attributes_of, suggest
 from snellen.analysis.caveats import caveats
 from snellen.analysis.comparison import Comparison, Move, Pair
 from snellen.analysis.inference import TINY_UNITS, Difference, holm, interval
-from snellen.analysis.intervals import scores_among
+from snellen.analysis.intervals import comparable_scores
 from snellen.analysis.mean_score import added_metrics, summariser
 from snellen.analysis.pairing import align, inherited_warnings, pair_up
 from snellen.analysis.resampling import STANDARD, Bootstrap, Resampled
@@ -53,9 +53,6 @@ def compare(
     )
     wanted = dict.fromkeys([*names, rules.headline(base.evidence)[0]])  # the latter, for classes
     resampled, found = pair_up(rules, [card.evidence for card in cards], wanted, bootstrap)
-    if inert := [name for name in asked if not any(name in one.metrics for one in resampled)]:
-        problem, fix = f"{some(inert)} cannot be resampled", "use a metric that `score` gives"
-        raise InputError("", "", problem, fix, code="unknown_metric")
     corrected = _corrected([one.metrics for one in found], names)
     pairs = [
         Pair(card.name, tests, _class_moves(base, one.classes), moves, *_changed(base, card))
@@ -73,12 +70,15 @@ def compare(
 
 def _choose_metrics(cards: Sequence[Scorecard], asked: Sequence[str]) -> list[str]:
     """The metrics to test, headline first. Each is a defined score in at least one card."""
-    known = list(dict.fromkeys(name for card in cards for name in scores_among(card, card.metrics)))
+    known = list(dict.fromkeys(name for card in cards for name in comparable_scores(card)))
     if not asked or list(asked) == [EVERY]:
         headline = [name for name in cards[0].rules.headline(cards[0].evidence) if name in known]
         many = not asked and len(known) > _MODEST_METRICS
         return headline if many and headline else list(dict.fromkeys([*headline, *known]))
     for name in asked:
+        if name not in known and any(isinstance(one.metrics.get(name), float) for one in cards):
+            problem, fix = f"{name} cannot be resampled", "use a metric that `score` gives"
+            raise InputError("", "", problem, fix, code="unknown_metric")
         if name not in known:
             state = "is undefined or a count" if name in cards[0].metrics else "is not a metric"
             problem = f"{shown(name)} {state} in these results"

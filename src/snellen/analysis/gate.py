@@ -89,7 +89,7 @@ def _check_drop(target: Target, tested: Differences, base: Scorecard, source: st
         change = tested.classes.get(target.class_name)
     if change is None:
         if target.named or target.metric in tested.lost:
-            problem = f"{target.name} is undefined for one of the models, or cannot be resampled"
+            problem = f"{target.name} is undefined for one of the models"
             fix = "guard a metric that `snellen score` gives for both, on these samples"
             raise InputError(source, rule.label, problem, fix, code="undefined_metric")
         return Check(rule.label, "metric", target.name, "skipped", "undefined on this slice")

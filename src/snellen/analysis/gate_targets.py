@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from snellen.analysis.attributes import Labels, find_attribute, suggest, values_of
 from snellen.analysis.gate_rules import ANY, DropRule
-from snellen.analysis.intervals import scores_among
+from snellen.analysis.intervals import comparable_scores
 from snellen.analysis.mean_score import added_metrics
 from snellen.analysis.slices import choose_attributes
 from snellen.core.errors import InputError, shown
@@ -60,7 +60,7 @@ def targets_of(
 
 def _metrics(names: Sequence[str], cards: Sequence[Scorecard], where: str) -> Mapping[str, bool]:
     """The base's metrics that are meant. The new result must have them too."""
-    base, new = ([*scores_among(card, card.metrics), *added_metrics(card)] for card in cards)
+    base, new = ([*comparable_scores(card), *added_metrics(card)] for card in cards)
     metrics = _found(names, base, "metric", where)
     _found(list(metrics), new, "metric", where, cards[1].name)
     return metrics
@@ -83,7 +83,7 @@ def _found(
     """Each name that is meant, and whether it was spelt out."""
     for name in names:
         if not known or (name != ANY and name not in known):
-            problem = f"{owner} has no {noun} {shown(name)} with a defined score"
+            problem = f"{owner} has no {noun} {shown(name)} with a score that can be tested"
             fix = suggest(name, known) if known else f"it has none at all: leave {noun} out"
             raise InputError(where, "", problem, fix, code=f"unknown_{noun}")
     return {name: name in names for name in (known if ANY in names else names)}

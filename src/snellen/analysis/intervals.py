@@ -71,6 +71,12 @@ def scores_among(card: Scorecard, names: Iterable[str]) -> list[str]:
     return [name for name in names if isinstance(card.metrics.get(name), float)]
 
 
+def comparable_scores(card: Scorecard) -> list[str]:
+    """The scores that resampling gives too, and so not those that a diagnosis added."""
+    summary = card.rules.summariser(card.evidence)(card.evidence.ones())
+    return scores_among(card, filter(summary.metrics.__contains__, card.metrics))
+
+
 def with_warnings(card: CardT, notices: Iterable[Notice]) -> CardT:
     """Return the card with these warnings too, each once."""
     return replace(card, warnings=tuple(dict.fromkeys([*card.warnings, *notices])))
