@@ -254,3 +254,10 @@ def test_a_slice_that_only_the_new_model_leaves_undefined_is_not_skipped():
     results = [Quiz().result({"score": [x] * 40 + [1] * 40, "topic": topic}) for x in (1, np.nan)]
     with pytest.raises(InputError, match="topic=a is undefined"):
         decide(results, slice="topic", max_drop=0.5)
+
+
+def test_two_limits_of_one_rule_are_two_junit_cases():
+    decision = decide(models(1000, 40), max_drop=0.02, max_relative_drop=0.1)
+    cases = ElementTree.fromstring(decision.to_junit()).iter("testcase")
+    named = [(case.get("name"), case[0].tag) for case in cases]
+    assert named == [("accuracy", "failure"), ("accuracy (2)", "system-out")]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -23,7 +24,7 @@ class Case:
 
 
 def to_junit(suite: str, cases: Sequence[Case], properties: Mapping[str, str]) -> str:
-    """Write one suite."""
+    """Write one suite. Repeated names are numbered, or a CI system would show one case of them."""
     elements = [case.element for case in cases]
     totals = {
         "name": _text(suite),
@@ -36,8 +37,12 @@ def to_junit(suite: str, cases: Sequence[Case], properties: Mapping[str, str]) -
     listed = SubElement(parent, "properties")
     for name, value in properties.items():
         SubElement(listed, "property", name=name, value=_text(value))
+    seen: Counter[tuple[str, str]] = Counter()
     for case in cases:
-        node = SubElement(parent, "testcase", classname=_text(case.group), name=_text(case.name))
+        seen[case.group, case.name] += 1
+        count = seen[case.group, case.name]
+        name = case.name if count == 1 else f"{case.name} ({count})"
+        node = SubElement(parent, "testcase", classname=_text(case.group), name=_text(name))
         facts = {"message": _text(case.message), "type": case.kind} if case.element else {}
         SubElement(node, case.element or "system-out", facts).text = _text(case.message)
     indent(root)
