@@ -262,3 +262,17 @@ def support(evidence: Evidence) -> dict[str, int]:
         behind["all"] = sum(len(members.rows) for members, _ in plan.parts)
         counts |= {name: behind[name.split(".")[3]] for name in plan.metrics(ones)}
     return counts
+
+
+def metric_sizes(evidence: Evidence) -> dict[str, int]:
+    """The samples behind each metric. In a task's mean of two cells, each counts as the smaller."""
+    ones = evidence.ones()
+    counts: dict[str, int] = {}
+    for plan in _plans(Cells(evidence), FAMILIES):
+        sizes = np.array([members.sizes(ones) for members, _ in plan.parts], int)
+        filled = sizes >= MIN_CELL
+        least = np.where(filled, sizes, sizes.max()).min(axis=0)
+        behind = dict(zip(_KEYS, (least * filled.sum(axis=0)).tolist(), strict=True))
+        behind["all"] = int(sizes[filled].sum())
+        counts |= {name: behind[name.split(".")[3]] for name in plan.metrics(ones)}
+    return counts

@@ -147,6 +147,9 @@ class Grit(Benchmark[GritOptions, Truth, Submission]):
     def support(self, evidence: Evidence) -> Mapping[str, int]:
         return aggregate.support(evidence)
 
+    def metric_sizes(self, evidence: Evidence) -> Mapping[str, int]:
+        return aggregate.metric_sizes(evidence)
+
     def entry_facts(self, evidence: Evidence) -> Mapping[str, str | float]:
         facts = {
             PARAMS_KEY: evidence.constants[PARAMS_KEY],
