@@ -44,6 +44,8 @@ def test_the_terminal_shows_the_signature(cli, given, verb):
 def test_check_passes_sound_files(cli, given):
     outcome = cli("check", *given, "--json")
     assert (outcome.status, outcome.json["benchmark"]) == (0, given[0])
+    unscored = [outcome.json[key] for key in ("protocol", "signature", "metrics", "intervals")]
+    assert unscored == [None, None, {}, {}]
 
 
 def test_a_missing_file_is_a_refusal(cli, given):

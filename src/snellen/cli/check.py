@@ -17,7 +17,14 @@ def command(inputs: Inputs, as_json: bool) -> None:
     context = Context(progress=progress)
     validate(inputs.rules, inputs.truth, inputs.predictions, inputs.options, context)
     if as_json:
-        print_json({"benchmark": inputs.rules.name, "ok": True, "warnings": context.warnings})
+        unscored: dict[str, object] = {
+            "protocol": None,
+            "signature": None,
+            "metrics": {},
+            "intervals": {},
+        }
+        name, warnings = inputs.rules.name, context.warnings
+        print_json({"benchmark": name, **unscored, "warnings": warnings, "ok": True})
     else:
         print_blocks(f"{source}: no faults found" for source in inputs.predictions)
     print_warnings(context.warnings)
