@@ -153,6 +153,16 @@ def test_a_log_that_starts_with_adbs_progress():
     assert snellen.score("coco", dataset(thing(A)), log.encode()).metrics["AP"] == pytest.approx(1)
 
 
+def test_an_uploaded_log_cannot_choose_its_images():
+    truth = dataset(thing(A), thing(A, image=2), images=(1, 2))
+    block = format_image("000001.jpg", np.array([1]), np.array([A]) / SIDE, np.ones(1))
+    log = f"{block}INFO: Num evaluation runs: 1\n".encode()
+    assert snellen.score("coco", truth, log, protocol="tflite").metrics["mAP"] == 1
+    with pytest.raises(snellen.InputError) as caught:
+        snellen.score("coco", truth, Source("run.txt", data=log, upload=True), protocol="tflite")
+    assert caught.value.code == "missing_image"
+
+
 @pytest.mark.parametrize("truth", ["ground_truth.pb", "ground_truth.pbtxt.gz", "instances.json.gz"])
 def test_a_phones_log_gives_the_map_that_it_printed_and_its_latency(data, truth):
     log = data / "coco/expected/ssd_stdout_debug.txt.gz"

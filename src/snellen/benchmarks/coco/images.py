@@ -66,7 +66,10 @@ def _by_file(images: Images) -> dict[str, int]:
 def of_run(
     source: Source, names: Sequence[str], truth: Truth, context: Context
 ) -> tuple[Images, NDArray[np.int32]]:
-    """Find the images of a TFLite run by name. Under its protocol, only those are scored."""
+    """Find the images of a TFLite run by name.
+
+    Under its protocol only those are scored, so an upload must have them all.
+    """
     images = truth.images
     place = look_up(names, _by_file(images))
     strangers = [name for name, found in zip(names, place.tolist(), strict=True) if found < 0]
@@ -92,6 +95,9 @@ def of_run(
     ran = np.bincount(place, minlength=len(images.ids)) > 0
     leave_out = truth.setup.protocol == "tflite"
     if absent := np.flatnonzero(images.scored & ~ran).tolist():
+        if leave_out and source.upload:
+            problem = f"lacks {counted(len(absent), 'image')} of the split"
+            raise InputError(source, "", problem, "run every image", code="missing_image")
         fate = "They are left out" if leave_out else "Their objects count as missed"
         context.warn(
             "images_not_run",
