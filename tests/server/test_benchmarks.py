@@ -8,7 +8,8 @@ import pytest
 
 import snellen
 from snellen.api.registry import BUILT_IN, find_benchmark
-from snellen.server.scoring import score
+from snellen.server.config import HeldOut
+from snellen.server.scoring import Task, UploadedFile, _is_held_out, score
 from snellen.server.worker import working
 from tests.paths import CASES
 from tests.server.hosting import codes, command, live
@@ -50,6 +51,21 @@ def test_a_hosted_score_is_the_offline_score(name, open_lab, tmp_path, cli):
     assert lab.board("b")["ranked_by"] == first
     for page in ("/", "/boards/b?filter=.", f"/submissions/{sent.json['id']}"):
         assert lab.visitor.get(page).status_code == 200
+
+
+@pytest.mark.parametrize("name", ["cirr", "grit"])
+def test_a_held_out_part_takes_whole_clusters(name, tmp_path):
+    rules = find_benchmark(name)
+    demo = rules.demo(tmp_path, 0)
+    paths, options = list(demo.models["improved"]), dict(demo.options)
+    files = [UploadedFile(path.name, data=path.read_bytes()) for path in paths]
+    part = HeldOut(0.5, "a secret of some length")
+    shown = score(Task(name, str(demo.truth), None, options, files, True, part)).aggregates
+    evidence = snellen.score(name, demo.truth, paths, **options).evidence
+    is_held, clusters = _is_held_out(evidence, part), evidence.samples["cluster"]
+    assert (shown.samples, shown.held_out.samples) == ((~is_held).sum(), is_held.sum())
+    assert set(clusters[is_held]).isdisjoint(clusters[~is_held])
+    assert shown.headline[0] in shown.intervals.keys() & shown.held_out.intervals.keys()
 
 
 @pytest.mark.parametrize("name", BUILT_IN)

@@ -134,7 +134,8 @@ class Config(_Table, frozen=True):
 def read_config(path: Path) -> Config:
     """Read a config file, or raise all that is wrong with it."""
     try:
-        config = msgspec.convert(tomllib.loads(read_text(Source.of(path, "config"))), Config)
+        tables = tomllib.loads(read_text(Source.of(path, "config")))
+        config = msgspec.convert(tables, Config, strict=False)  # port = "8000" is plain enough
     except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
         fix = "correct it; `snellen admin init` writes a commented example"
         problem = f"is not a server's config: {error}"
