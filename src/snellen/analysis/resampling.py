@@ -216,7 +216,7 @@ def _resampled(
     whole: Summary,
     draws: Floats,
 ) -> Resampled:
-    support = rules.support(evidence)
+    support = rules.metric_sizes(evidence)
     inflation = design.clusters / max(design.clusters - design.strata, 1)
     per_cluster = len(evidence) / design.clusters
     columns = zip(layout.row(whole).tolist(), draws.T, strict=True)

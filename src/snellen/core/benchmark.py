@@ -128,6 +128,10 @@ class Benchmark(ABC, Generic[OptionsT, TruthT, PredictionsT]):
         """The benchmark's own slices: for each attribute, a text value per sample ("" is none)."""
         return {}
 
+    def metric_sizes(self, evidence: Evidence) -> Mapping[str, int]:
+        """How many samples each metric that covers only some rests on, for its interval."""
+        return self.support(evidence)
+
     def class_sizes(self, evidence: Evidence) -> Mapping[str, int]:
         """For a mean over classes: how many samples hold a true instance of each class."""
         return {}
