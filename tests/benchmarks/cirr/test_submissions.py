@@ -10,6 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import snellen
+from snellen.api.registry import find_benchmark
+from snellen.core.context import Context
 from snellen.core.source import Source
 from tests.benchmarks.cirr.cases import (
     FOLDER,
@@ -127,3 +129,24 @@ def test_any_damage_ends_in_a_result_or_an_input_error(damaged, as_file):
     predictions = json.dumps(damaged).encode() if as_file and type(damaged) is dict else damaged
     with contextlib.suppress(snellen.InputError):
         assert all(0 <= value <= 100 for value in metrics(predictions).values())
+
+
+def test_the_files_of_one_upload_are_checked_as_one_model():
+    rules = find_benchmark("cirr")
+
+    def check(*paths, upload):
+        files = [Source(path.name, data=path.read_bytes(), upload=upload) for path in paths]
+        rules.check(Source.of(TRUTH, "truth"), files, rules.options(), Context())
+
+    other = FOLDER / "submissions" / "ok_all_first.json"
+    check(SUBSET, other, upload=False)
+    check(SUBSET, RECALL, upload=True)
+    with pytest.raises(snellen.InputError, match="holds recall_subset lists, and so does"):
+        check(SUBSET, other, upload=True)
+
+
+def test_only_someone_who_can_choose_the_split_is_told_to():
+    data = (FOLDER / "submissions" / "ok_test1.json").read_bytes()
+    assert "--split test1" in refusal(Source("mine.json", data=data))["unknown_pair"]
+    sent = refusal(Source("mine.json", data=data, upload=True))["unknown_pair"]
+    assert ("--split" in sent, "predictions for val" in sent) == (False, True)

@@ -42,7 +42,10 @@ class Cirr(Benchmark[CirrOptions, Split, Rankings]):
     cluster_noun = "image set"
 
     def read_truth(self, source: Source, options: CirrOptions, context: Context) -> Split:
-        return read_split(source, options, labels=True)
+        split = read_split(source, options, labels=True)
+        if split.labels is None:  # `match` refuses it, once the lists' own faults have been given
+            context.warn("no_labels", f"{split.source} has no labels, so nothing can be scored.")
+        return split
 
     def read_predictions(
         self, sources: Sequence[Source], truth: Split, options: CirrOptions, context: Context

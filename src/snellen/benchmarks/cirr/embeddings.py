@@ -188,7 +188,8 @@ def _report_gaps(
     if queries.missing:
         count = f"{len(queries.missing):,} of the {len(split.pairs):,} pairs of {split.name}"
         strangers = queries.extra and 2 * len(queries.missing) > len(split.pairs)
-        fix = other_split_hint(split) if strangers else "embed every query, also the last batch"
+        fix = "embed every query, also the last batch"
+        fix = other_split_hint(source, split) if strangers else fix
         problem = f"has no vector for {count}: {some(queries.missing)}"
         faults.add(source, "", problem, fix, code="missing_pair")
     if images.missing:

@@ -39,8 +39,10 @@ def read_lists(
     return {metric: ranked}
 
 
-def other_split_hint(split: Split) -> str:
+def other_split_hint(source: Source, split: Split) -> str:
     """What to do when none of the pairs belongs to the split."""
+    if source.upload:  # the host chose the split
+        return f"send the predictions for {split.name}, under each query's pairid"
     choice = f" (--split {' or '.join(split.others)})" if split.others else ""
     return f"if it is for another split, name that one{choice}; else use each query's pairid"
 
@@ -55,7 +57,7 @@ def _check_pairs(source: Source, lists: Mapping[str, object], split: Split, faul
         fix = "keep only version, metric and the split's pair ids"
         if misspelt:
             fix = f'write pair ids as plain whole numbers, as CIRR requires: "{as_id(misspelt[0])}"'
-        fix = other_split_hint(split) if strangers else fix
+        fix = other_split_hint(source, split) if strangers else fix
         faults.add(source, "", problem + some(map(shown, unknown)), fix, code="unknown_pair")
     if missing:
         problem = f"lacks {len(missing):,} of the {len(split.pairs):,} pairs of {split.name}: "

@@ -44,9 +44,13 @@ def read_rankings(
 def check_files(
     sources: Sequence[Source], split: Split, options: CirrOptions, context: Context
 ) -> None:
-    """Check each file by itself, as the server would. They may be from several models."""
+    """Check each file by itself. They may be from several models, unless they are one upload."""
+    parts = list(_parts(sources))
+    if len(parts) > 1 and sources[0].upload:
+        read_rankings(parts, split, options, context)
+        return
     with Faults() as faults:
-        for source in _parts(sources):
+        for source in parts:
             try:
                 if _is_embeddings(source):
                     check_embeddings(source, split, context)
