@@ -117,3 +117,13 @@ def test_a_saved_result_keeps_its_attributes(cli, demo_of, tmp_path):
     assert len(snellen.load(output).slices) == 2
     moves = snellen.compare(output, improved, slice_by="../lit/by").comparisons[0].slices
     assert {one.value for one in moves} == {"0", "1"}
+
+
+def test_an_attribute_named_all_hides_no_other(saved):
+    base = snellen.load(saved[0])
+    first, second = base.evidence.ids[:2]
+    attributes = {name: {first: "x", second: "y"} for name in ("all", "light")}
+    sliced = base.with_slices(attributes=attributes, resamples=50)
+    assert {one.by for one in sliced.slices} == {"all", "light"}
+    (pair,) = snellen.compare(sliced, base, resamples=50).comparisons
+    assert {one.by for one in pair.slices} >= {"all", "light"}

@@ -113,9 +113,7 @@ def _slice_moves(
 ) -> list[tuple[Move, ...]]:
     """For each later model, each slice's change in the first metric that the slice defines."""
     rules = cards[0].rules
-    chosen, _ = choose_attributes(
-        attributes_of(*cards), EVERY if by is None else by, _MODEST_VALUES
-    )
+    chosen, _ = choose_attributes(attributes_of(*cards), by, _MODEST_VALUES)
     parts = [part for part in partition(chosen) if by is not None or not part[2].all()]
     quick = replace(
         bootstrap, resamples=min(bootstrap.resamples, _SLICE_RESAMPLES), progress=no_progress

@@ -83,7 +83,7 @@ def _found(
     """Each name that is meant, and whether it was spelt out."""
     for name in names:
         if not known or (name != ANY and name not in known):
-            problem = f"{owner} has no {noun} {shown(name)} with a score that can be tested"
+            problem = f"{owner} has no {noun} {shown(name)} that can be tested"
             fix = suggest(name, known) if known else f"it has none at all: leave {noun} out"
             raise InputError(where, "", problem, fix, code=f"unknown_{noun}")
     return {name: name in names for name in (known if ANY in names else names)}

@@ -58,7 +58,7 @@ def add_slices(
     known = attributes_of(card)
     if table and not by:
         known = {name: known[name] for name in table.columns}
-    chosen, notices = choose_attributes(known, by or EVERY)
+    chosen, notices = choose_attributes(known, by or None)
     parts = list(partition(chosen))
     if not parts and not notices:
         message = "The samples have no values to slice by. Give your own with --attributes."
@@ -76,12 +76,15 @@ def add_slices(
 
 
 def choose_attributes(
-    known: dict[str, Labels], by: str | Sequence[str], most: int = MOST_VALUES
+    known: dict[str, Labels], by: str | Sequence[str] | None, most: int = MOST_VALUES
 ) -> tuple[dict[str, Labels], list[Notice]]:
-    """Look up attributes by name. ``"all"`` leaves out those with over `most` values."""
-    names = [by] if isinstance(by, str) else list(by)
+    """Look up attributes by name.
+
+    None takes all those with at most `most` values. So does ``"all"``, unless one has that name.
+    """
+    names = [by] if isinstance(by, str) else list(by or ())
     sizes = {name: len(values_of(labels)) for name, labels in known.items()}
-    everything = EVERY in names and EVERY not in known
+    everything = by is None or (EVERY in names and EVERY not in known)
     chosen = [find_attribute(name, known) for name in names if not (everything and name == EVERY)]
     for name in chosen:
         if sizes[name] > MOST_VALUES:
