@@ -261,3 +261,14 @@ def test_two_limits_of_one_rule_are_two_junit_cases():
     cases = ElementTree.fromstring(decision.to_junit()).iter("testcase")
     named = [(case.get("name"), case[0].tag) for case in cases]
     assert named == [("accuracy", "failure"), ("accuracy (2)", "system-out")]
+
+
+def test_two_outputs_cannot_share_a_name(cli, demo_of, saved, tmp_path):
+    files, path = demo_of("cirr")[0], tmp_path / "out"
+    for words in (
+        ("gate", *saved, "--rules", "gate.toml", "--junit", path, "--markdown", path),
+        ("score", "cirr", files.truth, *files.models["baseline"], "--samples", path, "-o", path),
+    ):
+        outcome = cli(*words)
+        assert outcome.status == 2 and "both named" in outcome.err
+    assert not path.exists()

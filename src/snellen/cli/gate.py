@@ -9,7 +9,7 @@ import click
 from snellen.cli.compare import common_option
 from snellen.cli.options import OUTPUT, json_option
 from snellen.cli.output import print_blocks, print_json, print_warnings, progress
-from snellen.cli.scoring import per_class_option, resamples_option, seed_option
+from snellen.cli.scoring import check_apart, per_class_option, resamples_option, seed_option
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "unsure": 3}
 
@@ -55,6 +55,7 @@ def command(
     from snellen.api.gate import run_gate
     from snellen.formats.atomic import check_output, write_text
 
+    check_apart(junit, markdown)
     for path in filter(None, (junit, markdown)):
         check_output(path, (base, new, rules))
     found = run_gate(base, new, rules, common, Bootstrap(resamples, seed, progress=progress))

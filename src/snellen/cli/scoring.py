@@ -72,6 +72,7 @@ class Scoring:
         from snellen.formats.atomic import check_output
 
         given = self.inputs
+        check_apart(rows, self.output)
         given.check_outputs(rows, self.output)
         for path in filter(None, (rows, self.output)):
             check_output(path, filter(None, [self.attributes]))
@@ -101,6 +102,12 @@ class Scoring:
             added = _analysis_blocks(result) if self.ci or result.slices else []
             print_blocks([*blocks(), *added, result.signature], everything=self.per_class)
         print_warnings(result.warnings)
+
+
+def check_apart(one: Path | None, other: Path | None) -> None:
+    """Refuse two outputs of one name, of which the second would replace the first."""
+    if one and other and one.resolve() == other.resolve():
+        raise click.UsageError(f"Two outputs are both named {one}. Give each its own name.")
 
 
 def _analysis_blocks(result: Result) -> list[Block]:
