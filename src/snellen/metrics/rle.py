@@ -19,8 +19,9 @@ from snellen.metrics.grouping import Index, is_first, place_in_run
 Counts: TypeAlias = NDArray[np.int64]
 Strings: TypeAlias = Sequence[str] | NDArray[Any]
 
-_BATCH_CHARACTERS = 1 << 17  # small enough for the processor's cache
-_MAX_CHARACTERS = 7  # of one number: 35 bits
+_BATCH_CHARACTERS = 1 << 19  # small enough for the processor's cache
+_MAX_CHARACTERS = 6  # of one number: 30 bits
+_MAX_RUN = 1 << 29
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -44,7 +45,17 @@ class Measures:
 
 def decode(strings: Strings) -> Runs:
     """Read run lengths. Any text is safe to pass."""
-    texts = [text or "~" for text in strings]  # an empty string is as bad as a foreign character
+    chains, bounds, well_formed = _decode(strings)
+    lengths = np.empty(chains.size, np.int64)
+    lengths[0::2], lengths[1::2] = chains
+    return Runs(lengths[: bounds[-1]], bounds, well_formed)
+
+
+def _decode(strings: Strings) -> tuple[NDArray[np.int32], Index, NDArray[np.bool_]]:
+    """As `decode`, with run i at ``[i % 2, i // 2]``: each row then sums in one quick pass."""
+    texts = strings.tolist() if isinstance(strings, np.ndarray) else strings
+    if not all(texts):  # an empty string is as bad as a foreign character
+        texts = [text or "~" for text in texts]
     ends = np.cumsum(np.fromiter(map(len, texts), np.intp, len(texts)))
     codes = np.frombuffer("".join(texts).encode("ascii", "replace"), np.uint8) - np.uint8(48)
     well_formed = codes[ends - 1] < 32
@@ -52,33 +63,38 @@ def decode(strings: Strings) -> Runs:
         well_formed[np.searchsorted(ends, np.flatnonzero(codes > 63), "right")] = False
     closing = codes < 32
     closing[ends - 1] = True
-    numbers = ((codes[closing] << 3).view(np.int8) >> 3).astype(np.int64)  # five bits, signed
+    tops = codes[closing]
+    padded = np.zeros(len(tops) + len(tops) % 2, np.uint8)
+    np.multiply(tops, 8, out=padded[: len(tops)])  # five bits, with their sign at the top
+    pairs = padded.view("<i2")
+    chains = np.stack([pairs * np.int16(256) >> 11, pairs >> 11], dtype=np.int32)
 
     opening = np.flatnonzero(~closing)
     owner = opening - np.arange(len(opening))
     place = place_in_run(owner)
     well_formed[np.searchsorted(ends, opening[place >= _MAX_CHARACTERS - 1], "right")] = False
-    first = np.flatnonzero(is_first(owner))
-    shift = 5 * np.minimum(place, _MAX_CHARACTERS)
-    low = np.add.reduceat((codes[opening] & 31).astype(np.int64) << shift, first)
-    longer = owner[first]
-    numbers[longer] = (numbers[longer] << (np.maximum.reduceat(shift, first) + 5)) + low
+    cell = (owner & 1) * chains.shape[1] + (owner >> 1)
+    numbers, digits = chains.reshape(-1), codes[opening] & 31
+    for rank in range(min(int(place.max(initial=-1)), _MAX_CHARACTERS), -1, -1):
+        rows = np.flatnonzero(place == rank)
+        numbers[cell[rows]] = numbers[cell[rows]] << 5 | digits[rows]
 
     bounds = np.concatenate([[0], ends - np.searchsorted(opening, ends)])
-    _undo_differences(numbers, bounds)
-    if numbers.min(initial=0) < 0:
-        well_formed[np.searchsorted(bounds, np.flatnonzero(numbers < 0), "right") - 1] = False
-    return Runs(numbers, bounds, well_formed)
+    _undo_differences(chains, bounds)
+    if chains.view(np.uint32).max(initial=0) >= _MAX_RUN:  # which a negative run is, too
+        runs = np.flatnonzero(chains.view(np.uint32).T.ravel()[: bounds[-1]] >= _MAX_RUN)
+        well_formed[np.searchsorted(bounds, runs, "right") - 1] = False
+    return chains, bounds, well_formed
 
 
-def _undo_differences(numbers: Counts, bounds: Index) -> None:
-    """Sum every other number in place, starting afresh at each mask's first three."""
+def _undo_differences(chains: NDArray[np.int32], bounds: Index) -> None:
+    """Sum each row in place, starting afresh at each mask's first three runs and at the end."""
     fresh = bounds[:-1, None] + np.arange(3)
-    fresh = fresh[fresh < bounds[1:, None]]
-    for parity in (0, 1):
-        chain, starts = numbers[parity::2], fresh[fresh & 1 == parity] >> 1
-        chain[starts[1:]] -= np.add.reduceat(chain, starts)[:-1]
-        np.cumsum(chain, out=chain)
+    fresh = np.append(fresh[fresh < bounds[1:, None]], np.arange(bounds[-1], chains.size))
+    for parity, chain in enumerate(chains):
+        starts = fresh[fresh & 1 == parity] >> 1
+        chain[starts[1:]] -= np.add.reduceat(chain, starts, dtype=np.int32)[:-1]
+        np.cumsum(chain, dtype=np.int32, out=chain)
 
 
 def measure(strings: Strings, pixels: Counts) -> Measures:
@@ -86,21 +102,24 @@ def measure(strings: Strings, pixels: Counts) -> Measures:
     valid = np.zeros(len(strings), np.bool_)
     area, start, stop = np.zeros((3, len(strings)), np.int64)
     for rows in _batches(strings):
-        runs = decode(strings[rows])
-        background, area[rows] = _alternating_sums(runs.lengths, runs.bounds)
-        valid[rows] = runs.well_formed & (background + area[rows] == pixels[rows])
-        start[rows] = runs.lengths[runs.bounds[:-1]]
-        stop[rows] = pixels[rows] - runs.lengths[runs.bounds[1:] - 1] * (np.diff(runs.bounds) & 1)
+        chains, bounds, well_formed = _decode(strings[rows])
+        background, area[rows] = _alternating_sums(chains.astype(np.int64), bounds)
+        valid[rows] = well_formed & (background + area[rows] == pixels[rows])
+        first, last = bounds[:-1], bounds[1:] - 1
+        start[rows] = chains[first & 1, first >> 1]
+        stop[rows] = pixels[rows] - chains[last & 1, last >> 1] * (np.diff(bounds) & 1)
     return Measures(valid, area, start, stop)
 
 
-def _alternating_sums(values: NDArray[Any], bounds: Index) -> tuple[NDArray[Any], NDArray[Any]]:
+def _alternating_sums(
+    chains: Sequence[NDArray[Any]] | NDArray[Any], bounds: Index
+) -> tuple[NDArray[Any], NDArray[Any]]:
     """For each mask, the sums of its values at even places and at odd places."""
-    sums = np.zeros((2, len(bounds) - 1), values.dtype)
-    for parity in (0, 1):
+    sums = np.zeros((2, len(bounds) - 1), chains[0].dtype)
+    for parity, chain in enumerate(chains):
         halved = (bounds + 1 - parity) >> 1
-        some = np.flatnonzero(np.diff(halved))
-        sums[parity, some] = np.add.reduceat(values[parity::2], halved[some])
+        some = np.flatnonzero(halved[1:] > halved[:-1])
+        sums[parity, some] = np.add.reduceat(chain, halved[some])
     odd_start = bounds[:-1] & 1 == 1
     return np.where(odd_start, sums[1], sums[0]), np.where(odd_start, sums[0], sums[1])
 
@@ -117,7 +136,8 @@ def intersections(a: Strings, b: Strings) -> Counts:
         )
         filled = np.cumsum(theirs.lengths * (place & 1))
         covered = np.interp(np.cumsum(ours.lengths), np.cumsum(theirs.lengths), filled)
-        shared[rows] = _alternating_sums(np.diff(covered, prepend=0), ours.bounds)[1]
+        inside = np.diff(covered, prepend=0)
+        shared[rows] = _alternating_sums([inside[0::2], inside[1::2]], ours.bounds)[1]
     return shared
 
 
