@@ -15,7 +15,6 @@ from alembic.runtime.migration import MigrationContext
 from snellen.server import submissions
 from snellen.server.config import read_config
 from snellen.server.database import Database
-from snellen.server.serving import review
 from snellen.server.starter import preset
 from snellen.server.tables import Row
 from tests.paths import CASES
@@ -78,12 +77,6 @@ def test_a_database_that_does_not_answer_is_named_without_its_password(cli, tmp_
     outcome = cli("admin", "entries", config, "--json")
     assert (outcome.status, outcome.codes) == (4, ["no_database"])
     assert "hunter2" not in outcome.err
-
-
-def test_risky_settings_are_warned_of(open_lab, tmp_path):
-    keys = f'[captcha]\nsitekey = "x"\nsecret = "0x{"0" * 40}"'
-    site = open_lab(write_site(tmp_path, tables=keys)).site
-    assert [one.code for one in review(site, "0.0.0.0")] == ["captcha_test_keys", "no_tls"]
 
 
 def test_help_and_submit_need_no_server_library(tmp_path):

@@ -33,6 +33,7 @@ def command(
     from snellen.server import serving
     from snellen.server.config import ServerConfig, read_config
     from snellen.server.demo import Demo
+    from snellen.server.review import review
 
     server = read_config(config).server if config else ServerConfig()
     host = host or server.host
@@ -41,7 +42,7 @@ def command(
         address, welcome = serving.address_of(listener), ""
         if config:
             site = replace(stack.enter_context(opened(config)), address=address)
-            print_warnings(serving.review(site, host))
+            print_warnings(review(site, host))
         else:
             note("Making synthetic boards and entries...")
             example = Demo(Path(stack.enter_context(TemporaryDirectory(prefix="snellen-"))))

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from snellen.cli.hosting import config_argument, opened
+from snellen.cli.output import print_warnings
 
 
 @click.command("worker")
@@ -21,6 +22,8 @@ def command(config: Path, jobs: int) -> None:
     moment: another takes over its job.
     """
     with opened(config) as site:
+        from snellen.server.review import review_labels
         from snellen.server.worker import work
 
+        print_warnings(review_labels(site))
         work(site, jobs, lambda: click.echo(f"Scoring for {', '.join(site.queued_boards)}"))

@@ -8,9 +8,7 @@ from collections.abc import Callable
 
 import uvicorn
 
-from snellen.clients.captcha import TEST_SECRET
-from snellen.core.errors import InputError, Notice
-from snellen.server.boards import require_files
+from snellen.core.errors import InputError
 from snellen.server.site import Site
 from snellen.server.web.app import make_app
 from snellen.server.worker import on_signal, prepare, working
@@ -64,24 +62,3 @@ def serve(site: Site, listener: socket.socket, workers: int, ready: Callable[[],
     with working(site, 0 if idle else workers):
         ready()
         server.run([listener])
-
-
-def review(site: Site, host: str) -> list[Notice]:
-    """Refuse a setup that cannot work, and say what is risky in one that can."""
-    require_files(site.boards)
-    config, notices = site.config, []
-    if config.captcha and not config.captcha_secret:
-        fix = "set SNELLEN_CAPTCHA_SECRET, or `secret` under [captcha]"
-        raise InputError("[captcha]", "", "has no secret", fix, code="bad_config")
-    if config.captcha and config.captcha_secret == TEST_SECRET:
-        notices.append(Notice("captcha_test_keys", "hCaptcha's test keys let every robot in."))
-    if host not in ("127.0.0.1", "::1", "localhost") and not site.url.startswith("https:"):
-        message = "Passwords and tokens will cross the network in the clear. Use a TLS proxy."
-        notices.append(Notice("no_tls", message))
-    if config.server.public_url and not config.server.trusted_proxies:
-        message = "Without `trusted_proxies`, all who come through a proxy share one rate limit."
-        notices.append(Notice("no_trusted_proxy", message))
-    if spelt_out := [board.id for board in site.boards.values() if board.public == board.truth]:
-        message = f"`public` is `truth` on {', '.join(spelt_out)}, so refusals may quote labels."
-        notices.append(Notice("labels_as_public", message))
-    return notices

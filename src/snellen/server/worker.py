@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from sqlalchemy.exc import SQLAlchemyError
 
 from snellen.server import jobs, status
-from snellen.server.boards import Board, require_files
+from snellen.server.boards import Board
 from snellen.server.sandbox import score_in_child
 from snellen.server.scoring import Task, UploadedFile, Verdict, our_fault
 from snellen.server.site import Site
@@ -143,8 +143,7 @@ def work(site: Site, count: int, ready: Callable[[], None]) -> None:
 
 
 def prepare(site: Site) -> None:
-    """Find and hash the labels before any job or request needs them, and start the log."""
-    require_files(site.boards)
+    """Hash the labels before any job or request needs them, and start the log."""
     status.site_bundle(site)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     _log.setLevel(logging.INFO)

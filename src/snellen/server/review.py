@@ -1,0 +1,97 @@
+"""Checks at start-up: refuse a setup that cannot work, and say what is risky in one that can."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from sqlalchemy import select
+
+from snellen.clients.captcha import TEST_SECRET
+from snellen.core.context import Context
+from snellen.core.errors import Faults, InputError, Notice
+from snellen.core.source import Source
+from snellen.server.boards import Board, require_files
+from snellen.server.site import Site
+from snellen.server.tables import Submission
+
+_BRING_LABELS = "set `truth` to the files with the labels; those without are `public`"
+
+
+def review(site: Site, host: str) -> list[Notice]:
+    """Check a server that will listen on `host`."""
+    return [*_exposure(site, host), *review_labels(site), *_unequal_rules(site), *_stranded(site)]
+
+
+def review_labels(site: Site) -> list[Notice]:
+    """Read each set of labels once, so that no sender is the first to learn of a fault in it."""
+    require_files(site.boards)
+    notices = []
+    with Faults() as faults:
+        for board, *_ in _by_labels(site):
+            rules, truth, context = board.rules, Source.of(board.truth, "truth"), Context()
+            try:
+                rules.read_truth(truth, rules.options.parse(board.options), context)
+            except InputError as error:
+                faults.absorb(error)
+            for notice in context.warnings:
+                message = f"board {board.id}: {notice.message}"
+                if notice.code == "no_labels":
+                    faults.add("", "", message, _BRING_LABELS, code=notice.code)
+                notices.append(Notice(notice.code, message))
+    return notices
+
+
+def _by_labels(site: Site) -> list[list[Board]]:
+    groups: dict[object, list[Board]] = {}
+    for board in site.boards.values():
+        key = (board.rules.name, board.truth.resolve(), repr(sorted(board.options.items())))
+        groups.setdefault(key, []).append(board)
+    return list(groups.values())
+
+
+def _exposure(site: Site, host: str) -> Iterator[Notice]:
+    config = site.config
+    if config.captcha and not config.captcha_secret:
+        fix = "set SNELLEN_CAPTCHA_SECRET, or `secret` under [captcha]"
+        raise InputError("[captcha]", "", "has no secret", fix, code="bad_config")
+    if config.captcha and config.captcha_secret == TEST_SECRET:
+        yield Notice("captcha_test_keys", "hCaptcha's test keys let every robot in.")
+    if host not in ("127.0.0.1", "::1", "localhost") and not site.url.startswith("https:"):
+        message = "Passwords and tokens will cross the network in the clear. Use a TLS proxy."
+        yield Notice("no_tls", message)
+    if config.server.public_url and not config.server.trusted_proxies:
+        message = "Without `trusted_proxies`, all who come through a proxy share one rate limit."
+        yield Notice("no_trusted_proxy", message)
+    if spelt_out := [board.id for board in site.boards.values() if board.public == board.truth]:
+        message = f"`public` is `truth` on {', '.join(spelt_out)}, so refusals may quote labels."
+        yield Notice("labels_as_public", message)
+
+
+def _unequal_rules(site: Site) -> Iterator[Notice]:
+    for boards in _by_labels(site):
+        if len(set(map(_guards, boards))) > 1:
+            message = (
+                f"{', '.join(board.id for board in boards)} have the same labels, so a score that "
+                "one rations or hides can be had from another. Give their quotas one `pool`, and "
+                "give them the same `private_results` and `held_out`."
+            )
+            yield Notice("unequal_rules", message)
+
+
+def _guards(board: Board) -> tuple[object, ...]:
+    config = board.config
+    quotas = (config.public_quota, config.submission_quota)
+    pools = (quota and (quota.pool or board.id) for quota in quotas)
+    return config.private_results, config.held_out, *pools
+
+
+def _stranded(site: Site) -> Iterator[Notice]:
+    elsewhere = select(Submission.board).where(Submission.board.not_in(site.queued_boards))
+    with site.database.read() as session:
+        boards = sorted(session.scalars(elsewhere.distinct()))
+    if boards:
+        message = (
+            f"The database has submissions to {', '.join(boards)}. They are neither scored nor "
+            "shown until a board that keeps entries has that `id` again."
+        )
+        yield Notice("stranded_entries", message)

@@ -1,0 +1,49 @@
+"""What a server refuses, and warns of, as it starts."""
+
+import pytest
+
+from snellen.server.review import review
+from tests.paths import CASES
+from tests.server.hosting import MARKER, WEEKLY, write_site
+
+OWN_QUOTA = "public_quota = { count = 1, hours = 168 }"
+HELD_OUT = 'held_out = { share = 0.5, seed = "a secret of some length" }'
+
+
+@pytest.fixture
+def warned(open_lab, tmp_path):
+    def start(host="127.0.0.1", tables="", **boards):
+        site = open_lab(write_site(tmp_path, tables=tables, boards=boards)).site
+        return [notice.code for notice in review(site, host)]
+
+    return start
+
+
+def test_risky_settings_are_warned_of(warned):
+    keys = f'[captcha]\nsitekey = "x"\nsecret = "0x{"0" * 40}"'
+    assert warned("0.0.0.0", keys, only="") == ["captcha_test_keys", "no_tls"]
+
+
+def test_boards_with_one_set_of_labels_should_guard_it_alike(warned):
+    assert warned(a="", b="retention = false") == warned(a=WEEKLY, b=WEEKLY) == []
+    for first, second in [(WEEKLY, "retention = false"), (OWN_QUOTA, OWN_QUOTA), (HELD_OUT, "")]:
+        assert warned(a=first, b=second) == ["unequal_rules"]
+
+
+def test_entries_of_a_renamed_board_are_warned_of(lab, ada, make_lab):
+    ada.send("open")
+    for boards, expected in [({"open": ""}, []), ({"renamed": ""}, ["stranded_entries"])]:
+        site = make_lab(boards=boards).site
+        assert [notice.code for notice in review(site, "127.0.0.1")] == expected
+
+
+@pytest.mark.parametrize("words", [("serve", "--port", 0), ("worker",)])
+def test_labels_that_cannot_score_stop_the_start(words, cli, tmp_path):
+    config = write_site(tmp_path)
+    (tmp_path / f"labels-{MARKER}.json").write_text('{"q0": ')
+    broken = cli(*words, config)
+    assert (broken.status, broken.err.count(f"labels-{MARKER}.json")) == (2, 1)
+    board = f"id = 'b'\nbenchmark = 'cirr'\ntruth = '{CASES / 'cirr' / 'data'}'"
+    config.write_text(f"[[boards]]\n{board}\noptions = {{ split = 'test1' }}")
+    unlabelled = cli(*words, config)
+    assert (unlabelled.status, "has no labels" in unlabelled.err) == (2, True)
