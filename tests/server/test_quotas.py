@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 
 from snellen.server import jobs, submissions
 from snellen.server.tables import Charge
-from tests.server.hosting import ANONYMOUS, answers, codes
+from tests.server.hosting import ANONYMOUS, answers, codes, csrf
 
 ROOMY = "[limits]\npending_per_account = 50\nattempts = 1"
 
@@ -138,3 +138,15 @@ def test_anonymity_needs_its_three_fields_and_only_the_owner_ends_it(lab, ada):
     assert lab.person("bob").act(entry, "reveal").status_code == 404
     ada.act(entry, "reveal")
     assert lab.names("test") == ["Net"]
+
+
+def test_a_papers_details_without_the_flag_never_publish_the_names(lab, ada):
+    paper = {key: value for key, value in ANONYMOUS.items() if key != "anonymous"}
+    assert codes(ada.send(public="true", **paper)) == ["missing_anonymous"]
+    entry = ada.enter()
+    assert codes(ada.act(entry, "publish", **paper)) == ["missing_anonymous"]
+    assert lab.names() == []
+    page = f"/submissions/{entry}"
+    assert 'type="hidden" name="anonymous" value=""' in ada.web.get(page).text
+    ada.web.post(f"{page}/publish", data={"csrf": csrf(ada.web), "anonymous": "", **paper})
+    assert lab.names() == ["model"]  # a browser whose box was ticked, filled in and unticked

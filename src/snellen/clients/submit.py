@@ -23,6 +23,7 @@ _FIXES = {
     "token_required": "set SNELLEN_TOKEN to it",
     "not_found": "use the board's id, as it stands in the address of its page",
     "missing_declaration": "add --agree, if it is true",
+    "missing_anonymous": "add --anonymous, or leave out --venue, --paper-id and --reveal-on",
     "bad_email": "add --email",
     "quota_exceeded": "submit again then; without --public, a public quota does not apply",
     "rate_limited": "wait until then",

@@ -89,7 +89,9 @@ class Demo:
                 upload.begin(name)
                 upload.write(content)
                 upload.end()
-            values = {"description": _ABOUT, "agree": "yes", "reveal_on": reveal_on} | form
+            values = {"description": _ABOUT, "agree": "yes"} | form
+            if "anonymous" in form:
+                values["reveal_on"] = reveal_on
             submissions.accept(site, board, owner or visitor, values, upload)
 
     def _upload(self, board: Board, model: str) -> Mapping[str, bytes]:

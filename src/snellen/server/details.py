@@ -80,6 +80,10 @@ class Fields:
 
     def anonymity(self, board: BoardConfig, today: date) -> Anonymity | None:
         """The three fields that an anonymous entry needs, if `anonymous` is ticked."""
+        has_paper = any(map(self._values.get, Anonymity.__struct_fields__))
+        if has_paper and "anonymous" not in self._values:  # names, once shown, stay known
+            message = "The paper's details are given, but not whether the entry is `anonymous`."
+            self.complain("missing_anonymous", message)
         if not self.flag("anonymous"):
             return None
         if not board.allow_anonymous:

@@ -33,7 +33,7 @@ async def read_fields(request: Request) -> dict[str, str]:
     too_long = RefusedError(413, "too_large", "The form's text is too long.")
     body = b"".join([chunk async for chunk in _chunks(request, _FIELD_BYTES, too_long)])
     if not request.headers.get("content-type", "").startswith("application/json"):
-        return dict(parse_qsl(body.decode(errors="replace")))
+        return dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
     try:
         given = msgspec.json.decode(body or b"{}", type=dict[str, str | bool | int | None])
     except (msgspec.DecodeError, UnicodeError) as error:
