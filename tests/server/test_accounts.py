@@ -135,3 +135,17 @@ def test_forwarded_addresses_count_only_behind_a_trusted_proxy(make_lab):
 def test_cookies_are_secure_behind_tls(make_lab):
     lab = make_lab('public_url = "https://eval.example.org"')
     assert "Secure" in lab.visitor.get("/login").headers["set-cookie"]
+
+
+def test_an_ipv6_sender_cannot_evade_a_limit_within_its_network(make_lab):
+    app = make_lab(tables="[limits]\nrequests_per_minute = 1").app
+    expected = {
+        "2001:db8::1": 200,
+        "2001:db8::2": 429,
+        "2001:db8:0:1::1": 200,
+        "::ffff:192.0.2.1": 200,
+        "::ffff:192.0.2.2": 200,
+        "192.0.2.2": 429,
+    }
+    clients = {address: TestClient(app, client=(address, 1)) for address in expected}
+    assert {k: one.get("/api/v1/boards").status_code for k, one in clients.items()} == expected

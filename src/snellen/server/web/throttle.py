@@ -8,6 +8,7 @@ import threading
 from collections import OrderedDict, deque
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from ipaddress import IPv6Address, IPv6Network
 
 from snellen.server.refusal import RefusedError
 
@@ -44,9 +45,8 @@ class Throttle:
                 acts.pop()
 
     def _digest(self, key: str) -> bytes:
-        return hashlib.blake2b(
-            key.encode(errors="replace"), digest_size=16, key=self._salt
-        ).digest()
+        sender = _sender(key).encode(errors="replace")
+        return hashlib.blake2b(sender, digest_size=16, key=self._salt).digest()
 
     def _forget(self, before: datetime) -> None:
         while self._acts:
@@ -54,3 +54,12 @@ class Throttle:
             if oldest and oldest[-1] > before and len(self._acts) < _MAX_KEYS:
                 return
             self._acts.popitem(last=False)
+
+
+def _sender(key: str) -> str:
+    """An IPv6 address counts as its /64, since one subscriber holds all of that."""
+    try:
+        address = IPv6Address(key)
+    except ValueError:
+        return key
+    return str(address.ipv4_mapped or IPv6Network((int(address), 64), strict=False))
