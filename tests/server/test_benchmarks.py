@@ -119,3 +119,18 @@ def test_the_demo_serves_every_benchmark():
                 assert not board["retention"] or [row["rank"] for row in table["rows"]] == [1, 2, 3]
             assert {one["state"] for one in client.get("/api/v1/submissions").json()} == {"scored"}
     assert process.returncode == 0
+
+
+def test_columns_may_be_named_as_pages_show_them(open_lab, tmp_path):
+    demo = find_benchmark("grit").demo(tmp_path, 0)
+    keys = {"truth": demo.truth, "options": dict(demo.options), "columns": ["overall"]}
+    lab = host(open_lab, tmp_path, "grit", **keys)
+    lab.person("ada").enter("b", demo.models["improved"][0].read_bytes(), public="true")
+    table = lab.board("b", sort="overall")
+    assert (table["ranked_by"], table["rows"][0]["rank"]) == ("overall.mean", 1)
+
+
+def test_the_form_gives_a_check_with_the_boards_options(open_lab, tmp_path):
+    keys = {"truth": CASES / "cirr" / "data", "options": {"split": "test1"}, "retention": False}
+    page = host(open_lab, tmp_path, "cirr", **keys).visitor.get("/boards/b").text
+    assert "snellen check cirr DATA FILE --split test1</pre>" in page

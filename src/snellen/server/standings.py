@@ -57,7 +57,7 @@ class Standings:
         self._filterable = without_companions(self.names)
         facts = (fact for scores in every for fact in scores.bare.facts.items())
         self.facts = list(dict.fromkeys(key for key, value in facts if not isinstance(value, str)))
-        self.columns = list(board.config.columns) or _fullest_headline(every)
+        self.columns = list(map(self._in_full, board.config.columns)) or _fullest_headline(every)
         self.ranked_by = self.columns[0] if self.columns else None
         self._places = self._rank(self.ranked_by) if self.ranked_by else {}
 
@@ -104,10 +104,13 @@ class Standings:
         )
         return "asc" if rising else "desc"
 
+    def _in_full(self, name: str) -> str:
+        """Pages show ``x.mean`` as ``x``, so that is what people write."""
+        return name + MEAN if name not in self.names and name + MEAN in self.names else name
+
     def _sortable(self, name: str) -> str:
-        for candidate in (name, name + MEAN):
-            if candidate in (*self.columns, *self.facts, *self.names):
-                return candidate
+        if (full := self._in_full(name)) in (*self.columns, *self.facts, *self.names):
+            return full
         raise RefusedError(400, "unknown_metric", "No public entry has the metric to sort by.")
 
     def _sorted(self, name: str | None, order: Order) -> list[tuple[Disclosure, Scores]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Mapping
 from datetime import datetime
 from functools import cache
@@ -12,8 +13,10 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
+from snellen.clients.uploads import shared_options
 from snellen.core.version import __version__
 from snellen.server import quotas, status
+from snellen.server.boards import Board
 from snellen.server.site import Site
 from snellen.server.visibility import MEAN, ScoresView, without_companions
 
@@ -47,6 +50,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals.update(version=__version__, quota=quotas.describe, link=_link, query=_query)
     environment.filters.update(
+        check_command=_check_command,
         estimate=_estimate,
         label=_label,
         plain=_plain,
@@ -65,6 +69,18 @@ def _link(context: jinja2.runtime.Context, path: str) -> str:
 
 def _query(**parameters: object) -> str:
     return "?" + urlencode({key: value for key, value in parameters.items() if value})
+
+
+def _check_command(board: Board) -> str:
+    """The command that makes a board's checks on the sender's machine."""
+    words = ["snellen", "check", board.rules.name, "DATA", "FILE"]
+    for key, value in shared_options(board.rules, board.options).items():
+        flag = "--" + key.replace("_", "-")
+        if value is True:
+            words.append(flag)
+        elif value is not False:
+            words += [flag, ",".join(map(str, value)) if isinstance(value, list) else str(value)]
+    return shlex.join(words)
 
 
 def _estimate(scores: ScoresView, name: str, digits: int) -> Markup:
