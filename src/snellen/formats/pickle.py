@@ -10,12 +10,14 @@ import io
 import pickle
 import struct
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 from snellen.core.errors import InputError, shown
 from snellen.core.source import Source
 from snellen.formats.files import read_bytes, too_large
 from snellen.formats.json import paused_gc
 from snellen.formats.pickle_scan import check_opcodes
+from snellen.formats.pickle_tables import Lifted
 from snellen.formats.pickle_values import Builder, Named
 
 _STARTS = (b"\x80", b"(lp", b"(dp", b"]q", b"}q", b"ccollections\n")  # protocols 2 to 5, 0 and 1
@@ -38,18 +40,31 @@ def is_pickle(head: bytes) -> bool:
 
 
 def read_pickle(
-    source: Source, extra: Mapping[tuple[str, str], Callable[[], object]] | None = None
+    source: Source,
+    extra: Mapping[tuple[str, str], Callable[[], object]] | None = None,
+    *,
+    tables: bool = False,
 ) -> object:
     """Read a pickle, gzipped or not. `extra` allows more names, each a maker of an empty object.
 
     The result may hold one object many times, or hold itself: walk it to a fixed depth only.
+    With `tables`, a list of small dicts of numbers may come as a `Table`, which is much faster.
     """
     if source.upload:
         fix = "send it with `snellen submit`, which converts it to JSON"
         problem = "is a pickle, and a server never opens one"
         raise InputError(source, "", problem, fix, code="pickle_upload")
     data = read_bytes(source)
-    names = Builder(len(data)).names() | {name: Named(make) for name, make in (extra or {}).items()}
+    more = {name: Named(make) for name, make in (extra or {}).items()}
+    if tables and (lifted := Lifted(data)).data:
+        with suppress(InputError):  # the file itself says best what is wrong with it
+            value = _load(source, lifted.data, Builder(len(data)).names() | more | lifted.names())
+            if lifted.is_faithful():
+                return value
+    return _load(source, data, Builder(len(data)).names() | more)
+
+
+def _load(source: Source, data: bytes, names: Mapping[tuple[str, str], Named]) -> object:
     try:
         if data[check_opcodes(data) :].strip():
             problem = "has more data after its first pickle, as torch.save and repeated dumps write"

@@ -65,11 +65,13 @@ def _plain_run(data: bytes) -> re.Pattern[bytes]:
         rb"%b(?:%b|)" % (real, real * 3),
         rb"\x8c(?:%b)(?:\x94%b|)" % (short, real),
         rb"\((?:(?:%b|%b){1,8}t|)" % (real, whole),
+        rb"\x94\x94+",
         rb"[}\]\x94)NeuasRb\x88\x89\x93]",
         rb"r%b" % index,
         rb"%b(?:\x85|%b(?:\x86|%b\x87)|)" % (whole, whole, whole),
         rb"[jJ]....|[q\x80].|\x95........",
         rb"[\x85\x86\x87t](?:\x94|q.|r%b)?[Rb]" % index,
+        rb"c[\w.]+\n\w+\n|0",
         rb"[CU](?:%b)" % short,
         rb"[XB](?:%b)" % long,
         rb"",  # before Python 3.11.5, a possessive loop ends in the wrong place if a turn fails

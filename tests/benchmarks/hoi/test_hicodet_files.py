@@ -259,3 +259,35 @@ def test_damaged_records_end_in_a_result_or_an_input_error(files):
 def test_damaged_pickles_end_in_a_result_or_an_input_error(data):
     with suppress(snellen.InputError):
         assert 0 <= score(data).metrics["map"] <= 1
+
+
+def outcome(predictions):
+    try:
+        return score(predictions).metrics
+    except snellen.InputError as error:
+        return [(fault.code, fault.problem) for fault in error.faults]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda records: None,
+        lambda records: records[2].update(predictions=[]),
+        lambda records: records[1]["predictions"][0].update(bbox=[1, 2, 30, 40]),
+        lambda records: records[1]["predictions"][0].update(bbox=[1.0, 2.0, 3.0]),
+        lambda records: records[1]["predictions"][0].update(category_id="0\n"),
+        lambda records: records[1]["hoi_prediction"][0].update(subject_id=300),
+        lambda records: records[1]["hoi_prediction"][0].update(score=float("nan")),
+        lambda records: records[1]["hoi_prediction"][0].update(note=1),
+        lambda records: records[1]["hoi_prediction"][0].pop("score"),
+        lambda records: [box["bbox"].pop() for one in records for box in one["predictions"]],
+        lambda records: [box.update(bbox=1.5) for one in records for box in one["predictions"]],
+    ],
+)
+def test_a_pickle_read_as_tables_gives_what_its_records_give(change, tmp_path):
+    records = json.loads(json.dumps(loaded("hico-200", "preds_all.pkl")))
+    names = [record["filename"] for record in loaded(CASE, "preds_all.pkl")]
+    records = [one | {"filename": name} for one, name in zip(records, names, strict=False)]
+    change(records)
+    (tmp_path / "tables.pkl").write_bytes(pickle.dumps(records, 4))
+    assert outcome(tmp_path / "tables.pkl") == outcome(records)

@@ -23,6 +23,7 @@ from snellen.core.errors import shown
 from snellen.formats.coco_entries import float_column
 from snellen.formats.coco_instances import Blame
 from snellen.formats.files import too_large
+from snellen.formats.pickle_tables import Table, stacked
 from snellen.formats.values import as_array, as_float
 from snellen.metrics.grouping import Index
 
@@ -31,6 +32,7 @@ LARGEST = 1e9  # no coordinate or score comes near, and products of it fit in fl
 _FREE_REPEATS = 200_000
 _SWEPT_VALUES = 8192
 _BOX = "give it as [x1, y1, x2, y2] in pixels"
+_LISTS = (list, tuple, Table)
 _UNFIT = (struct.error, TypeError, ValueError, OverflowError)
 
 
@@ -89,7 +91,9 @@ class Fields:
 
     def only(self, keep: Flags) -> Self:
         """The marked records, still named by their places among all."""
-        return type(self)(list(compress(self.rows, keep.tolist())), narrowed(self.blame, keep))
+        rows = list(compress(self.rows, keep.tolist()))
+        ready = {key: column[keep] for key, column in self._ready.items()}
+        return type(self)(rows, narrowed(self.blame, keep), _ready=ready)
 
     def numbers(self, key: str, width: int = 0) -> Numbers:
         """A finite number from each record, or `width` of them."""
@@ -139,11 +143,19 @@ class Fields:
         )
         return numbers
 
-    def nested(self, key: str) -> tuple[Fields, Index]:
-        """The dicts in each record's list, and how many each record has."""
+    def nested(self, key: str, box_key: str = "") -> tuple[Fields, Index]:
+        """The dicts in each record's list, and how many each record has.
+
+        Tables stay columns if their values are numbers, and four of them under `box_key`.
+        """
         lists = self._lists(key)
         counts = np.fromiter(map(len, lists), np.intp, len(lists))
-        return Fields.of(_joined(lists), self.inside(key, counts)), counts
+        blame = self.inside(key, counts)
+        if columns := _table_columns(lists, counts, box_key, blame):
+            return Fields(
+                [dict.fromkeys(columns)] * int(counts.sum()), blame, _ready=columns
+            ), counts
+        return Fields.of(_joined(map(_dicts, lists)), blame), counts
 
     def arrays(self, key: str, width: int = 0) -> tuple[Numbers, Index]:
         """The rows of each record's array, unchecked for NaN, and how many each record has."""
@@ -154,7 +166,7 @@ class Fields:
         if filled and all(_is_numeric(one, shape) for one in filled):
             return np.concatenate(filled, dtype=np.float64), counts
         inner = replace(self, blame=self.inside(key, counts))
-        return inner._convert(_joined(filled), key, width)[0], counts
+        return inner._convert(_joined(map(_dicts, filled)), key, width)[0], counts
 
     def inside(self, key: str, counts: Index) -> Blame:
         """Name the items of all records' lists, as ``image a.jpg, predictions[3]``."""
@@ -168,7 +180,7 @@ class Fields:
 
     def _lists(self, key: str) -> list[Any]:
         values = [as_array(one) if hasattr(one, "shape") else one for one in self.get(key)]
-        fit = [isinstance(one, list | tuple) or getattr(one, "ndim", 0) > 0 for one in values]
+        fit = [isinstance(one, _LISTS) or getattr(one, "ndim", 0) > 0 for one in values]
         self.blame.add(
             ~np.array(fit, np.bool_),
             lambda row: _lacks(key, values[row], "a list"),
@@ -214,6 +226,35 @@ def brief(value: object) -> str:
     if value is None or isinstance(value, str | float | int | np.ndarray | np.generic):
         return shown(value)
     return "a nested list" if isinstance(value, list | tuple) else f"a {type(value).__name__}"
+
+
+def _dicts(one: Any) -> Any:
+    return one.dicts() if isinstance(one, Table) else one
+
+
+def _table_columns(
+    lists: list[Any], counts: Index, box_key: str, blame: Blame
+) -> dict[str, Numbers]:
+    """The columns of lists among which are tables; none unless every dict is like theirs."""
+    first = next((one for one in lists if isinstance(one, Table)), None)
+    if first is None:
+        return {}
+    kind = (first.keys, first.layout)
+    alike = [isinstance(one, Table) and (one.keys, one.layout) == kind for one in lists]
+    lifted = stacked(list(compress(lists, alike)))
+    rows = _joined(_dicts(one) for one, same in zip(lists, alike, strict=True) if not same)
+    if any(one.shape[1:] != ((4,) if key == box_key else ()) for key, one in lifted.items()):
+        return {}
+    if set(map(type, rows)) - {dict} or set(map(len, rows)) - {len(lifted)}:
+        return {}
+    scalars, boxes = [key for key in lifted if key != box_key], [box_key] * (box_key in lifted)
+    rest = Fields(rows, blame, plain=True).preloaded(scalars, boxes)._ready
+    marks = np.repeat(alike, counts)
+    columns = {key: np.empty((len(marks), *one.shape[1:])) for key, one in rest.items()}
+    places, others = np.flatnonzero(marks), np.flatnonzero(~marks)
+    for key, column in columns.items():
+        column[places], column[others] = lifted[key], rest[key]
+    return columns
 
 
 def _lacks(key: str, value: object, what: str) -> str:

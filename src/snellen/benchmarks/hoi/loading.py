@@ -80,13 +80,16 @@ def beside(given: Source, chosen: Source, patterns: Sequence[str]) -> Source | N
     return None
 
 
-def load(source: Source) -> object:
-    """Read a pickle, JSON, JSON Lines or CDN's printed results. A loaded object stays as it is."""
+def load(source: Source, *, tables: bool = False) -> object:
+    """Read a pickle, JSON, JSON Lines or CDN's printed results. A loaded object stays as it is.
+
+    `tables` is for callers that read every list of dicts with `Fields.nested`.
+    """
     if source.is_loaded:
         return source.value
     head = read_head(source, 16)
     if is_pickle(head):
-        return read_pickle(source, _RECORD_CLASSES)
+        return read_pickle(source, _RECORD_CLASSES, tables=tables)
     if head.startswith(b"MATLAB"):
         fix = "give test_hico.json or instances_test2015.json, and predictions as in docs/hoi.md"
         raise InputError(source, "", "is a MATLAB file", fix, code="wrong_format")

@@ -49,7 +49,7 @@ def is_ppdm(records: Fields) -> bool:
 
 def read_indexed(records: Fields, box_key: str, triplet_key: str, *, scored: bool) -> Listing:
     """Read lists of boxes, and triplets whose `subject_id` and `object_id` index them."""
-    boxes, box_counts = records.nested(box_key)
+    boxes, box_counts = records.nested(box_key, "bbox")
     triplets, counts = records.nested(triplet_key)
     if scored and (counts[box_counts == 0] > 0).any():  # such an image counts as having none
         triplets = triplets.only(np.repeat(box_counts > 0, counts))

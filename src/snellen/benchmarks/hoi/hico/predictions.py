@@ -83,7 +83,7 @@ def _read(given: Source, options: HicoOptions) -> _File:
 
 def _parse(source: Source, options: HicoOptions) -> _File:
     with Faults() as faults:
-        loaded = load(source)
+        loaded = load(source, tables=True)
         value = unwrap_upload(source, loaded, UPLOAD_FORMAT, "images")
         printed = value if isinstance(value, Mapping) and "preds" in value else {"preds": value}
         records = records_of(source, printed["preds"], "a list of images", faults)
