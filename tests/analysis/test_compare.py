@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from benchmarks.simulated import Quiz, detection, quiz
-from snellen import InputError, SnellenWarning, compare
+from snellen import InputError, SnellenWarning, compare, load
 from snellen.analysis.inference import holm
 
 
@@ -203,3 +203,13 @@ def test_a_diagnosis_metric_is_passed_over_unless_it_is_asked_for():
     assert compare(results).metrics == ("accuracy", "error")
     with pytest.raises(InputError, match="ece cannot be resampled"):
         compare(results, metrics="ece")
+
+
+def test_a_style_rests_on_its_own_images_and_not_on_the_mean_of_all_styles(demo_of):
+    base = load(demo_of("benchlmm")[1][0])
+    (pair,) = compare(base, base, slice_by=(), resamples=50).comparisons
+    samples = base.evidence.samples
+    for style in set(samples["stratum"]):
+        assert pair.metrics[style].units == len(
+            set(samples["cluster"][samples["stratum"] == style])
+        )

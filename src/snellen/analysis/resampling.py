@@ -221,9 +221,9 @@ def _resampled(
     per_cluster = len(evidence) / design.clusters
     columns = zip(layout.row(whole).tolist(), draws.T, strict=True)
 
-    def series(samples: int | None) -> Series:
+    def series(size: int | None) -> Series:
         value, column = next(columns)
-        stated = _units_implied(column) if samples is None else samples / per_cluster
+        stated = _units_implied(column) if size is None else size
         units = max(min(stated, design.clusters), 1)
         counts = round(units), round(units * per_cluster)
         return Series(value, column, *counts, inflation, ranked=bool(sizes))

@@ -129,7 +129,7 @@ class Benchmark(ABC, Generic[OptionsT, TruthT, PredictionsT]):
         return {}
 
     def metric_sizes(self, evidence: Evidence) -> Mapping[str, int]:
-        """How many samples each metric that covers only some rests on, for its interval."""
+        """How many clusters, or else samples, lie behind each metric that covers only some."""
         return self.support(evidence)
 
     def class_sizes(self, evidence: Evidence) -> Mapping[str, int]:

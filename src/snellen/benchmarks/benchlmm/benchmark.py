@@ -119,6 +119,13 @@ class BenchLmm(Benchmark[BenchLmmOptions, Questions, Answers]):
         names = [*summary.scored_styles(evidence), *summary.whole_families(evidence)]
         return {name: int(summary.members(evidence, name).sum()) for name in names}
 
+    def metric_sizes(self, evidence: Evidence) -> Mapping[str, int]:
+        images = evidence.samples["cluster"]
+        return {
+            name: len(set(images[summary.members(evidence, name)].tolist()))
+            for name in self.support(evidence)
+        }
+
     def to_upload(
         self, sources: Sequence[Source], options: BenchLmmOptions
     ) -> tuple[str, bytes] | None:
