@@ -253,6 +253,7 @@ def test_the_demo_scores_without_warnings_and_the_improved_model_wins(benchmark,
     )
     main = base.rules.headline(base.evidence)[0]
     assert 0.2 < base.metrics[main] < better.metrics[main] < 0.8
-    assert {warning.code for warning in base.warnings + better.warnings} <= {"missing_images"}
+    assert better.metrics[main] - base.metrics[main] < 0.05
+    assert not base.warnings + better.warnings
     picture = next(iter(base.rules.galleries(base.evidence, 1))).examples[0].pictures[0]
     assert (demo.images / picture.image).is_file()

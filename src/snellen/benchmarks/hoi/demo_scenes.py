@@ -11,7 +11,7 @@ from snellen.formats.synthetic import Thing, save_scene
 
 Box = list[float]
 SIZE = (320, 240)
-MODELS = {"baseline": 0.48, "improved": 0.56}  # each one's skill
+MODELS = {"baseline": 0.5, "improved": 0.52}  # each one's skill
 _IMAGES = 60
 _SHAPES = {  # width, height, and the object's top as a share of the person's height
     "bicycle": (78, 48, 0.58),
@@ -61,7 +61,10 @@ def detect(
     verbs: Mapping[str, Sequence[str]],
     skill: float,
 ) -> Iterator[Interaction]:
-    """Simulate a detector's pairs: hits, repeats, poor boxes and wrong partners."""
+    """Simulate a detector's pairs: hits, repeats, poor boxes and wrong partners.
+
+    Every skill draws the same random numbers, so two models differ by their skill alone.
+    """
 
     def guess(human: Box, on: Interaction, blurs: tuple[float, float], most: float) -> Interaction:
         scores = {
@@ -75,8 +78,8 @@ def detect(
 
     sharp, poor = 0.32 - 0.2 * skill, 0.7
     for one in scene:
-        if chance.random() < 0.75 + skill / 4:
-            yield guess(one.human, one, (sharp, sharp), 1)
+        blur = sharp if chance.random() < 0.9 else poor
+        yield guess(one.human, one, (sharp, blur), 1)
         for blurs in ((sharp, sharp), (poor, sharp), (sharp, poor), (poor, poor)):
             if chance.random() < 0.4:
                 yield guess(one.human, one, blurs, 1.3 - skill)
