@@ -23,6 +23,16 @@ def test_faults_of_one_kind_become_one_with_a_count():
     assert second.code == "worse"
 
 
+def test_a_caught_error_ends_only_its_own_block():
+    reached = []
+    with pytest.raises(InputError) as caught, Faults() as faults:
+        for name in "ab":
+            with faults.catching():
+                raise InputError(name, "", "is bad", "mend it", code="bad")
+            reached.append(name)
+    assert reached == [fault.source for fault in caught.value.faults] == ["a", "b"]
+
+
 def test_a_missing_extra_gives_its_install_line():
     with pytest.raises(SnellenError, match=r"pip install 'snellen\[grit\]'"):
         require("a_module_that_does_not_exist", "grit")

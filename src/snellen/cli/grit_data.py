@@ -18,7 +18,7 @@ from snellen.cli.output import (
     print_warnings,
     progress,
 )
-from snellen.core.errors import InputError, counted, shown, some
+from snellen.core.errors import bad_option, counted, shown, some
 
 if TYPE_CHECKING:
     from snellen.benchmarks.grit.download import Report
@@ -79,9 +79,9 @@ def download(
     chosen = listed(sources)
     if unknown := [name for name in chosen if name not in SOURCES]:
         problem, fix = f"cannot be {shown(unknown[0])}", f"use one of {', '.join(SOURCES)}"
-        raise InputError("--source", "", problem, fix, code="bad_option")
+        raise bad_option("--source", problem, fix)
     if not all(all(url.partition("=")) for url in urls):
-        raise InputError("--url", "", "needs a name", "write NAME=URL", code="bad_option")
+        raise bad_option("--url", "needs a name", "write NAME=URL")
     places = locations(mirror, dict(url.split("=", 1) for url in urls))
     request = fetching.Request(places, chosen, tasks, subsets, keep_archives)
     with open_downloader(retries) as downloader:

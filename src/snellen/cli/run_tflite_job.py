@@ -12,7 +12,7 @@ from snellen.api.registry import find_benchmark
 from snellen.api.result import Result
 from snellen.cli.output import note, print_blocks, print_json, print_warnings, progress
 from snellen.core.context import Context
-from snellen.core.errors import InputError, UnfinishedError, counted
+from snellen.core.errors import InputError, UnfinishedError, bad_option, counted
 from snellen.core.source import Source
 from snellen.core.views import Block, Column, Table
 from snellen.core.workers import Workers
@@ -120,7 +120,7 @@ class Job:
         if self.truth is None:
             if self.protocol:
                 fix = "also give --truth"
-                raise InputError("--protocol", "", "has nothing to score", fix, code="bad_option")
+                raise bad_option("--protocol", "has nothing to score", fix)
             return None
         source = Source.of(self.truth, "truth")
         if not looks_like_ground_truth(head_text(source)):
@@ -128,7 +128,7 @@ class Job:
         if self.protocol == "coco":
             problem = "is a TFLite ground truth, which lacks the sizes and crowds that COCO needs"
             fix = "give the COCO annotation file, or use --protocol tflite"
-            raise InputError(source, "", problem, fix, code="bad_option")
+            raise bad_option(source, problem, fix)
         return read_ground_truth(source)
 
     def _run(

@@ -13,7 +13,7 @@ from snellen.cli import run_vlm_sheets as sheets
 from snellen.cli.output import print_blocks, print_json, print_warnings, progress
 from snellen.clients.chat import Endpoint, base_url
 from snellen.core.context import Context
-from snellen.core.errors import InputError, UnfinishedError, counted, some
+from snellen.core.errors import InputError, UnfinishedError, bad_option, counted, some
 from snellen.core.source import Source
 from snellen.core.views import Cell, Column, Table
 from snellen.core.workers import Workers, cores
@@ -134,7 +134,7 @@ class Job:
         asked = [sheet for sheet in found if sheet.requests]
         if not asked:
             fix = "use fewer shards"
-            raise InputError("--shard", "", "this one has no questions", fix, code="bad_option")
+            raise bad_option("--shard", "this one has no questions", fix)
         todo = [sheet for sheet in asked if any(map(_has_image, sheet.requests))]
         if not todo:
             problem = f"no question's image was found, such as {asked[0].requests[0].image}"

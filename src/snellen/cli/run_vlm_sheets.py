@@ -12,7 +12,7 @@ from typing import TypeVar
 from snellen.benchmarks.benchlmm.questions import Question, read_questions
 from snellen.benchmarks.benchlmm.styles import QUESTIONS_PREFIX, image_folder, style_ending
 from snellen.core.context import Context
-from snellen.core.errors import InputError, counted, shown, some
+from snellen.core.errors import bad_option, counted, shown, some
 from snellen.core.source import Source
 from snellen.formats.files import head_text
 from snellen.formats.json import write_json, write_json_lines
@@ -62,12 +62,12 @@ def benchlmm_sheets(
     questions = read_questions(source, need_answers=False).by_style
     if images is None or not images.is_dir():
         fix = "give the folder that holds style/, RS/, Robots/ and the rest"
-        raise InputError("--images", "", "must name a folder", fix, code="bad_option")
+        raise bad_option("--images", "must name a folder", fix)
     wanted = {name: style_ending(name, questions) for name in styles}
     if unknown := [name for name, style in wanted.items() if style is None]:
         problem = f"the questions have no {shown(unknown[0])}"
         fix = f"use one of {some(questions, 15)}"
-        raise InputError("--style", "", problem, fix, code="bad_option")
+        raise bad_option("--style", problem, fix)
     chosen = [style for style in questions if not wanted or style in wanted.values()]
     prefix = run_name(shard, "processed" if layout == "instructblip" else "answers")
 

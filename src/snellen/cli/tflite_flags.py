@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from snellen.core.errors import InputError, shown, some
+from snellen.core.errors import InputError, bad_option, shown, some
 
 if TYPE_CHECKING:
     from snellen.core.context import Context
@@ -144,7 +144,7 @@ def _known(word: str, name: str) -> str:
         return name
     close = difflib.get_close_matches(name, _KINDS, n=1)
     fix = f"did you mean --{close[0]}?" if close else "write --name=value; --help lists the names"
-    raise InputError(word, "", "is not a flag of run-eval", fix, code="bad_option")
+    raise bad_option(word, "is not a flag of run-eval", fix)
 
 
 def _value_after(name: str, rest: deque[str]) -> str:
@@ -169,4 +169,4 @@ def _convert(name: str, text: str) -> str | int:
 
 
 def _bad(name: str, problem: str, fix: str) -> InputError:
-    return InputError(f"--{name}", "", problem, fix, code="bad_option")
+    return bad_option(f"--{name}", problem, fix)

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from snellen.clients.chat_errors import ChatError, Refusal, read_refusal
-from snellen.core.errors import InputError, UnfinishedError, require
+from snellen.core.errors import InputError, UnfinishedError, bad_option, require
 
 OPENAI_URL = "https://api.openai.com/v1"
 _NO_KEY = "none"  # the SDK insists on one, and local servers take any
@@ -49,7 +49,7 @@ def base_url(given: str | None, flag: str) -> str:
     if not is_valid or parts.query or not url.isprintable():
         fix = "write it as http://127.0.0.1:8000/v1, with no query"
         source = flag if given else "$OPENAI_BASE_URL"
-        raise InputError(source, "", "is not an endpoint's base URL", fix, code="bad_option")
+        raise bad_option(source, "is not an endpoint's base URL", fix)
     return url.rstrip("/").removesuffix("/chat/completions")
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import importlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any, ClassVar, Self, SupportsInt
@@ -78,6 +79,18 @@ class UnfinishedError(SnellenError):
     exit_status = 4
 
 
+def bad_option(option: object, problem: str, fix: str) -> InputError:
+    """Refuse an option, or the file that it names."""
+    return InputError(option, "", problem, fix, code="bad_option")
+
+
+def newer_format(source: object, version: object, otherwise: str = "") -> InputError:
+    """Refuse something that a later release stored. `otherwise` is a way round upgrading."""
+    problem = f"has format version {version}, from a newer snellen"
+    fix = f"upgrade snellen, or {otherwise}" if otherwise else "upgrade snellen"
+    return InputError(source, "", problem, fix, code="newer_format")
+
+
 class Faults:
     """Gathers faults, so that a user sees every cause at once.
 
@@ -103,6 +116,14 @@ class Faults:
         """Note the faults of an error that was caught."""
         for fault in error.faults:
             self.add(fault.source, fault.record, fault.problem, fault.fix, code=fault.code)
+
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        """Note the faults of an `InputError` that ends this block, and go on after the block."""
+        try:
+            yield
+        except InputError as error:
+            self.absorb(error)
 
     def raise_any(self) -> None:
         """Raise everything gathered so far, if there is anything."""

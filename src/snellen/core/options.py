@@ -14,7 +14,7 @@ from typing import Any, Literal, Self, TypeVar
 
 import msgspec
 
-from snellen.core.errors import InputError, shown
+from snellen.core.errors import bad_option, shown
 from snellen.core.source import Source
 
 T = TypeVar("T")
@@ -91,7 +91,7 @@ class Options:
             if spec is None:
                 close = difflib.get_close_matches(key, specs, n=1)
                 fix = f"did you mean {close[0]}?" if close else f"use one of {', '.join(specs)}"
-                raise InputError(key, "", "is not an option here", fix, code="bad_option")
+                raise bad_option(key, "is not an option here", fix)
             if value is not None:
                 values[spec.name] = _convert(spec, value)
         return cls(**values)
@@ -128,7 +128,7 @@ def _convert(spec: OptionSpec, value: object) -> object:
     except msgspec.ValidationError as error:
         fix = f"use one of {', '.join(spec.choices)}" if spec.choices else f"{error}. {spec.help}"
         problem = f"cannot be {shown(value)}"
-        raise InputError(spec.flag, "", problem, fix, code="bad_option") from None
+        raise bad_option(spec.flag, problem, fix) from None
 
 
 def _text(value: object) -> str:

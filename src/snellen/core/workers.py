@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from snellen.core.errors import InputError, UnfinishedError, require
+from snellen.core.errors import InputError, UnfinishedError, bad_option, require
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -54,7 +54,7 @@ class Workers:
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
             fix = "give the number of processes, 1 or more"
-            raise InputError("--jobs", "", f"cannot be {self.jobs}", fix, code="bad_option")
+            raise bad_option("--jobs", f"cannot be {self.jobs}", fix)
 
     @property
     def remote(self) -> bool:

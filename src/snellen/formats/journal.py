@@ -16,7 +16,7 @@ from typing import BinaryIO, Generic, TypeVar
 
 import msgspec
 
-from snellen.core.errors import InputError, UnfinishedError, some
+from snellen.core.errors import InputError, UnfinishedError, newer_format, some
 from snellen.formats.json import encode_json
 
 T = TypeVar("T")
@@ -157,8 +157,7 @@ def _check_header(path: Path, line: bytes, ours: _Header) -> None:
     if theirs is None or theirs.format != FORMAT:
         raise InputError(path, "line 1", "is not a journal's header", afresh, code="bad_journal")
     if theirs.version > VERSION:
-        problem = f"has version {theirs.version}, from a newer snellen"
-        raise InputError(path, "", problem, f"upgrade, or {afresh}", code="newer_version")
+        raise newer_format(path, theirs.version, afresh)
     names = ours.settings | theirs.settings
     if changed := [name for name in names if ours.settings.get(name) != theirs.settings.get(name)]:
         problem = f"holds an unfinished run that differs in {some(changed)}"

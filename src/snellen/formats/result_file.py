@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.core.benchmark import AnyBenchmark
-from snellen.core.errors import InputError, Notice
+from snellen.core.errors import InputError, Notice, newer_format
 from snellen.core.evidence import Columns, Evidence
 from snellen.core.scorecard import Scorecard, Slice
 from snellen.core.signature import Setup
@@ -154,8 +154,7 @@ def _read_manifest(tree: Tree) -> _Manifest:
     if envelope.format != FORMAT:
         raise _not_a_result(tree.source)
     if envelope.format_version > FORMAT_VERSION:
-        problem = f"has format version {envelope.format_version}, from a later release"
-        raise InputError(tree.source, "", problem, "upgrade snellen", code="newer_format")
+        raise newer_format(tree.source, envelope.format_version)
     return msgspec.json.decode(data, type=_Manifest)
 
 

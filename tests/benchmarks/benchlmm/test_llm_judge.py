@@ -189,7 +189,7 @@ def test_cache_of_version_1_opens_with_todays_keys(tmp_path):
 
 @pytest.mark.parametrize(
     ("statement", "code"),
-    [("PRAGMA user_version = 2", "newer_version"), ("PRAGMA application_id = 7", "bad_cache")],
+    [("PRAGMA user_version = 2", "newer_format"), ("PRAGMA application_id = 7", "bad_cache")],
 )
 def test_newer_or_foreign_cache_is_refused_untouched(score, tmp_path, statement, code):
     path = shutil.copy(CASES / "stored/v1/verdicts.sqlite", tmp_path / "verdicts.sqlite")

@@ -31,10 +31,8 @@ def read_answers(sources: Sequence[Source], questions: Questions, context: Conte
     with Faults() as faults:
         reader = _Reader(questions, context, faults)
         for source in sources:
-            try:
+            with faults.catching():
                 reader.add(source)
-            except InputError as error:
-                faults.absorb(error)
     reader.warn()
     return Answers(reader.outputs, reader.files)
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import msgspec
 
-from snellen.core.errors import InputError, UnfinishedError
+from snellen.core.errors import InputError, UnfinishedError, newer_format
 
 VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"SnJC")
@@ -119,9 +119,7 @@ def _prepare(path: Path, connection: sqlite3.Connection) -> None:
     if one("PRAGMA application_id") != _APPLICATION_ID:
         raise _refused(path, "is another program's database")
     if (version := one("PRAGMA user_version")) > VERSION:
-        problem = f"has version {version}, from a newer snellen"
-        fix = "upgrade, or name another file with --judge-cache"
-        raise InputError(path, "", problem, fix, code="newer_version")
+        raise newer_format(path, version, "name another file with --judge-cache")
 
 
 def _refused(path: Path, problem: str) -> InputError:

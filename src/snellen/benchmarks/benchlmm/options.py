@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from snellen.core.errors import InputError
+from snellen.core.errors import bad_option
 from snellen.core.options import Options, option
 
 T = TypeVar("T")
@@ -49,10 +49,10 @@ class JudgeOptions(Options):
         if self.protocol != "rules" and not self.judge:
             problem = f"{self.protocol} needs a language model"
             fix = "name it with --judge MODEL, and its endpoint with --judge-url URL"
-            raise InputError("--protocol", "", problem, fix, code="bad_option")
+            raise bad_option("--protocol", problem, fix)
         if self.protocol == "rules" and self.judge:
             fix = "add --protocol rules+llm or --protocol llm"
-            raise InputError("--judge", "", "is not used by the rules", fix, code="bad_option")
+            raise bad_option("--judge", "is not used by the rules", fix)
         for flag, value, least, most in (
             ("--judge-concurrency", self.judge_concurrency, 1, 1024),
             ("--judge-max-tokens", self.judge_max_tokens, 1, 1_000_000),
@@ -61,7 +61,7 @@ class JudgeOptions(Options):
         ):
             if not least <= value <= most:
                 fix = f"give a number from {least} to {most:,}"
-                raise InputError(flag, "", f"cannot be {value}", fix, code="bad_option")
+                raise bad_option(flag, f"cannot be {value}", fix)
 
 
 @dataclass(frozen=True)

@@ -53,10 +53,8 @@ def read_questions(source: Source, *, need_answers: bool = True) -> Questions:
     found: dict[str, dict[str, Question]] = {}
     with Faults() as faults:
         for style, file in _files(source).items():
-            try:
+            with faults.catching():
                 found[style] = _read_file(style, file, need_answers, faults)
-            except InputError as error:
-                faults.absorb(error)
     return Questions({style: found[style] for style in styles.in_order(found)})
 
 

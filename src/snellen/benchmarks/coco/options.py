@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from snellen.core.errors import InputError
+from snellen.core.errors import bad_option
 from snellen.core.options import Options, option
 from snellen.core.source import Source
 
@@ -87,8 +87,3 @@ class CocoOptions(Options):
         if protocol == "tflite" and self.max_dets:
             problem = "the tflite protocol has no cap on detections"
             raise bad_option("--max-dets", problem, "drop it, or use --protocol coco")
-
-
-def bad_option(flag: str, problem: str, fix: str) -> InputError:
-    """Refuse an option."""
-    return InputError(flag, "", problem, fix, code="bad_option")

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from snellen.benchmarks.coco import images as image_lookup
 from snellen.benchmarks.coco.layouts import Layout, locate
-from snellen.benchmarks.coco.options import CocoOptions, bad_option
+from snellen.benchmarks.coco.options import CocoOptions
 from snellen.benchmarks.coco.reading import Reading
 from snellen.benchmarks.coco.results_json import Results, read_results
 from snellen.benchmarks.coco.rules import Rules
 from snellen.benchmarks.coco.truth import Images, Truth
 from snellen.core.context import Context
-from snellen.core.errors import Faults, InputError, counted, some
+from snellen.core.errors import Faults, InputError, bad_option, counted, some
 from snellen.core.source import Source
 from snellen.formats.coco_instances import Blame, Instances
 from snellen.formats.coco_shapes import (
@@ -88,14 +88,11 @@ def _from_results(
     parts, formats = [], set()
     with Faults() as faults:
         for source, layout in located:
-            try:
+            with faults.catching():
                 results = _read(source, layout, options, context, faults)
-            except InputError as error:
-                faults.absorb(error)
-                continue
-            blame = Blame(str(source), results.label, faults)
-            parts.append(_checked(results.found, truth, options, blame, context))
-            formats.add(options.box_format or results.box_format)
+                blame = Blame(str(source), results.label, faults)
+                parts.append(_checked(results.found, truth, options, blame, context))
+                formats.add(options.box_format or results.box_format)
     name = some(source for source, _ in located)
     if len(located) == 1:
         read_run_record(located[0][0], context)

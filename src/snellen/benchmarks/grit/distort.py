@@ -112,14 +112,12 @@ def _jobs(due: Sequence[tuple[str, Sample]], manner: Manner, faults: Faults) -> 
                 fix = "fetch it with `snellen grit download`, and run this again"
                 faults.add(images, shown(name, 100), "is not there", fix, code="missing_file")
                 continue
-            try:
+            with faults.catching():
                 if path not in opened:
                     opened[path] = stack.enter_context(open_hdf5(path))
                 delta = _delta(opened[path], path, sample.example_id[: -len(TWIN_SUFFIX)])
                 data = read_bytes(Source.of(images / name, "image"))
                 yield _Job(sample.image, Source(str(images / name), data=data), delta, manner)
-            except InputError as error:
-                faults.absorb(error)
 
 
 def open_hdf5(path: Path) -> Any:

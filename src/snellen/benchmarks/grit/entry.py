@@ -97,13 +97,11 @@ def parse_params(value: object, source: object) -> float:
 
 
 def _read_params(file: Source, entry: Entry, audit: Audit) -> None:
-    try:
+    with audit.faults.catching():
         content = read_json(file)
         value = content.get(PARAMS_KEY) if isinstance(content, Mapping) else None
         count = parse_params(value, file)
         entry.params = count if entry.params is None else entry.params  # the first one stated
-    except InputError as error:
-        audit.faults.absorb(error)
 
 
 def _from_mapping(source: Source, entry: Entry, audit: Audit) -> dict[str, TaskFile]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from snellen.core.errors import InputError, shown
+from snellen.core.errors import bad_option, shown
 
 _GRIT = "https://ai2-prior-grit.s3.us-west-2.amazonaws.com/public"
 _COCO = "http://images.cocodataset.org/zips"
@@ -66,7 +66,7 @@ def locations(mirror: str | None, overrides: Mapping[str, str]) -> dict[str, str
     found = {host.name: _mirrored(host, mirror) for host in HOSTS}
     if unknown := [name for name in overrides if name not in found]:
         problem, fix = f"cannot name {shown(unknown[0])}", f"use one of {', '.join(found)}"
-        raise InputError("--url", "", problem, fix, code="bad_option")
+        raise bad_option("--url", problem, fix)
     return found | dict(overrides)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from snellen.core.errors import InputError, shown
+from snellen.core.errors import bad_option, shown
 from snellen.core.options import Options, option
 from snellen.core.source import Source
 
@@ -57,7 +57,7 @@ class GritOptions(Options):
         except (re.error, OverflowError, RecursionError) as error:
             problem = f"{shown(self.metrics)} is not a regular expression ({error})"
             fix = r"write it as in Python, such as '^acc\.any\.agg'"
-            raise InputError("--metrics", "", problem, fix, code="bad_option") from None
+            raise bad_option("--metrics", problem, fix) from None
 
     def metrics_path(self, subset: str | None) -> Path | None:
         """Where the metrics file goes. A new name without a suffix is taken as a folder's."""

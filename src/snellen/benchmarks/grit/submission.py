@@ -70,11 +70,9 @@ def read_submission(
                     message = f"There are no {name} samples, so those predictions are not used."
                     context.warn("unknown_task", message)
                     continue
-                try:
+                with faults.catching():
                     wanted = None if expected is None else expected[name]
                     tasks[name] = _read_task(TASKS[name], entry.files[name], wanted, audit)
-                except InputError as error:
-                    faults.absorb(error)
         if not tasks and not faults:
             fix = f"give predictions for at least one of {', '.join(expected or TASKS)}"
             raise InputError(sources[-1], "", "answers no task", fix, code="no_tasks")

@@ -71,11 +71,9 @@ def read_truth(source: Source, options: GritOptions, context: Context) -> Truth:
         tasks = {}
         with Faults() as faults:
             for name, file in layout.files.items():
-                try:
+                with faults.catching():
                     if rows := _read_rows(TASKS[name], file, groups or {}):
                         tasks[name] = _columns(rows)
-                except InputError as error:
-                    faults.absorb(error)
         if not tasks:
             raise InputError(source, "", "has no samples", "check the path", code="empty_file")
         if "normal" in tasks:

@@ -18,7 +18,7 @@ from snellen.benchmarks.grit.layout import open_layout
 from snellen.benchmarks.grit.submission import Submission, read_submission
 from snellen.benchmarks.grit.tasks import SUBSETS, TASKS, Task, find_task
 from snellen.core.context import Context
-from snellen.core.errors import Faults, InputError, shown
+from snellen.core.errors import Faults, InputError, bad_option, shown
 from snellen.core.source import Source
 from snellen.formats.atomic import atomic_writer
 from snellen.formats.json import encode_json
@@ -128,7 +128,7 @@ def require_subset(subset: str | None) -> str:
     if subset is None or subset not in SUBSETS:
         problem = "cannot tell which subset the submission is for"
         fix = "name the zip ablation.zip or test.zip, or give --subset"
-        raise InputError("", "", problem, fix, code="bad_option")
+        raise bad_option("", problem, fix)
     return subset
 
 

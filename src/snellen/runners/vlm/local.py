@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 
 from PIL import Image
 
-from snellen.core.errors import InputError, UnfinishedError, require, some
+from snellen.core.errors import InputError, UnfinishedError, bad_option, require, some
 from snellen.core.source import Source
 from snellen.core.workers import once_per_process
 from snellen.formats.images import open_image
@@ -85,7 +85,7 @@ class _Loaded:
         except (RuntimeError, AssertionError, ImportError) as error:
             problem = f"{device} cannot be used ({_first_line(error)})"
             fix = "give cpu, mps, cuda or cuda:N, with a build of torch that supports it"
-            raise InputError("--device", "", problem, fix, code="bad_option") from None
+            raise bad_option("--device", problem, fix) from None
         return device
 
     def _load(self) -> None:
@@ -101,7 +101,7 @@ class _Loaded:
             if not hasattr(self._processor.image_processor, option):
                 fix = "name a field of the checkpoint's preprocessor_config.json"
                 problem = f"the image processor has no {option}"
-                raise InputError("--processor-option", "", problem, fix, code="bad_option")
+                raise bad_option("--processor-option", problem, fix)
             setattr(self._processor.image_processor, option, value)
         # The checkpoint's own class comes first: the automatic one can be another task's.
         automatic = transformers.AutoModelForImageTextToText

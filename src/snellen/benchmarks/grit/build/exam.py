@@ -18,7 +18,7 @@ from snellen.benchmarks.grit.distort import encode_image, twin_image
 from snellen.benchmarks.grit.layout import PUBLIC
 from snellen.benchmarks.grit.tasks import TASKS, TWIN_SUFFIX
 from snellen.core.context import Context
-from snellen.core.errors import InputError, shown, some
+from snellen.core.errors import InputError, bad_option, shown, some
 from snellen.core.source import Source
 from snellen.formats.atomic import check_output, write_bytes
 from snellen.formats.files import read_bytes
@@ -55,7 +55,7 @@ class _Concepts:
         if unknown := sorted(named - {*grouped, *same, *new}):
             problem = f"names no category or grouped lemma: {some(unknown)}"
             fix = "spell it as the data set does, or add it with --lemma-groups"
-            raise InputError("--new-concept", "", problem, fix, code="bad_option")
+            raise bad_option("--new-concept", problem, fix)
         return cls({*grouped, *same, *new}, named or (new - same if same else set()))
 
     def describe(self, item: Item) -> Record:
@@ -118,7 +118,7 @@ def _kinds(names: Collection[str]) -> list[str]:
     if unknown := [name for name in names if name not in (*CORRUPTIONS, *families)]:
         fix = f"use {', '.join([*sorted(families), *CORRUPTIONS])}"
         problem = f"cannot be {shown(unknown[0])}"
-        raise InputError("--distortion", "", problem, fix, code="bad_option")
+        raise bad_option("--distortion", problem, fix)
     return [k for k, one in CORRUPTIONS.items() if not names or k in names or one.family in names]
 
 

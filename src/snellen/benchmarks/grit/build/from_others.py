@@ -15,7 +15,7 @@ from snellen.benchmarks.grit import normal_maps
 from snellen.benchmarks.grit.build.from_coco import photo_of
 from snellen.benchmarks.grit.build.items import Item, Photo
 from snellen.core.context import Context
-from snellen.core.errors import Faults, InputError, counted, shown, some
+from snellen.core.errors import Faults, InputError, bad_option, counted, shown, some
 from snellen.core.source import Source
 from snellen.formats.coco import Dataset
 from snellen.formats.files import read_head
@@ -116,7 +116,7 @@ def refexp_items(refs: Source, dataset: Dataset, folder: Path, splits: Sequence[
     wanted = splits or [split for split in known if split != "train"]
     if not set(wanted) & set(known):
         problem = f"has no split {' or '.join(wanted) or 'but train'}, only {some(known)}"
-        raise InputError(refs, "", problem, "give --refcoco-split", code="bad_option")
+        raise bad_option(refs, problem, "give --refcoco-split")
     rows = {as_id(key): row for row, key in enumerate(dataset.object_ids.tolist())}
     objects, items = dataset.objects, []
     with Faults() as faults:
@@ -151,7 +151,7 @@ def normal_items(maps: Path, folder: Path, context: Context) -> list[Item]:
     """A sample for each map. Its input image has the same path, apart from the suffix."""
     if maps.resolve() == folder.resolve():
         problem = "is given for both the maps and the images, which would hand out the truth"
-        raise InputError(maps, "", problem, "keep them in two folders", code="bad_option")
+        raise bad_option(maps, problem, "keep them in two folders")
     inputs: dict[str, list[str]] = {}
     for name in _image_names(folder):
         inputs.setdefault(name.rpartition(".")[0], []).append(name)

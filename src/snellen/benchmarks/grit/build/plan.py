@@ -62,10 +62,8 @@ def read_origins(given: Sequence[Given], plan: Plan, context: Context) -> list[O
     origins = []
     with Faults() as faults:
         for name, one in zip(_names(given), given, strict=True):
-            try:
+            with faults.catching():
                 origins.append(_read(name, one, plan, context))
-            except InputError as error:
-                faults.absorb(error)
     return origins
 
 
