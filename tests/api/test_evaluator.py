@@ -3,7 +3,7 @@ import json
 import pytest
 
 import snellen
-from tests.coco.scenes import codes, dataset, found, thing
+from tests.benchmarks.coco.scenes import codes, dataset, found, thing
 
 A, B = (0, 0, 40, 40), (100, 100, 40, 40)
 TRUTH = dataset(thing(A), thing(A, image=2), images=[1, 2])
