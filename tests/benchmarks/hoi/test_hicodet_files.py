@@ -291,3 +291,16 @@ def test_a_pickle_read_as_tables_gives_what_its_records_give(change, tmp_path):
     change(records)
     (tmp_path / "tables.pkl").write_bytes(pickle.dumps(records, 4))
     assert outcome(tmp_path / "tables.pkl") == outcome(records)
+
+
+def test_predictions_filtered_for_diag_hoi_warn_under_a_protocol_that_scores_no_interaction():
+    truth = path_of("hico-200", "test_hico.json")
+    filtered = path_of("hico-200", "preds_wo_nointer.pkl")
+    assert "lacks_no_interaction" in codes(score(filtered, truth))
+    assert "lacks_no_interaction" not in codes(score(filtered, truth, protocol="diag-hoi"))
+    assert not codes(score(path_of("hico-200", "preds_all.pkl"), truth))
+
+
+def test_a_pair_file_in_place_of_the_triplets_is_named():
+    with pytest.raises(snellen.InputError, match="give it with --pairs"):
+        score(path_of(CASE, "pair_preds.pkl"))

@@ -213,3 +213,8 @@ def test_damaged_records_end_in_a_result_or_an_input_error(files):
                 "vcoco", sources.pop("truth"), sources.pop("detections"), **sources
             )
             assert 0 <= result.metrics["agent"] <= 1
+
+
+def test_the_ids_file_in_place_of_the_labels_is_named():
+    with pytest.raises(snellen.InputError, match="only lists a split's images"):
+        snellen.score("vcoco", path_of(CASE, "vcoco_test.ids"), path_of(CASE, "detections.pkl"))

@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from snellen.benchmarks.hoi.hico import classes
 from snellen.benchmarks.hoi.hico.ids import Numbering, check_numbering, usual_numbering
 from snellen.benchmarks.hoi.hico.layouts import Listing, is_ppdm, read_indexed, read_parallel
 from snellen.benchmarks.hoi.hico.options import HicoOptions
@@ -26,6 +27,7 @@ from snellen.metrics.greedy import first_to_choose
 from snellen.metrics.grouping import place_in_run
 
 UPLOAD_FORMAT = "snellen-hicodet"
+_ENOUGH_TO_MISS = 1000  # predictions, among which a model that scores no_interaction has some
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -98,6 +100,8 @@ def _parse(source: Source, options: HicoOptions) -> _File:
         else:
             problem = "has no record with hoi_prediction, or with boxes_h"
             fix = "give HICO-DET predictions; docs/hoi.md has the layouts"
+            if records.has("box_pairs"):
+                fix = "this is a pair file: give it with --pairs, and the triplets as PRED"
             raise InputError(source, "", problem, fix, code="bad_layout")
         numbering = usual_numbering(listing, ppdm=is_ppdm(records))
         if value is loaded:  # the upload form fixes its own ids
@@ -158,10 +162,23 @@ def _warn(guesses: Guesses, truth: Truth, context: Context) -> None:
                 f"{protocol.name} keeps the best {protocol.limit} predictions of an image, which "
                 f"cuts some from {counted(crowded, 'image')}",
             )
+    _warn_of_no_interaction(guesses, truth, context)
     given = ~np.isnan(guesses.action_score)
     if given.any() and not given.all():
         context.warn(
             "partial_action_scores", "only some files have action_score, so it is not used"
+        )
+
+
+def _warn_of_no_interaction(guesses: Guesses, truth: Truth, context: Context) -> None:
+    """Predictions that were filtered for Diag-HOI lose 80 classes under the other protocols."""
+    protocol, labels = truth.protocols[0], guesses.label[guesses.label >= 0]
+    idle = classes.VERB_OF == classes.NO_INTERACTION
+    if protocol.no_interaction and len(labels) >= _ENOUGH_TO_MISS and not idle[labels].any():
+        context.warn(
+            "lacks_no_interaction",
+            f"no prediction has the verb no_interaction, so {protocol.name} scores those classes "
+            "0; --protocol diag-hoi leaves them out",
         )
 
 

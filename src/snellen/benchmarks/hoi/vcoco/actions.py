@@ -45,6 +45,8 @@ class Action:
 
 def read_actions(source: Source) -> tuple[Vocabulary, list[Action]]:
     """Read the actions in the file's order."""
+    if source.name.removesuffix(".gz").endswith(".ids"):
+        raise InputError(source, "", "only lists a split's images", _FIX, code="bad_layout")
     with Faults() as faults:
         records = records_of(source, load(source), "a list of actions", faults)
         if not records.has("action_name"):
