@@ -1,15 +1,17 @@
 """What people script against: forms, streams, JSON and exit statuses, for every benchmark."""
 
+import io
 import json
 import subprocess
 import sys
+from contextlib import redirect_stdout
 from importlib.metadata import entry_points
 
 import pytest
 
 import snellen
 from snellen.api.registry import BUILT_IN, GROUP, find_benchmark
-from snellen.cli.main import _COMMANDS
+from snellen.cli.main import _COMMANDS, run
 
 
 @pytest.fixture(scope="module", params=BUILT_IN)
@@ -32,6 +34,12 @@ def test_json_is_one_object_and_equals_the_saved_result(cli, given, tmp_path):
     samples = [json.loads(line) for line in rows.read_text().splitlines()]
     assert len({row["id"] for row in samples}) == len(samples) > 0
     assert all(0 <= row["score"] <= 1 for row in samples if row.get("score") is not None)
+
+
+def test_json_reaches_a_stream_that_takes_only_text():
+    with redirect_stdout(io.StringIO()) as stream:
+        assert run(["score", "nothing", "--json"]) == 2
+    assert json.loads(stream.getvalue())["errors"][0]["code"] == "unknown_benchmark"
 
 
 @pytest.mark.parametrize("verb", ["score", "diagnose"])

@@ -44,3 +44,9 @@ def test_the_signature_is_one_line():
 def test_a_fingerprint_depends_on_content_and_not_on_storage():
     assert fingerprint(np.int8([1, 2]), np.array(["a"])) == fingerprint(np.int64([1, 2]), ["a"])
     assert fingerprint(b"ab", b"c") != fingerprint(b"a", b"bc")
+
+
+def test_another_protocol_is_the_one_difference_named():
+    ours = Setup("coco", "coco", {"iou_type": "bbox"}, "abc")
+    theirs = Setup("coco", "tflite", {}, "def")
+    assert ours.differences(theirs) == ["protocol (coco against tflite)"]

@@ -22,7 +22,8 @@ def print_json(value: object) -> None:
     """Print one JSON object."""
     from snellen.formats.json import encode_json
 
-    click.echo(encode_json(value))
+    data = encode_json(value)
+    click.echo(data if hasattr(sys.stdout, "buffer") else data.decode())
 
 
 def print_blocks(blocks: Iterable[Block], *, everything: bool = False) -> None:

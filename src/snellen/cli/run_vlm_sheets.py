@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -14,7 +13,7 @@ from snellen.benchmarks.benchlmm.styles import QUESTIONS_PREFIX, image_folder, s
 from snellen.core.context import Context
 from snellen.core.errors import bad_option, counted, shown, some
 from snellen.core.source import Source
-from snellen.formats.files import head_text
+from snellen.formats.files import head_text, is_file
 from snellen.formats.json import write_json, write_json_lines
 from snellen.formats.tree import is_confined, is_tree, open_tree
 from snellen.runners.vlm.requests import Outcome, Request
@@ -45,7 +44,7 @@ def _part(rows: Sequence[T], shard: tuple[int, int]) -> Sequence[T]:
 
 def _image(folders: Sequence[Path], name: str) -> Source:
     for path in (folder / name for folder in folders if is_confined(name)):
-        if os.path.isfile(path):  # noqa: PTH113 - never raises
+        if is_file(path):
             return Source.of(path, "image")
     return Source(str(folders[0] / name))
 

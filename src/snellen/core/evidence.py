@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -117,6 +117,16 @@ def take(columns: Columns, rows: NDArray[Any] | slice) -> dict[str, NDArray[Any]
 def concatenate(parts: Sequence[Columns]) -> dict[str, NDArray[Any]]:
     """Stack tables that have the same columns."""
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def text_column(values: Iterable[str]) -> NDArray[np.object_]:
+    """Text as a column. NumPy's own text type would pad every value to the longest."""
+    return np.array(list(values), np.object_)
+
+
+def rows_of(columns: Mapping[str, Iterable[Any]]) -> Iterator[dict[str, Any]]:
+    """Turn columns of one length into a dict for each row."""
+    return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
 
 
 def defined(value: float | np.floating[Any]) -> float | None:

@@ -25,6 +25,8 @@ class Setup:
         """Name each way in which `other` differs, as ``protocol (coco against tflite)``."""
         if self.benchmark != other.benchmark:
             return [f"benchmark ({self.benchmark} against {other.benchmark})"]
+        if self.protocol != other.protocol:  # its options and fingerprint follow from it
+            return [f"protocol ({self.protocol} against {other.protocol})"]
         ours, theirs = self._fields(), other._fields()
         return [
             f"{name} ({ours.get(name, 'the default')} against {theirs.get(name, 'the default')})"

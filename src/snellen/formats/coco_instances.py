@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from snellen.core.errors import Faults
 from snellen.formats.values import as_id
 from snellen.metrics.grouping import is_first
-
-Floats = NDArray[np.floating[Any]]
+from snellen.metrics.overlap import Floats
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from snellen.core import forks
 from snellen.core.errors import shown
 from snellen.core.workers import Workers, cores
-from snellen.formats.coco_instances import Blame, Floats, Instances
+from snellen.formats.coco_instances import Blame, Instances
 from snellen.formats.limits import MAX_PIXELS
 from snellen.metrics import rle
+from snellen.metrics.overlap import Floats
 
 MAX_COORDINATE = 1e15
 _MASKS_A_TASK = 20_000

@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, BinaryIO
 
 from snellen.core.errors import InputError
@@ -76,6 +77,11 @@ def _open(source: Source) -> BinaryIO:
         data = _join(source, _pieces(source, stream, _PIECE))
     object.__setattr__(source, "data", data)  # a pipe gives them once, and readers look twice
     return io.BytesIO(data)
+
+
+def is_file(path: str | Path) -> bool:
+    """Whether a file is there. Unlike `Path.is_file`, it never raises on a name from user data."""
+    return os.path.isfile(path)  # noqa: PTH113
 
 
 def unreadable(source: object, error: OSError) -> InputError:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import msgspec
 from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
 from snellen.core.source import Source
-from snellen.formats.files import iter_bytes, read_utf8
+from snellen.formats.files import is_file, iter_bytes, read_utf8
 from snellen.formats.json import write_json
 
 FORMAT = "snellen-run"
@@ -78,7 +77,7 @@ def read_run_record(predictions: Source, context: Context) -> None:
 
 def _find(predictions: Path) -> Path | None:
     names = (f"{predictions}.run", f"{str(predictions).removesuffix('.gz')}.run")
-    return next((Path(name) for name in names if os.path.isfile(name)), None)  # noqa: PTH113
+    return next((Path(name) for name in names if is_file(name)), None)
 
 
 def _decode(path: Path, context: Context) -> _Record | None:

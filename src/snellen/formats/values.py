@@ -80,6 +80,11 @@ def as_bool(value: object) -> bool | None:
     return bool(number) if number in (0, 1) else None
 
 
+def is_column(value: object) -> bool:
+    """Whether a value of a batch holds an item for each sample: a list, an array or a tensor."""
+    return isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
+
+
 def as_array(value: Any) -> NDArray[Any]:
     """Convert anything array-like, also a torch tensor on any device, without importing torch.
 

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from snellen.benchmarks.benchlmm.answers import as_rows, read_answers
 from snellen.benchmarks.benchlmm.questions import Questions
 from snellen.core.context import Context
 from snellen.core.errors import InputError
+from snellen.core.evidence import rows_of
 from snellen.core.source import Source
-from snellen.formats.values import as_array
+from snellen.formats.values import as_array, is_column
 
 _NAME = "<batch>"
 
@@ -19,7 +21,9 @@ def split_batch(batch: object, questions: Questions) -> dict[str, str]:
 
     A question may come twice, as a sampler pads; its outputs must then agree.
     """
-    rows = _from_columns(batch) if _is_columns(batch) else as_rows(batch)
+    if isinstance(batch, Mapping) and is_column(batch.get("question_id")):
+        batch = _from_columns(batch)
+    rows = as_rows(batch)
     outputs: dict[str, str] = {}
     for row in rows if isinstance(rows, list | tuple) else [rows]:
         answers = read_answers([Source(_NAME, value=[row])], questions, Context())
@@ -30,20 +34,14 @@ def split_batch(batch: object, questions: Questions) -> dict[str, str]:
     return outputs
 
 
-def _is_columns(batch: object) -> bool:
-    ids = batch.get("question_id") if isinstance(batch, Mapping) else None
-    return isinstance(ids, list | tuple) or len(getattr(ids, "shape", ())) > 0
-
-
-def _from_columns(batch: object) -> list[dict[str, object]]:
-    assert isinstance(batch, Mapping)
+def _from_columns(batch: Mapping[str, Any]) -> list[dict[str, object]]:
     size = len(batch["question_id"])
     names = [name for name in ("question_id", "model_output", "style") if name in batch]
-    columns = [_listed(batch[name], size) for name in names]
-    if any(len(column) != size for column in columns):
+    columns = {name: _listed(batch[name], size) for name in names}
+    if any(len(column) != size for column in columns.values()):
         fix = "give one question_id and one model_output for each answer"
         raise InputError(_NAME, "", "has columns of different lengths", fix, code="bad_batch")
-    return [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
+    return list(rows_of(columns))
 
 
 def _listed(column: object, size: int) -> list[object]:

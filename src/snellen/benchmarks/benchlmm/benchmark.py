@@ -18,7 +18,7 @@ from snellen.benchmarks.benchlmm.styles import FAMILY_OF
 from snellen.core.benchmark import Benchmark, DemoFiles
 from snellen.core.context import Context
 from snellen.core.errors import counted, some
-from snellen.core.evidence import Evidence, Summariser, Summary
+from snellen.core.evidence import Evidence, Summariser, Summary, text_column
 from snellen.core.scorecard import Scorecard
 from snellen.core.source import Source
 from snellen.core.views import Block, Diagnosis, Gallery
@@ -95,7 +95,7 @@ class BenchLmm(Benchmark[BenchLmmOptions, Questions, Answers]):
 
     def groups(self, evidence: Evidence) -> Mapping[str, NDArray[np.object_]]:
         styles = evidence.samples["stratum"]
-        families = np.array([FAMILY_OF.get(style, "") for style in styles.tolist()], object)
+        families = text_column(FAMILY_OF.get(style, "") for style in styles.tolist())
         return {"style": styles, "family": families, "type": evidence.samples["type"]}
 
     def diagnose(self, evidence: Evidence, options: BenchLmmOptions) -> Diagnosis:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from snellen.benchmarks.benchlmm import judging, rules
 from snellen.benchmarks.benchlmm.answers import Answers
@@ -16,7 +15,7 @@ from snellen.benchmarks.benchlmm.styles import image_folder
 from snellen.benchmarks.benchlmm.verdict import Case
 from snellen.core.context import Context
 from snellen.core.errors import counted, some
-from snellen.core.evidence import Evidence
+from snellen.core.evidence import Evidence, text_column
 from snellen.core.signature import Setup
 
 
@@ -32,22 +31,24 @@ def match(
     verdicts = judging.judge(cases, options, context)
     images: dict[tuple[str, str], int] = {}
     samples = {
-        "id": _texts(one.key for one in rows),
+        "id": text_column(one.key for one in rows),
         "position": np.array(list(kept), np.int64),
         "score": np.array([verdict.score for verdict in verdicts], np.float64),
-        "stratum": _texts(one.style for one in rows),
+        "stratum": text_column(one.style for one in rows),
         "cluster": np.array(
             [images.setdefault((q.style, q.image or q.id), at) for at, q in kept.items()], np.int64
         ),
-        "type": _texts(rules.read_key(one.text, one.answer).kind for one in rows),
+        "type": text_column(rules.read_key(one.text, one.answer).kind for one in rows),
         "blind": np.array(blind_hits(rows), np.bool_),
-        "decided_by": _texts(verdict.decided_by for verdict in verdicts),
-        "reason": _texts(verdict.reason for verdict in verdicts),
-        "choice": _texts(verdict.choice for verdict in verdicts),
-        "question": _texts(one.text for one in rows),
-        "answer": _texts(one.answer for one in rows),
-        "output": _texts(case.output for case in cases),
-        "image": _texts(one.image and f"{image_folder(one.style)}/{one.image}" for one in rows),
+        "decided_by": text_column(verdict.decided_by for verdict in verdicts),
+        "reason": text_column(verdict.reason for verdict in verdicts),
+        "choice": text_column(verdict.choice for verdict in verdicts),
+        "question": text_column(one.text for one in rows),
+        "answer": text_column(one.answer for one in rows),
+        "output": text_column(case.output for case in cases),
+        "image": text_column(
+            one.image and f"{image_folder(one.style)}/{one.image}" for one in rows
+        ),
     }
     setup = Setup("benchlmm", options.protocol, judging.signed(options), questions.fingerprint())
     evidence = Evidence(setup, samples, constants={"styles": list(questions.by_style)})
@@ -56,10 +57,6 @@ def match(
 
         write_original_files(options.original_files, rows, cases, verdicts, answers.files)
     return evidence
-
-
-def _texts(values: Iterable[str]) -> NDArray[np.object_]:
-    return np.array(list(values), object)
 
 
 def _warn_of_truth(questions: Sequence[Question], context: Context) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from snellen.benchmarks.benchlmm import summary
 from snellen.benchmarks.benchlmm.diagnosis import losses
 from snellen.benchmarks.benchlmm.rules import KINDS
-from snellen.core.evidence import Evidence
+from snellen.core.evidence import Evidence, rows_of
 from snellen.core.views import Example, Gallery, Picture
 
 _FIELDS = {
@@ -31,9 +31,8 @@ _SHOWN_CHARACTERS = 1200
 
 def sample_rows(evidence: Evidence) -> Iterator[Mapping[str, object]]:
     """A row per question. `choice` is None unless a judge named the option chosen."""
-    columns = [evidence.samples[column].tolist() for column in _FIELDS.values()]
-    for values in zip(*columns, strict=True):
-        row = dict(zip(_FIELDS, values, strict=True))
+    columns = {field: evidence.samples[column].tolist() for field, column in _FIELDS.items()}
+    for row in rows_of(columns):
         own_id = row["id"].removeprefix(f"{row['style']}/")
         yield row | {"choice": row["choice"] or None, "question_id": own_id}
 

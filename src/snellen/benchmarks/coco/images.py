@@ -16,6 +16,7 @@ from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, counted, some
 from snellen.core.source import Source
 from snellen.formats.coco_instances import Blame, distinct_ids, look_up
+from snellen.formats.files import is_file
 
 
 def of_results(
@@ -117,7 +118,7 @@ def with_sizes(truth: Truth, images: Images, used: NDArray[np.int32]) -> Images:
             path = (
                 truth.image_folder / base_name(images.files[place]) if truth.image_folder else None
             )
-            if path is not None and path.is_file():
+            if path is not None and is_file(path):
                 from snellen.formats.images import open_image
 
                 sizes[place] = open_image(Source.of(path, "image"), load=False).size[::-1]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from snellen.benchmarks.coco.rules import THRESHOLDS, Rules
 from snellen.benchmarks.coco.summary import Ranking, required_objects
-from snellen.core.evidence import Evidence, defined, take
+from snellen.core.evidence import Evidence, defined, rows_of, take
 
 _GROUPS_A_BATCH = 400
 
@@ -68,4 +68,4 @@ def sample_rows(evidence: Evidence) -> Iterator[dict[str, Any]]:
         "file_name": evidence.samples["file"].tolist(),
         **{name: column.tolist() for name, column in counts(evidence).items()},
     }
-    return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    return rows_of(columns)

@@ -9,9 +9,8 @@ import numpy as np
 
 from snellen.benchmarks.coco.options import BoxFormat, ClassIds
 from snellen.formats.coco_classes import COCO_IDS
-from snellen.formats.coco_instances import Floats
 from snellen.metrics.grouping import Integers
-from snellen.metrics.overlap import corners_of
+from snellen.metrics.overlap import Floats, corners_of
 
 NO_CLASS = -1
 

@@ -14,8 +14,9 @@ from snellen.benchmarks.coco.results_json import Results, from_records, records_
 from snellen.core.errors import Faults, InputError, shown
 from snellen.core.source import Source
 from snellen.formats.coco_entries import object_column
-from snellen.formats.coco_instances import Blame, Floats, Instances
-from snellen.formats.values import as_array, as_floats, as_id
+from snellen.formats.coco_instances import Blame, Instances
+from snellen.formats.values import as_array, as_floats, as_id, is_column
+from snellen.metrics.overlap import Floats
 
 _Output: TypeAlias = tuple[Any, Mapping[str, Any]]
 
@@ -108,9 +109,7 @@ def image_outputs(source: Source, value: Any) -> Iterator[_Output]:
 def _is_columns(value: object) -> bool:
     if not isinstance(value, Mapping):
         return False
-    score = value.get("score")
-    plural = "scores" in value or "boxes" in value
-    return plural or isinstance(score, list | tuple) or getattr(score, "ndim", 0) > 0
+    return "scores" in value or "boxes" in value or is_column(value.get("score"))
 
 
 def _once_each(

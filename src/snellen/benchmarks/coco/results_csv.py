@@ -12,9 +12,10 @@ from snellen.benchmarks.coco.results_json import Results
 from snellen.core.errors import Faults, shown
 from snellen.core.source import Source
 from snellen.formats.coco_entries import object_column
-from snellen.formats.coco_instances import Blame, Floats, Instances
+from snellen.formats.coco_instances import Blame, Instances
 from snellen.formats.csv import Sheet, read_sheet
 from snellen.formats.values import as_float
+from snellen.metrics.overlap import Floats
 
 _IMAGE = ("image_id", "imageid", "image", "file_name", "filename")
 _CATEGORY = ("category_id", "categoryid", "class_id", "category", "class", "label")

@@ -13,9 +13,8 @@ from snellen.benchmarks.coco import tflite
 from snellen.benchmarks.coco.predictions import Predictions
 from snellen.benchmarks.coco.rules import Rules
 from snellen.benchmarks.coco.truth import Truth
-from snellen.core.evidence import Columns, take
+from snellen.core.evidence import Columns, take, text_column
 from snellen.core.signature import Setup
-from snellen.formats.coco_entries import object_column
 from snellen.formats.coco_instances import Instances
 from snellen.metrics.grouping import Integers
 
@@ -58,9 +57,9 @@ def make_task(truth: Truth, predictions: Predictions) -> Task:
     sample = np.full(len(images.ids), -1, np.int32)
     sample[places] = np.arange(len(places))
     samples = {
-        "id": object_column(images.ids)[places],
+        "id": text_column(images.ids)[places],
         "position": positions,
-        "file": object_column(images.files)[places],
+        "file": text_column(images.files)[places],
     }
 
     if not images.scored.all():

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from snellen.core.errors import Faults
 from snellen.formats.coco import Dataset
-from snellen.formats.coco_instances import Blame, Floats
+from snellen.formats.coco_instances import Blame
 from snellen.formats.tflite_boxes import TfliteBoxes
 from snellen.formats.values import as_int
 from snellen.metrics.grouping import stable_order
-from snellen.metrics.overlap import corners_of
+from snellen.metrics.overlap import Floats, corners_of
 
 
 def prepare(dataset: Dataset, keep_empty: bool = False) -> TfliteBoxes:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +17,7 @@ from numpy.typing import NDArray
 from snellen.benchmarks.grit.tasks import GROUPS, TASKS
 from snellen.core.evidence import Columns, Evidence, Metrics, Summariser, Summary, Weights
 from snellen.metrics.grouping import Index
-
-Floats: TypeAlias = NDArray[np.float64]
+from snellen.metrics.normals import Floats
 
 MEASURES: Mapping[str, Callable[[Floats, Floats], Floats]] = {
     "acc": lambda score, confidence: 100 * score,

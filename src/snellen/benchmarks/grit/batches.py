@@ -11,9 +11,10 @@ from snellen.benchmarks.grit import answers
 from snellen.benchmarks.grit.layout import loaded_tasks
 from snellen.benchmarks.grit.tasks import TASKS, Task
 from snellen.core.errors import Faults, InputError, shown
+from snellen.core.evidence import rows_of
 from snellen.core.source import Source
 from snellen.formats.json import read_records
-from snellen.formats.values import as_id
+from snellen.formats.values import as_id, is_column
 
 
 def split(batch: object) -> dict[str, object]:
@@ -41,19 +42,14 @@ def join(records: Mapping[str, object]) -> Source:
 def _records(source: Source) -> Iterator[Mapping[str, Any]]:
     """Take a list of records, or columns as a data loader collates them."""
     columns = source.value
-    if not isinstance(columns, Mapping) or not _is_column(columns.get("example_id")):
+    if not isinstance(columns, Mapping) or not is_column(columns.get("example_id")):
         yield from read_records(source).rows
         return
-    if not all(map(_is_column, columns.values())) or len(set(map(len, columns.values()))) != 1:
+    if not all(map(is_column, columns.values())) or len(set(map(len, columns.values()))) != 1:
         problem = f"has columns that are not all of one length ({shown(list(columns))})"
         fix = "give each key one value per sample, or give a list of records"
         raise InputError(source, "", problem, fix, code="bad_batch")
-    for values in zip(*columns.values(), strict=True):
-        yield dict(zip(columns, values, strict=True))
-
-
-def _is_column(value: object) -> bool:
-    return isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
+    yield from rows_of(columns)
 
 
 def _plain(task: Task, record: Mapping[str, Any]) -> dict[str, object]:

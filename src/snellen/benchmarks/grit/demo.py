@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from numpy.random import RandomState
-from numpy.typing import NDArray
 from PIL import Image
 
 from snellen.benchmarks.grit import masks
@@ -23,9 +22,7 @@ from snellen.core.context import Context
 from snellen.core.workers import Workers
 from snellen.formats.synthetic import Thing, save_scene, silhouette
 from snellen.metrics import rle
-from snellen.metrics.normals import encode_normals
-
-Floats = NDArray[np.float64]
+from snellen.metrics.normals import Floats, encode_normals
 
 _SIZE = (320, 240)
 _RELIEF = (48, 64)  # height and width of a normal map

@@ -13,7 +13,7 @@ from snellen.benchmarks.grit import aggregate
 from snellen.benchmarks.grit.overlays import overlay
 from snellen.benchmarks.grit.rules import LOSSES
 from snellen.benchmarks.grit.tasks import GROUPS, TASKS
-from snellen.core.evidence import Evidence, Metrics
+from snellen.core.evidence import Evidence, Metrics, rows_of
 from snellen.core.views import Bars, Block, Cell, Column, Diagnosis, Example, Gallery, Role, Table
 
 _NOT_SUBMITTED = "not_submitted"
@@ -72,9 +72,8 @@ def sample_rows(evidence: Evidence) -> Iterator[Mapping[str, Any]]:
     names = ["id", "task", "score", "confidence", "source"]
     names += ["new_source", "new_concept", "distorted", "unstable"]
     scored = ~np.isnan(evidence.samples["score"])
-    columns = [evidence.samples[name][scored].tolist() for name in names]
-    for error, *values in zip(_main_errors(evidence)[scored].tolist(), *columns, strict=True):
-        row = dict(zip(names, values, strict=True))
+    rows = rows_of({name: evidence.samples[name][scored].tolist() for name in names})
+    for row, error in zip(rows, _main_errors(evidence)[scored].tolist(), strict=True):
         yield row | {"example_id": row["id"].partition("/")[2], "error": error or None}
 
 

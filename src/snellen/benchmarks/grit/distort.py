@@ -13,14 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from snellen.benchmarks.grit.layout import is_file
 from snellen.benchmarks.grit.samples import Sample, samples_of_subsets
 from snellen.benchmarks.grit.tasks import TWIN_SUFFIX
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, counted, require, shown
 from snellen.core.source import Source
 from snellen.formats.atomic import write_bytes
-from snellen.formats.files import read_bytes
+from snellen.formats.files import is_file, read_bytes
 from snellen.formats.images import IMAGE_SUFFIXES, open_image
 from snellen.formats.limits import MAX_PIXELS
 

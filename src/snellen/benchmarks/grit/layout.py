@@ -117,14 +117,6 @@ def task_files(tree: Tree, folder: str) -> dict[str, Source]:
     return files
 
 
-def is_file(path: Path) -> bool:
-    """For a path that a data file names, which may be too long even to look up."""
-    try:
-        return path.is_file()
-    except OSError:
-        return False
-
-
 def _root_above(source: Source, *, is_file: bool) -> tuple[Source, str | None]:
     """Climb from a place under ``samples/`` to the root, and say which subset it was in."""
     if source.path is None or not (is_file or source.is_folder):

@@ -16,7 +16,7 @@ from snellen.benchmarks.grit.tasks import STUFF_MARK
 from snellen.benchmarks.grit.truth import TaskTruth, Truth
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, counted, some
-from snellen.core.evidence import Columns, Evidence, concatenate
+from snellen.core.evidence import Columns, Evidence, concatenate, text_column
 from snellen.core.signature import Setup
 from snellen.formats.json import encode_json
 from snellen.metrics import normals
@@ -113,27 +113,23 @@ def _mark(job: Job) -> tuple[str, NDArray[np.float64] | InputError]:
         return job.task, error
 
 
-def _text(values: Sequence[str]) -> NDArray[np.object_]:
-    return np.array(values, dtype=object)
-
-
 def _facts(name: str, task: TaskTruth, start: int) -> dict[str, NDArray[Any]]:
     """The columns that depend on the truth alone."""
     rows = np.arange(len(task.ids))
     cluster = np.where(task.original < 0, rows, task.original)
     # The official means fix the size of each task's two sources, so a resample does too.
-    strata = _text([f"{name}/same", f"{name}/new"])
+    strata = text_column([f"{name}/same", f"{name}/new"])
     return {
-        "id": _text([f"{name}/{key}" for key in task.ids]),
+        "id": text_column([f"{name}/{key}" for key in task.ids]),
         "position": start + rows,
         "cluster": start + cluster,
         "stratum": strata[task.new_source[cluster].astype(np.intp)],
-        "task": _text([name] * len(rows)),
-        "source": _text(task.sources),
+        "task": text_column([name] * len(rows)),
+        "source": text_column(task.sources),
         "new_source": task.new_source,
         "new_concept": task.new_concept,
         "distorted": task.distorted,
-        "distortion": _text(task.distortions),
+        "distortion": text_column(task.distortions),
         "groups": task.groups,
     }
 
@@ -160,13 +156,13 @@ def _details(
     """What a picture needs. Boxes and answers are JSON, as GRIT's files spell them."""
 
     def encoded(values: Sequence[object]) -> NDArray[np.object_]:
-        return _text([encode_json(answers.as_json(value)).decode() for value in values])
+        return text_column([encode_json(answers.as_json(value)).decode() for value in values])
 
-    blank = _text(["null"] * len(task.ids))
+    blank = text_column(["null"] * len(task.ids))
     drawn = predictions is not None and name != "normal"
     return {
-        "image": _text([prompt.image_id for prompt in task.prompts]),
-        "query": _text([prompt.query or "" for prompt in task.prompts]),
+        "image": text_column([prompt.image_id for prompt in task.prompts]),
+        "query": text_column([prompt.query or "" for prompt in task.prompts]),
         "box": encoded([prompt.box for prompt in task.prompts]),
         "truth": encoded(task.answers) if drawn else blank,
         "prediction": encoded(predictions.answers) if predictions and drawn else blank,

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from snellen.benchmarks.grit import masks
 from snellen.benchmarks.grit.answers import Boxes, People, Words
@@ -15,9 +14,7 @@ from snellen.metrics import overlap, rle, vqa
 from snellen.metrics.assignment import assigned_similarities
 from snellen.metrics.grouping import Index, pairs_with_equal_keys
 from snellen.metrics.keypoints import oks
-from snellen.metrics.normals import Colours, NormalRules, align_normals
-
-Floats: TypeAlias = NDArray[np.float64]
+from snellen.metrics.normals import Colours, Floats, NormalRules, align_normals
 
 _GUARD = 1e-6  # added to every union, so that equal shapes score just under 1
 _FOUND = 0.5  # the IoU that a referred object must exceed

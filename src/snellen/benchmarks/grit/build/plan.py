@@ -15,11 +15,11 @@ from numpy.random import RandomState
 
 from snellen.benchmarks.grit.build import from_coco, from_others
 from snellen.benchmarks.grit.build.items import Item, Origin, Photo
-from snellen.benchmarks.grit.layout import is_file
 from snellen.benchmarks.grit.tasks import TASKS
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, counted, shown
 from snellen.core.source import Source
+from snellen.formats.files import is_file
 from snellen.formats.images import open_image
 from snellen.formats.tree import is_confined
 
