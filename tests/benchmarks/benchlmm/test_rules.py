@@ -245,6 +245,14 @@ CASES = {
     ("What is the cause?", "Fire"): {
         NOT_RIGHT: ["Fire has been ruled out.", "A fire-colored lamp.", "A boy watching the fire."],
     },
+    ("Which tool is on the bench?", "Saw"): {
+        1: ["A kind of saw.", "Judging by its teeth, a saw.", "A saw is on the bench. The room is dim."],
+        NOT_RIGHT: [
+            "A file for sharpening the saw.", "The saw is on the floor and a drill is on the bench.",
+            "A saw would have teeth.", "A saw is usually the tool on a bench. This one holds a drill.",
+            "Please saw it open.",
+        ],
+    },
     ("What color is the boy's cap?", "Red"): {
         1: ["A child is wearing a red cap and a blue coat.", "The cap is red, so he may be a fan."],
         NOT_RIGHT: ["He has a striped cap and a red coat.", "The dog wears red; the cap is blue.",
@@ -266,6 +274,7 @@ CASES = {
             "B) boil water\nThe others:\nA) done\nC) early\nD) early\nE) early",
             "(A) is done, so (C) is a poor choice.\n## Answer\n(B)", "Boil water (B), then pour it (C).",
             "Between (B) and (C), (B) is correct.", "Is it A? It is not. That means B.",
+            "(B), because (C) requires hot water.", "(C) comes later. For now, (B).",
         ],
         NOT_RIGHT: [
             "One might think the answer is (B), but it has boiled. (C) it is.",

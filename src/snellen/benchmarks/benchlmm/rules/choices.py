@@ -41,9 +41,6 @@ _APPROVES = re.compile(
     r"(?!.*\b(?:if|but|later|after|once)\b)",
     re.I,
 )
-_INFERS = re.compile(
-    r"(?:^|, )(?:so|therefore|thus|hence|(?:that|this|which) means|(?:in )?conclusion)\b", re.I
-)
 _SHORTLIST = re.compile(r"^(?:Between|Of) (?:options )?\(?[A-Z]\)? and \(?[A-Z]\)?, ", re.M)
 _OPENING = re.compile(r"[\W\d]*(?:(?:so|therefore|thus|hence)\W*)?", re.I)
 _PURPOSE = re.compile(
@@ -56,6 +53,7 @@ _GOAL = re.compile(
 )
 _AIM = re.compile(r"\bto \w+ .*\b(?<!is )to $")  # "to get wood to make a chair"
 _VERB = re.compile(r"\b(?:is|be|are)\b|:")
+_HAS_VERB = re.compile(r"should|must|^i\b|:| to$|with$", re.I)
 _CONDITIONAL = re.compile(
     r"\b(?:if|unless|otherwise|once|after(?:wards)?|alternatively|then|finally|later"
     r"|(?:might|may|could) (?:think|say|assume|argue)|at first|initially|tempt\w+)\b",
@@ -70,6 +68,14 @@ _DENIED = re.compile(
     r"(?:(?:,|,? and|,? or) \(?[A-Z]\b\)?){0,8}\)?"  # the rest of a list of letters
     r"[^,.;()]{0,50}?(?:\b(?:is|are|would|will|does|can)(?: ?not|n?'t)\b"
     r"|\b(?:wrong|incorrect|unnecessary|impossible|irrelevant|pointless|useless|premature|poor|worst)\b)",
+    re.I,
+)
+_INFERS = re.compile(r"\b(?:so|therefore|thus|hence|means|conclusion)\b", re.I)
+_CLAUSE_START = re.compile(rf";|\bbut\b|{_INFERS.pattern}", re.I)
+_REASON = re.compile(r"\b(?:because|since|as|while|whereas|although|until)\b[^,]*$", re.I)
+_PUT_OFF = re.compile(
+    r"(?:(?! (?:since|because|as|and) )[^,.;]){0,40}?\b(?:later|afterwards?|is (?:already|tempting)"
+    r"|only (?:after|when|once|if)|(?<!you )(?:needs|requires)|would (?:need|require))\b",
     re.I,
 )
 _EITHER = re.compile(r"\W*(?:or|/)\W*(?:\w+\W+){0,2}|\W*/\W*", re.I)
@@ -110,21 +116,16 @@ def chosen(text: str, options: Mapping[str, str]) -> str | None:
         return firm[-1]
     if choices := {choice for _, choice in commitments} | _headline(lines, mentions):
         return choices.pop() if len(choices) == 1 else None
-    return (
-        _singled_out(lines, mentions)
-        or _without_commitment(lines, mentions, len(options))
-        or _inferred(lines, mentions)
-    )
+    return _approved(lines, mentions) or _without_commitment(lines, mentions, len(options))
 
 
 def _headline(lines: Sequence[str], mentions: Sequence[Sequence[_Mention]]) -> set[str]:
     """The option that is the whole first line, unless it heads a list or a review of them all."""
-
-    def is_alone(line: str, found: Sequence[_Mention]) -> bool:
-        is_one = len({mention.letter for mention in found}) == 1 and found[0].by_letter
-        return is_one and found[0].start <= 1 and not line[found[-1].end :].strip(" .)")
-
-    alone = list(map(is_alone, lines, mentions))
+    alone = [
+        len({mention.letter for mention in found}) == 1
+        and (found[0].by_letter and found[0].start <= 1 and not line[found[-1].end :].strip(" .)"))
+        for line, found in zip(lines, mentions, strict=True)
+    ]
     if not alone[0] or any(alone[1:]):
         return set()
     letter = mentions[0][0].letter
@@ -132,37 +133,15 @@ def _headline(lines: Sequence[str], mentions: Sequence[Sequence[_Mention]]) -> s
     return set() if letter == "A" and reviews else {letter}
 
 
-def _singled_out(lines: Sequence[str], mentions: Sequence[Sequence[_Mention]]) -> str | None:
-    """The one option that a review approves, or the only one to have a line to itself."""
-    items = [
-        (found[0].letter, line[found[-1].end :] if found[0].letter == found[-1].letter else "?")
+def _approved(lines: Sequence[str], mentions: Sequence[Sequence[_Mention]]) -> str | None:
+    """The one option that a line-by-line review approves."""
+    approved = {
+        found[0].letter
         for line, found in zip(lines, mentions, strict=True)
         if found and _OPENING.fullmatch(line, 0, found[0].start)
-    ]
-    approved = {letter for letter, remark in items if _APPROVES.match(remark)}
-    if len(approved) == 1:
-        return approved.pop()
-    if len(items) != 1 or items[0][1].strip(" .)"):
-        return None
-    first = next((m.letter for found in mentions for m in found if m.by_letter), None)
-    return first if first == items[0][0] else None
-
-
-def _inferred(lines: Sequence[str], mentions: Sequence[Sequence[_Mention]]) -> str | None:
-    """The option that follows ``so`` or comes before ``then``, in a reply's closing lines."""
-    choices = set()
-    for line, found in zip(lines[-2:], mentions[-2:], strict=True):
-        standing = [mention for mention in found if not _is_denied(line, mention)]
-        if cue := _INFERS.search(line):
-            standing = [mention for mention in standing if mention.start >= cue.end()]
-        if not standing or _CONDITIONAL.search(line, 0, standing[0].start):
-            continue
-        first = standing[0]
-        is_lettered = any(one.by_letter and one.letter == first.letter for one in standing)
-        opens_plan = first.start <= 1 and ", then " in line
-        if is_lettered and (cue or opens_plan) and not _AIM.search(line[: first.start]):
-            choices.add(_settle(line, standing))
-    return choices.pop() if len(choices) == 1 else None
+        if found[0].letter == found[-1].letter and _APPROVES.match(line, found[-1].end)
+    }
+    return approved.pop() if len(approved) == 1 else None
 
 
 def _lines(text: str) -> list[str]:
@@ -214,14 +193,23 @@ def _senses(word: str) -> frozenset[str]:
     return senses.union(*(verbs for verbs in _LIKE_VERBS if not senses.isdisjoint(verbs)))
 
 
-def _is_denied(line: str, mention: _Mention) -> bool:
+def _is_set_aside(line: str, mention: _Mention) -> bool:
     before = line[max(0, mention.start - 60) : mention.start]
-    return bool(_DENIES.search(before) or _DENIED.match(line, mention.end))
+    after = _DENIED.match(line, mention.end) or _PUT_OFF.match(line, mention.end)
+    return bool(after or _DENIES.search(before))
+
+
+def _is_live(line: str, mention: _Mention) -> bool:
+    """Whether an option is put forward, and is not a supposition, an aim or part of a reason."""
+    before = _CLAUSE_START.split(line[: mention.start])[-1]
+    is_aim = not mention.by_letter and _AIM.search(before)
+    is_aside = is_aim or _CONDITIONAL.search(before) or _REASON.search(before)
+    return not (is_aside or _is_set_aside(line, mention))
 
 
 def _commitment(line: str, mentions: Sequence[_Mention]) -> str | None:
     """What a line commits to: a letter, `NO_CHOICE`, None if unsure, or "" if it does not."""
-    standing = [mention for mention in mentions if not _is_denied(line, mention)]
+    standing = [mention for mention in mentions if not _is_set_aside(line, mention)]
     if not standing:
         return ""
     if praise := _IS_BEST.search(line, standing[0].end):
@@ -235,11 +223,7 @@ def _commitment(line: str, mentions: Sequence[_Mention]) -> str | None:
         if _CONDITIONAL.search(line, line.rfind(" but ", 0, cue.start()) + 1, cue.end()):
             continue
         # In "the best action to harvest wool is ...", the goal is not the choice.
-        verb = (
-            None
-            if re.search(r"should|must|^i\b|:| to$|with$", cue[0], re.I)
-            else _VERB.search(line, cue.end())
-        )
+        verb = None if _HAS_VERB.search(cue[0]) else _VERB.search(line, cue.end())
         start = verb.end() if verb else cue.end()
         if after := [mention for mention in standing if mention.end > start]:
             if not after[0].by_letter and _AIM.search(line[start : after[0].start]):
@@ -256,11 +240,9 @@ def _settle(line: str, mentions: Sequence[_Mention]) -> str | None:
             if _EITHER.fullmatch(gap):
                 return NO_CHOICE
             is_its_label = not one.by_letter and other.by_letter and not _SEQUENCE.search(gap)
-            if _BOTH.fullmatch(gap) or (is_its_label and not mentions[0].by_letter):
-                return None
-            if re.search(r"\bor\b", gap[-20:]) or (
-                not one.by_letter and re.search(r"\bfirst\b", line)
-            ):
+            is_reordered = not one.by_letter and re.search(r"\bfirst\b", line)
+            is_paired = _BOTH.fullmatch(gap) or re.search(r"\bor\b", gap[-20:])
+            if is_paired or is_reordered or (is_its_label and not mentions[0].by_letter):
                 return None
             break
     return mentions[0].letter
@@ -271,27 +253,27 @@ def _without_commitment(
 ) -> str | None:
     """Read a reply that names options without saying that it chooses one."""
     standing = [
-        [mention for mention in found if not _is_denied(line, mention)]
+        [mention for mention in found if _is_live(line, mention)]
         for line, found in zip(lines, mentions, strict=True)
     ]
+    cue = _INFERS.search(lines[-1])
+    inferred = [mention for mention in standing[-1] if cue and mention.start >= cue.end()]
+    if any(mention.by_letter for mention in inferred):
+        return _settle(lines[-1], inferred)
     letters = {mention.letter for found in standing for mention in found if mention.by_letter}
     labelled = [found[0].letter for found in mentions if found and found[0].start <= 1]
-    if len(letters) >= max(size - 1, 3) and not any(map(_DECLINES.search, lines)):
+    declines = any(map(_DECLINES.search, lines))
+    if len(letters) == size > 2 and not declines:
         is_list = sum(map(len, lines)) < 60 * size and not any(map(_NAMES_BEST.search, lines))
-        return NO_CHOICE if is_list and len(letters) == size else None
+        return NO_CHOICE if is_list else None
     opens_review = len(set(labelled)) > 1 and labelled[0] == "A"
     if standing[0] and standing[0][0].start <= 1 and not opens_review:
         return _settle(lines[0], standing[0])
     named = {mention.letter for found in standing for mention in found}
-    if any(map(_DECLINES.search, lines)) and not letters:
+    if declines and not letters:
         return NO_CHOICE if len(lines) <= 3 or not named else None
     if len(lines) == 1 and len(named) > 1:
         return NO_CHOICE if _settle(lines[0], standing[0]) == NO_CHOICE else None
-    is_aim = any(
-        _AIM.search(line[: found[0].start])
-        for line, found in zip(lines, standing, strict=True)
-        if found
-    )
-    is_plain = bool(letters) or (len(lines) <= 2 and not is_aim)
+    named = letters if len(lines) > 2 else named  # a long reply uses the options' words freely
     is_conditional = any(re.search(r"\b(?:if|whether)\b", line, re.I) for line in lines)
-    return named.pop() if len(named) == 1 and is_plain and not is_conditional else None
+    return named.pop() if len(named) == 1 and not is_conditional else None

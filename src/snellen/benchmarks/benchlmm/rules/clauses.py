@@ -56,9 +56,10 @@ def read_clauses(passage: str) -> list[Clause]:
     """Split a passage of one sentence a line. Words that decline to answer are left out."""
     if len(_LIST_NUMBER.findall(passage)) > 1 or passage.startswith(("1.\n", "1) ")):
         passage = _LIST_NUMBER.sub(_unless_answer, passage)
+    passage = _COULD_NOT.sub("cannot", passage).replace(", which means ", ", so ")
     clauses = []
     for number, line in enumerate(passage.split("\n")):
-        for opener, said in _split(with_digits(tokens(_COULD_NOT.sub("cannot", line)))):
+        for opener, said in _split(with_digits(tokens(line))):
             if kept := _without_refusals(said):
                 clauses.append(Clause(tuple(kept), tuple(_denials(kept)), opener, number))
     return clauses
@@ -73,7 +74,11 @@ def _unless_answer(found: re.Match[str]) -> str:
 def _split(sentence: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
     opener, start = "", 0
     for at, token in enumerate(sentence):
-        if token in _CONNECTIVES or (token in _AFTER_COMMA and at and sentence[at - 1] == ","):
+        ahead = sentence[at + 1 : at + 6]  # `and` starts a clause only before a subject and a verb
+        follows_comma = token in _AFTER_COMMA and at and sentence[at - 1] == ","
+        joins = token == "and" and opener not in SUBORDINATORS and _SUBJECTS & {*ahead[:1]}
+        has_verbs = joins and AUXILIARIES & {*ahead} and AUXILIARIES & {*sentence[start:at]}
+        if token in _CONNECTIVES or follows_comma or has_verbs:
             yield opener, list(sentence[start:at])
             opener, start = token, at + 1
         elif token == "," and start == 1 and opener in SUBORDINATORS:

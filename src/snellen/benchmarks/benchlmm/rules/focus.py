@@ -11,15 +11,20 @@ from snellen.benchmarks.benchlmm.rules.clauses import SUBORDINATORS, Clause
 from snellen.benchmarks.benchlmm.rules.key import Key
 from snellen.benchmarks.benchlmm.rules.lexicon import among, content, words
 from snellen.benchmarks.benchlmm.rules.targets import Target
+from snellen.metrics.words import DASH
 
 BRIEF = 4  # content words
 _BACKGROUND = words("than unlike compared followed versus until")
-SETTING = words("with against surrounded wearing worn like resembling") | frozenset(
-    lexicon.RELATIONS
-)
+SETTING = words("with against surrounded wearing worn like resembling").union(lexicon.RELATIONS)
 _OF_COLOUR = lexicon.COLOURS | words("and , / light dark")
+_ASIDES = SUBORDINATORS | words("which who where")
+_IN_GENERAL = words("usually normally typically generally often")
 _NEGATING = ("un", "ab", "non", "in", "im", "ir")
-_FIELD = re.compile(r"^(?:of|among|between|out of|comparing) .*? (?:and|or) [^,]+ , ")
+_VERB_FORM = re.compile("|".join([r"\w{3,}ed|\w{2,}ken", *lexicon.AUXILIARIES]))
+_PREFACE = re.compile(  # "of the cat and the dog," or "judging by its size,"
+    r"^(?:(?:of|among|between|out of|comparing) .*? (?:and|or) [^,]+ , "
+    r"|(?:of|among|in|from|based|given|judging|considering|looking|\w+ly) [^,]*, (?=(?:an?|the) ))"
+)
 
 
 def news(key: Key, said: Sequence[str]) -> list[str]:
@@ -32,15 +37,15 @@ def news(key: Key, said: Sequence[str]) -> list[str]:
 def answering_clauses(key: Key, clauses: Sequence[Clause]) -> list[Clause]:
     """The clause that answers: a bare first one, or else the one most in the question's words."""
     telling = [clause for clause in clauses if news(key, clause.asserted)]
-    telling = [clause for clause in telling if clause.opener not in SUBORDINATORS] or telling
+    firm = [c for c in telling if c.opener not in _ASIDES and _IN_GENERAL.isdisjoint(c.tokens)]
+    telling = firm or telling  # a reason, an aside or a general truth commits to nothing
     if not telling:
         return list(clauses[:1])
     first = telling[0]
-    if not lexicon.AUXILIARIES.intersection(first.tokens) and _is_bare(first):
+    if _is_direct(first):
         items = [c for c in telling if len(c.tokens) <= 2 and c.opener in ("", ";")]
         return items if first in items else [first]  # bare lines are one list
-    topic = [word for word in key.asked if lexicon.is_content(word)]
-    topic = [word for word in topic if word.startswith("colo") or content([word])]
+    topic = _topic(key)
 
     def relevance(clause: Clause) -> tuple[int, bool]:
         shared = [word for word in topic if among(word, clause.tokens)]
@@ -49,54 +54,72 @@ def answering_clauses(key: Key, clauses: Sequence[Clause]) -> list[Clause]:
     return [max(telling, key=relevance)]
 
 
-def _is_bare(clause: Clause) -> bool:
-    return len(clause.tokens) <= BRIEF and not (clause.tokens[0] == "the" and clause.tokens[3:])
+def _topic(key: Key) -> list[str]:
+    return [word for word in key.asked if word.startswith("colo") or content([word])]
+
+
+def _is_direct(clause: Clause) -> bool:
+    """Whether a clause is a phrase with no verb, which can only be meant as the answer."""
+    head = list(takewhile(lambda token: token != ",", clause.tokens))
+    is_short = len(head) <= BRIEF and not (head[0] == "the" and head[3:])
+    return is_short and lexicon.AUXILIARIES.isdisjoint(clause.tokens)
 
 
 def reasoned_with(focus: Clause, clauses: Sequence[Clause]) -> list[Clause]:
     """The other half of a sentence that joins a reason to its conclusion."""
-    pairs = [pair for pair in pairwise(clauses) if focus in pair and _concludes(pair[1])]
-    return [clause for pair in pairs for clause in pair if clause != focus]
-
-
-def _concludes(clause: Clause) -> bool:
-    return clause.opener == "so" or (clause.opener, clause.tokens[0]) == ("which", "means")
+    pairs = [(one, two) for one, two in pairwise(clauses) if two.opener == "so"]
+    return [clause for pair in pairs if focus in pair for clause in pair if clause != focus]
 
 
 def answering_words(key: Key, focus: Sequence[Clause], targets: Sequence[Target]) -> list[str]:
     """What these clauses assert in answer to the question."""
     said = [token for clause in focus for token in clause.asserted]
-    if key.kind == "either_or":
-        said = _FIELD.sub("", " ".join(said)).split()
-    if key.kind == "colour":
-        said = _attributes(key, said) or _without_other_things(key, said)
+    said = said if key.kind == "place" else _PREFACE.sub("", " ".join(said)).split()
+    if key.kind == "colour" and (colours := _attributes(key, said)):
+        return colours
     if _is_reversed(key, said):
         said = said[said.index("than") + 1 :] if "than" in said else []
     return _foreground(key, said, targets)
 
 
+def fills_slot(key: Key, said: Sequence[str], target: Target, *, is_alone: bool) -> bool:
+    """Whether these words give the target as their answer, and do not merely mention it.
+
+    It must be the first thing named on its side of the verb. Unless the reply says nothing
+    else (`is_alone`), the other side must restate the question or add nothing to it.
+    """
+    at, verb = min(target.places_in(said), default=0), _first_verb(said)
+    if "please" in said[:at] and not target.is_closed:
+        return False  # a request to the reader
+    if verb is None or DASH in said[:verb]:
+        return not _names_another(key, said[:at])
+    lead, other_side = (said[verb:at], said[:verb]) if verb < at else (said[:at], said[verb:])
+    is_supposed = verb > at and "would" in other_side and "be" not in other_side
+    if is_supposed or _names_another(key, lead):
+        return False
+    topic = [word for word in (*_topic(key), *target.words) if not among(word, key.offered)]
+    topic += [word for ends in lexicon.DEGREES for end in ends if end & {*topic} for word in end]
+    return is_alone or not news(key, other_side) or any(among(word, other_side) for word in topic)
+
+
+def _names_another(key: Key, lead: Sequence[str]) -> bool:
+    """Whether a whole noun phrase here is news, other than one that leads on with ``of``."""
+    for at in (at for at, token in enumerate(lead) if token in lexicon.ARTICLES):
+        name = list(takewhile(lexicon.is_content, lead[at + 1 :]))
+        after = {*lead[at + 1 + len(name) :][:1]} - {"of", "and", "or", "("}
+        if name and after and news(key, name) == name:
+            return True
+    return False
+
+
 def _attributes(key: Key, said: Sequence[str]) -> list[str]:
     """In ``a boy in a red and white cap``, the colours put before the thing in question."""
     things = [word for word in content(said) if among(word, content(key.asked)[-1:])]
-    if len(things) != 1 or {"or", "maybe", "might", "could", "may"} & {*said}:
-        return []
-    at = said.index(things[0])
-    if lexicon.AUXILIARIES.intersection(said[at:]):
+    at = said.index(things[0]) if len(things) == 1 else 0
+    if {"or", "maybe", "might", "could", "may"} & {*said} or lexicon.AUXILIARIES & {*said[at:]}:
         return []
     run = list(takewhile(lambda word: word in _OF_COLOUR, reversed(said[:at])))
     return run[::-1] if lexicon.COLOURS.intersection(run) else []
-
-
-def _without_other_things(key: Key, said: list[str]) -> list[str]:
-    """In ``fair hair and a black dress``, keep only the part about the thing in question."""
-    first, *others = (part.split() for part in " ".join(said).split(" and "))
-    if len(news(key, first)) in (0, len(content(first))):
-        return said
-    for part in others:
-        ends_in_noun = len(content(part)) > 1 and part[-1] not in lexicon.COLOURS
-        if not ends_in_noun or news(key, part) != content(part):
-            first += ["and", *part]
-    return first
 
 
 def _is_reversed(key: Key, said: Sequence[str]) -> bool:
@@ -119,23 +142,14 @@ def _foreground(key: Key, said: list[str], targets: Sequence[Target]) -> list[st
     needs_setting = key.kind == "place" or any(target.has_setting for target in targets)
     has_answer = False
     for at, token in enumerate(said):
-        follows_verb = token in ("in", "on") and _is_verb(said[at - 1])
-        opens_setting = token in SETTING or _describes(key, said, at)
-        is_setting = opens_setting and has_answer and not (needs_setting or follows_verb)
+        follows_verb = token in ("in", "on") and _VERB_FORM.fullmatch(said[at - 1])
+        is_setting = token in SETTING and has_answer and not (needs_setting or follows_verb)
         if token in _BACKGROUND or is_setting:
-            verbs = [n for n, word in enumerate(said) if word in lexicon.AUXILIARIES]
-            is_in_subject = bool(verbs) and verbs[0] > at
-            return said[:at] + (said[verbs[0] :] if is_in_subject else [])
+            verb = _first_verb(said) or 0  # a setting within the subject ends at the verb
+            return said[:at] + (said[verb:] if verb > at else [])
         has_answer = has_answer or bool(news(key, [token]))
     return said
 
 
-def _describes(key: Key, said: Sequence[str], at: int) -> bool:
-    """Whether a participle says more of the noun before it, as in ``a boy riding a horse``."""
-    takes_object = bool(lexicon.ARTICLES.intersection(said[at + 1 : at + 2]))
-    return takes_object and said[at].endswith("ing") and len(news(key, said[at - 1 : at + 1])) == 2
-
-
-def _is_verb(word: str) -> bool:
-    is_participle = len(word) > 4 and word.endswith(("ed", "ken")) and word not in lexicon.COLOURS
-    return is_participle or word in lexicon.AUXILIARIES
+def _first_verb(said: Sequence[str]) -> int | None:
+    return next((at for at, word in enumerate(said) if word in lexicon.AUXILIARIES), None)

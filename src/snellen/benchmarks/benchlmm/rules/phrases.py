@@ -6,16 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from snellen.benchmarks.benchlmm.rules import lexicon
+from snellen.benchmarks.benchlmm.rules import focus, lexicon
 from snellen.benchmarks.benchlmm.rules.clauses import Clause
-from snellen.benchmarks.benchlmm.rules.focus import (
-    BRIEF,
-    SETTING,
-    answering_clauses,
-    answering_words,
-    news,
-    reasoned_with,
-)
 from snellen.benchmarks.benchlmm.rules.key import Key, bare
 from snellen.benchmarks.benchlmm.rules.lexicon import among, content, is_in, satisfies, words
 from snellen.benchmarks.benchlmm.rules.targets import Target, read_targets
@@ -41,15 +33,15 @@ def judge_phrase(key: Key, clauses: Sequence[Clause]) -> Verdict | None:
         return ruled(False, "says there is none")
     if any(pair in _OR_NONE for clause in clauses for pair in pairwise(clause.tokens)):
         return unsure("a hedge")
-    focus = answering_clauses(key, clauses)
-    said = answering_words(key, focus, targets)
-    if verdict := _judge_focus(key, targets, focus, clauses):
+    answering = focus.answering_clauses(key, clauses)
+    said = focus.answering_words(key, answering, targets)
+    if verdict := _judge_answering(key, targets, answering, clauses):
         return verdict
     if not any(target.rivals(said) for target in targets):
         # In "the light is green, so the car may go", either half may be the answer.
         fixed = [target for target in targets if target.has_known_rivals]
-        for other in reasoned_with(focus[0], clauses):
-            if verdict := _judge_focus(key, fixed, [other], clauses):
+        for other in focus.reasoned_with(answering[0], clauses):
+            if verdict := _judge_answering(key, fixed, [other], clauses):
                 return verdict
     return _judge_miss(key, targets, said, clauses)
 
@@ -80,12 +72,12 @@ def _takes_both(key: Key, clauses: Sequence[Clause]) -> bool:
     return names_all and "and" in said and all(among(word, key.asked) for word in content(said))
 
 
-def _judge_focus(
-    key: Key, targets: Sequence[Target], focus: Sequence[Clause], clauses: Sequence[Clause]
+def _judge_answering(
+    key: Key, targets: Sequence[Target], answering: Sequence[Clause], clauses: Sequence[Clause]
 ) -> Verdict | None:
     """Judge the clauses that answer, if they hold an accepted answer."""
-    said = answering_words(key, focus, targets)
-    rest = [clause for clause in clauses if clause not in focus]
+    said = focus.answering_words(key, answering, targets)
+    rest = [clause for clause in clauses if clause not in answering]
     matches = [target for target in targets if target.is_given_by(said)]
     matches = matches or [target for target in targets if target.is_shortened_by(said)]
     verdicts = [_weigh(key, target, targets, said, rest) for target in matches]
@@ -99,7 +91,7 @@ def _weigh(
     accepted = [word for one in targets for word in one.words]
 
     def is_extra(word: str) -> bool:
-        return not any(satisfies(word, one) for one in accepted) and bool(news(key, [word]))
+        return not any(satisfies(word, one) for one in accepted) and bool(focus.news(key, [word]))
 
     rivals = list(filter(is_extra, target.rivals(said)))
     beside = {said[at] for at in _joints(said, target, is_extra)}
@@ -110,12 +102,15 @@ def _weigh(
         return unsure("extra items")
     if sum(word in _WAVERS for word in said) > 1 and any(map(is_extra, said)):
         return unsure("a hedge")
+    is_alone = not any(focus.news(key, clause.asserted) for clause in rest)
+    if not focus.fills_slot(key, said, target, is_alone=is_alone):
+        return unsure("named in passing")
     if target.is_misplaced_by(said):
         return unsure("another relation")
     is_bare = not any(is_extra(word) and word not in lexicon.AFTER_NOUNS for word in said)
     if target.implied and not is_bare and not any(is_in(word, target.implied) for word in said):
         return unsure("part of the answer")
-    if key.kind != "colour" and _is_compound(said, target, is_extra):
+    if _is_compound(said, target, is_extra):
         return unsure("part of another name")
     has_doubts = any(_takes_back(key, target, clause, is_extra) for clause in rest)
     return unsure("second thoughts") if has_doubts else ruled(True, "same words")
@@ -126,14 +121,13 @@ def _takes_back(key: Key, target: Target, clause: Clause, is_extra: lexicon.Word
     extra = list(filter(is_extra, clause.asserted))
     if target.is_given_by(clause.negated):
         return True
-    if not extra:
-        return False
-    wavers = _WAVERS.intersection(clause.tokens) and clause.opener != "so"
-    if wavers or "also" in clause.tokens:
+    wavers = clause.opener != "so" and not _WAVERS.isdisjoint(clause.tokens)
+    is_about_it = clause.tokens[0] in ("it", "this", "they")
+    objects = clause.opener in ("but", "however", "whereas")
+    if extra and (wavers or "also" in clause.tokens or (objects and is_about_it)):
         return True
-    if clause.opener in ("but", "however") and (clause.tokens[0] == "it" or target.rivals(extra)):
-        return True
-    if clause.opener == "so" and target.rivals(extra) and not target.is_touched_by(clause.tokens):
+    replaces = (is_about_it or clause.opener == "so") and not target.is_touched_by(clause.tokens)
+    if target.rivals(extra) and (objects or replaces):
         return True
     return key.kind != "either_or" and any(among(word, key.offered) for word in extra)
 
@@ -144,24 +138,25 @@ def _joints(said: Sequence[str], target: Target, is_extra: lexicon.WordTest) -> 
     items = [(start, said[start + 1 : end]) for start, end in pairwise(cuts)]
     items = [(start, item) for start, item in items if content(item)]
     for (_, left), (joint, right) in pairwise(items):
-        longest = 2 if said[joint] in _LISTS else BRIEF
-        is_short = len(content(right)) <= longest and not lexicon.AUXILIARIES.intersection(
-            right[1:]
-        )
-        is_remark = said[joint] == "," and (right[0] in SETTING or right[0].endswith(("ing", "ed")))
-        if not is_short or is_remark or said[joint] in ("could", "might", "may"):
+        longest = 2 if said[joint] in _LISTS else focus.BRIEF
+        is_short = len(content(right)) <= longest and lexicon.AUXILIARIES.isdisjoint(right[1:])
+        is_remark = right[0] in focus.SETTING or right[0].endswith(("ing", "ed"))
+        if (
+            not is_short
+            or (is_remark and said[joint] == ",")
+            or said[joint] in ("could", "might", "may")
+        ):
             continue
-        is_preface = left[0] in lexicon.PREPOSITIONS or left[0].endswith(("ing", "ed", "ly"))
-        opens_sentence = said[joint] == "," and is_preface
-        before = content(left)[-1]
-        follows = target.is_touched_by(right) and is_extra(before) and not opens_sentence
+        follows = target.is_touched_by(right) and is_extra(content(left)[-1])
         if follows or (target.is_touched_by(left) and any(map(is_extra, content(right)))):
             yield joint
 
 
 def _is_compound(said: Sequence[str], target: Target, is_extra: lexicon.WordTest) -> bool:
     """Whether the answer only modifies another noun, as `car` does in ``car door``."""
-    last = max(at for at, word in enumerate(said) if target.is_touched_by([word], joined=True))
+    if target.key.kind == "colour" and ("and", "a") not in pairwise(said):
+        return False  # with only one thing named, the colour is that thing's
+    last = max(target.places_in(said), default=0)
     after = said[last + 1 : last + 2]
     if _LIKENESS.intersection(after) and not among(after[0], [*target.words, *target.key.asked]):
         return True
@@ -177,7 +172,7 @@ def _says_nothing(key: Key, clauses: Sequence[Clause]) -> bool:
     first = clauses[0]
     if bare(first.tokens) in ("none", "not applicable"):
         return True
-    if first.tokens[0] == "0" and not news(key, first.tokens[1:]):
+    if first.tokens[0] == "0" and not focus.news(key, first.tokens[1:]):
         return True
     denied = content(first.negated)
     if any(word in lexicon.COLOURS or word in lexicon.SIDES for word in denied):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 
 from snellen.benchmarks.benchlmm.rules import lexicon
 from snellen.benchmarks.benchlmm.rules.key import Key, bare
@@ -59,13 +59,17 @@ class Target:
             for wanted in self.needed
         )
 
-    def is_touched_by(self, said: Sequence[str], *, joined: bool = False) -> bool:
-        """Whether any needed word is there; with `joined`, also as a part of a longer word."""
-        if joined and any(
-            wanted in word or word in wanted for word in said for wanted in self.needed
-        ):
-            return True
+    def is_touched_by(self, said: Sequence[str]) -> bool:
+        """Whether any needed word is there."""
         return any(satisfies(word, wanted) for word in said for wanted in self.needed)
+
+    def places_in(self, said: Sequence[str]) -> list[int]:
+        """Where the needed words stand, whole or as parts of a compound."""
+        return [
+            at
+            for (at, word), wanted in product(enumerate(said), self.needed)
+            if satisfies(word, wanted) or wanted in word or (word in wanted and content([word]))
+        ]
 
     def is_shortened_by(self, said: Sequence[str]) -> bool:
         """Whether the reply is the answer less some detail: ``player`` for ``baseball player``.
