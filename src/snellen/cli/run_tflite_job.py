@@ -128,7 +128,7 @@ class Job:
         if self.protocol == "coco":
             problem = "is a TFLite ground truth, which lacks the sizes and crowds that COCO needs"
             fix = "give the COCO annotation file, or use --protocol tflite"
-            raise bad_option(source, problem, fix)
+            raise InputError(source, "", problem, fix, code="wrong_protocol")
         return read_ground_truth(source)
 
     def _run(

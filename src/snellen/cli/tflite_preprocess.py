@@ -49,7 +49,7 @@ def command(
         message = (
             f"Left out {counted(dropped, 'box', 'boxes')} past an image's right or bottom edge."
         )
-        context.warn("boxes_outside_image", message)
+        context.warn("objects_past_edge", message)
     proto = export(truth, chosen.file_names, images_folder, output_folder, context)
     wrote = (
         f"{counted(len(truth.names), 'image')} and {counted(len(truth.class_id), 'box', 'boxes')}"

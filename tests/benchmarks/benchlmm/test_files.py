@@ -110,7 +110,7 @@ def test_strays_are_reported(cli, tmp_path):
     write_rows(answers, [{"question_id": 0, "model_output": "1", "prompt": "Why?"}, *SAID[1:]])
     write_rows(tmp_path / "a" / "answers_RS_old.jsonl", SAID)
     codes = cli("score", "benchlmm", truth, tmp_path / "a", "--json").codes
-    assert codes[:3] == ["ignored_files", "unknown_ids", "other_prompt"]
+    assert codes[:3] == ["ignored_files", "unknown_id", "other_prompt"]
     assert cli("score", "benchlmm", truth, write_rows(answers, SAID[1:])).status == 2
 
 

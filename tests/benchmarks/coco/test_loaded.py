@@ -100,7 +100,7 @@ def test_an_evaluator_takes_torchvision_masks_and_copies_them():
 @pytest.mark.parametrize(
     ("outputs", "code"),
     [
-        ([torchvision(n) | {"image_id": 1} for n in (1, 2)], "repeated_image"),
+        ([torchvision(n) | {"image_id": 1} for n in (1, 2)], "duplicate_image"),
         ([torchvision(1)], "missing_image_id"),
         ({1: {"boxes": [A], "labels": [1]}}, "missing_score"),
         ({1: {"boxes": [[np.nan] * 4], "scores": [1], "labels": [1]}}, "bad_box"),

@@ -81,7 +81,7 @@ def test_a_score_that_nothing_explains_says_what_else_to_check():
 def test_results_for_a_part_of_the_images_are_named_as_such():
     truth, results = realistic()
     result = snellen.score("coco", truth, [row for row in results if row["image_id"] <= 4])
-    assert codes(result) == ["images_without_detections"]
+    assert codes(result) == ["images_without_predictions"]
     assert "36 of the 40 images" in result.warnings[0].message
 
 

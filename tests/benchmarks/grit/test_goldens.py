@@ -37,7 +37,7 @@ def test_metrics_and_samples_equal_the_official_ones(case, cli, tmp_path):
 def test_what_the_official_scorer_passes_over_is_warned_of():
     result = snellen.score("grit", GRIT / "edge_cases", GRIT / "edge_cases" / "ablation.zip")
     codes = {warning.code for warning in result.warnings}
-    assert {"duplicate_id", "unknown_id", "stray_files", "flat_person", "inverted_boxes"} <= codes
+    assert {"duplicate_id", "unknown_id", "ignored_files", "flat_person", "inverted_boxes"} <= codes
 
 
 def test_a_real_submission_passes_the_format_checks(data):

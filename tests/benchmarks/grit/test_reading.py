@@ -92,8 +92,8 @@ def test_check_lists_every_fault_at_once(samples, cli, tmp_path):
     outcome = cli("check", "grit", samples, tmp_path / "ablation.zip", "--json")
     assert outcome.status == 2
     assert sorted(outcome.codes) == [
-        *("bad_confidence", "bad_path", "bad_rle", "bad_shape", "bad_words", "duplicate_id"),
-        *("misnamed_file", "missing_field", "missing_id", "missing_params", "no_id"),
+        *("bad_confidence", "bad_id", "bad_path", "bad_rle", "bad_shape", "bad_words"),
+        *("duplicate_id", "misnamed_file", "missing_field", "missing_id", "missing_params"),
         *("not_finite", "unknown_id", "wrong_size"),
     ]
     assert "categorization.json: sample '1': has confidence 90" in outcome.err

@@ -56,7 +56,7 @@ def test_a_proto_serves_as_the_truth(scene):
     scene.preprocess()
     proto = scene.root / "out/ground_truth.pb"
     assert scene.run("--truth", proto).json["metrics"]["mAP"] == 1
-    assert scene.run("--truth", proto, "--protocol", "coco").codes == ["bad_option"]
+    assert scene.run("--truth", proto, "--protocol", "coco").codes == ["wrong_protocol"]
 
 
 def test_only_the_images_in_the_folder_are_scored(scene):

@@ -138,10 +138,10 @@ class _Reader:
         if unknown and not known:
             problem = f"none of its ids is among the questions ({some(unknown)})"
             fix = "check that the file's name ends in the style that it answers"
-            raise InputError(source, "", problem, fix, code="unknown_ids")
+            raise InputError(source, "", problem, fix, code="unknown_id")
         if unknown:
             self.context.warn(
-                "unknown_ids",
+                "unknown_id",
                 f"{source}: ignored {counted(len(unknown), 'answer')} whose question_id is not "
                 f"among the questions: {some(unknown)}.",
             )

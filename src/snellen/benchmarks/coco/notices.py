@@ -39,7 +39,7 @@ def warn_of_predictions(truth: Truth, predictions: Predictions, context: Context
         )
     if inverted := np.count_nonzero(np.minimum(*predictions.reading.boxes(found.box).T[2:]) < 0):
         context.warn(
-            "negative_size",
+            "inverted_boxes",
             f"{name}: {counted(inverted, 'box', 'boxes')} with a negative width or height, "
             "which match nothing.",
         )
@@ -48,7 +48,7 @@ def warn_of_predictions(truth: Truth, predictions: Predictions, context: Context
     silent = np.flatnonzero(annotated & (np.bincount(found.image, minlength=len(images.ids)) == 0))
     if len(silent) > _UNUSUAL_SILENCE * np.count_nonzero(annotated):
         context.warn(
-            "images_without_detections",
+            "images_without_predictions",
             f"{name} has no detection on {len(silent):,} of the "
             f"{counted(np.count_nonzero(annotated), 'image')} that have objects "
             f"({some(images.ids[place] for place in silent[:6])}). Those objects count as missed. "

@@ -123,7 +123,7 @@ def _once_each(
         if not _equal(parts.setdefault(name or place, part)[0], part[0]):
             problem = "comes twice, with different detections"
             fix = "give each image once: a dict by plain image ids drops a sampler's padding"
-            raise InputError(source, f"image {name}", problem, fix, code="repeated_image")
+            raise InputError(source, f"image {name}", problem, fix, code="duplicate_image")
     if len({box_format for _, box_format in parts.values()}) > 1:
         problem, fix = "gives boxes in different formats", "use one form for all images"
         raise InputError(source, "", problem, fix, code="bad_box")

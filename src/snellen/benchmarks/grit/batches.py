@@ -55,7 +55,7 @@ def _records(source: Source) -> Iterator[Mapping[str, Any]]:
 def _plain(task: Task, record: Mapping[str, Any]) -> dict[str, object]:
     key = as_id(record.get("example_id"))
     if key is None:
-        raise answers.malformed("has no example_id", "give the id of its sample", "no_id")
+        raise answers.malformed("has no example_id", "give the id of its sample", "bad_id")
     answer = answers.predicted_answer(task, record)
     return {
         "example_id": key,

@@ -188,4 +188,4 @@ def _review_other_files(tree: Tree, folder: str, audit: Audit) -> None:
             stray.append(name)
     if stray:
         message = f"{tree.source}: {counted(len(stray), 'file')} not read: {some(stray)}."
-        audit.context.warn("stray_files", message)
+        audit.context.warn("ignored_files", message)

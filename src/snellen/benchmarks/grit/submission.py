@@ -122,7 +122,7 @@ def _by_id(file: Source, audit: Audit) -> dict[str, Record]:
         key = as_id(record.get("example_id"))
         if key is None:
             fix = "give a list of objects, each with the example_id of its sample"
-            audit.faults.add(file, records.label(place), "has no example_id", fix, code="no_id")
+            audit.faults.add(file, records.label(place), "has no example_id", fix, code="bad_id")
             continue
         if key in found:
             repeats.append(key)
