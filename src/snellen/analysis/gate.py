@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 
 from snellen.analysis.attributes import Labels, attributes_of, suggest
@@ -37,10 +36,10 @@ def gate(
     timed = []
     with Faults() as faults:
         for rule in rules.drops:
-            with _gathering(faults):
+            with faults.catching():
                 targets += targets_of(rule, cards, attributes, rules.source)
         for budget in rules.latencies:
-            with _gathering(faults):
+            with faults.catching():
                 timed.append(_check_latency(budget, cards, rules.source))
     tested, limits = _test(cards, targets, attributes, bootstrap)
     checks = [_check_drop(one, tested[one.part], cards[0], rules.source) for one in targets]
@@ -53,14 +52,6 @@ def gate(
         tuple(dict.fromkeys(notices)),
         **bootstrap.to_dict(),
     )
-
-
-@contextmanager
-def _gathering(faults: Faults) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        faults.absorb(error)
 
 
 def _test(

@@ -14,7 +14,7 @@ from snellen.analysis.mean_score import summariser
 from snellen.core import forks
 from snellen.core.benchmark import AnyBenchmark
 from snellen.core.context import Progress, no_progress
-from snellen.core.errors import InputError, shown
+from snellen.core.errors import bad_option, shown
 from snellen.core.evidence import Evidence, Summary, Weights
 from snellen.core.workers import Workers, cores
 
@@ -48,7 +48,7 @@ class Bootstrap:
 def _check_whole(name: str, value: object, least: int, most: int) -> None:
     if not isinstance(value, int | np.integer) or not least <= value <= most:
         fix = f"give a whole number from {least:,} to {most:,}"
-        raise InputError(name, "", f"cannot be {shown(value)}", fix, code="bad_option")
+        raise bad_option(name, f"cannot be {shown(value)}", fix)
 
 
 STANDARD = Bootstrap()

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from snellen.cli.hosting import CONFIG, config_argument, opened
-from snellen.cli.options import OUTPUT, json_option
+from snellen.cli.hosting import config_argument, opened
+from snellen.cli.options import PATH, json_option
 from snellen.cli.output import print_blocks, print_json
 from snellen.core.errors import counted
 from snellen.core.views import Column, Table
@@ -21,7 +21,7 @@ def command() -> None:
 
 
 @command.command()
-@click.argument("config", type=CONFIG, default="snellen.toml", metavar="[CONFIG.toml]")
+@click.argument("config", type=PATH, default="snellen.toml", metavar="[CONFIG.toml]")
 @click.option(
     "--preset",
     "presets",
@@ -136,7 +136,7 @@ def rescore(config: Path, boards: Sequence[str], failed: bool) -> None:
 
 @command.command()
 @config_argument
-@click.argument("output", type=OUTPUT, metavar="BACKUP.zip")
+@click.argument("output", type=PATH, metavar="BACKUP.zip")
 def backup(config: Path, output: Path) -> None:
     """Save the database and the uploads in one file, while the server runs.
 
@@ -151,7 +151,7 @@ def backup(config: Path, output: Path) -> None:
 
 @command.command()
 @config_argument
-@click.argument("archive", type=CONFIG, metavar="BACKUP.zip")
+@click.argument("archive", type=PATH, metavar="BACKUP.zip")
 def restore(config: Path, archive: Path) -> None:
     """Fill an empty server from a backup. SQLite's restores into PostgreSQL, and the reverse."""
     with opened(config, upgrade=False) as site:
@@ -163,7 +163,7 @@ def restore(config: Path, archive: Path) -> None:
 
 @command.command()
 @config_argument
-@click.argument("folder", type=OUTPUT)
+@click.argument("folder", type=PATH)
 def export(config: Path, folder: Path) -> None:
     """Write the public boards as static pages, with their JSON and CSV, for any web host."""
     with opened(config) as site:

@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from snellen.benchmarks.benchlmm.options import JudgeOptions
-from snellen.cli.options import OUTPUT, json_option
-from snellen.cli.output import print_blocks, print_json, print_warnings, progress
+from snellen.cli.options import PATH, json_option
+from snellen.cli.output import print_outcome, progress
 from snellen.cli.per_benchmark import click_option
 from snellen.core.context import Context
 from snellen.core.source import Source
@@ -25,7 +25,7 @@ def command() -> None:
 @click.option("--questions", metavar="PATH", help="The questions that labelled choices refer to.")
 @click.option("--answers", metavar="PATH", multiple=True, help="The answers that they refer to.")
 @click.option(
-    "--disagreements", type=OUTPUT, metavar="ROWS.jsonl", help="Write the rows that differ."
+    "--disagreements", type=PATH, metavar="ROWS.jsonl", help="Write the rows that differ."
 )
 @json_option
 def agreement(
@@ -56,9 +56,9 @@ def agreement(
     found = measure_agreement(Source.of(labels, "labels"), cases, options, context)
     if disagreements:
         write_json_lines(disagreements, found.disagreements())
-    if as_json:
-        summary = {"protocol": options.protocol, "signature": found.signature}
-        print_json({**summary, "metrics": found.metrics(), "warnings": context.warnings})
-    else:
-        print_blocks([found.table(), found.signature])
-    print_warnings(context.warnings)
+    summary = {
+        "protocol": options.protocol,
+        "signature": found.signature,
+        "metrics": found.metrics(),
+    }
+    print_outcome(summary, [found.table(), found.signature], context.warnings, as_json)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from snellen.cli.options import json_option
-from snellen.cli.output import print_blocks, print_json, print_warnings, progress
+from snellen.cli.output import print_outcome, progress
 from snellen.cli.per_benchmark import Inputs, per_benchmark
 
 
@@ -16,15 +16,12 @@ def command(inputs: Inputs, as_json: bool) -> None:
 
     context = Context(progress=progress)
     validate(inputs.rules, inputs.truth, inputs.predictions, inputs.options, context)
-    if as_json:
-        unscored: dict[str, object] = {
-            "protocol": None,
-            "signature": None,
-            "metrics": {},
-            "intervals": {},
-        }
-        name, warnings = inputs.rules.name, context.warnings
-        print_json({"benchmark": name, **unscored, "warnings": warnings, "ok": True})
-    else:
-        print_blocks(f"{source}: no faults found" for source in inputs.predictions)
-    print_warnings(context.warnings)
+    unscored: dict[str, object] = {
+        "protocol": None,
+        "signature": None,
+        "metrics": {},
+        "intervals": {},
+    }
+    lines = (f"{source}: no faults found" for source in inputs.predictions)
+    summary = {"benchmark": inputs.rules.name, **unscored, "ok": True}
+    print_outcome(summary, lines, context.warnings, as_json)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from snellen.cli.options import OUTPUT, json_option
+from snellen.cli.options import PATH, json_option
 from snellen.cli.output import note, print_json, print_warnings, progress
 
 
@@ -18,16 +18,16 @@ def command() -> None:
 @command.command()
 @click.argument("root")
 @click.argument("embeddings")
-@click.option("--split", metavar="NAME", help="val, test1 or train. By default val.")
+@click.option("--split", metavar="NAME", help="val, test1 or train.  [default: val]")
 @click.option("--dataset-version", metavar="NAME", help="Needed if ROOT holds several.")
 @click.option(
     "-o",
     "--output",
     "--out",
-    type=OUTPUT,
+    type=PATH,
     default=".",
     metavar="FOLDER",
-    help="Where to write; by default the current folder.",
+    help="Where to write.  [default: the current folder]",
 )
 @json_option
 def rank(
@@ -56,5 +56,5 @@ def rank(
         print_json({"benchmark": "cirr", "files": paths, "warnings": context.warnings})
     else:
         for path in paths.values():
-            note(f"wrote {path} ({path.stat().st_size:,} bytes)")
+            note(f"Wrote {path} ({path.stat().st_size:,} bytes).")
     print_warnings(context.warnings)

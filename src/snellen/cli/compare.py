@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from snellen.cli.options import OUTPUT, json_option
+from snellen.cli.options import PATH, json_option
 from snellen.cli.output import print_blocks, print_json, print_warnings, progress
 from snellen.cli.scoring import per_class_option, resamples_option, seed_option, slice_option
 
@@ -43,9 +43,14 @@ common_option = click.option(
     type=click.Choice(list(_FORMATS.values()), case_sensitive=False),
     help="Write this, in place of tables for the terminal.",
 )
-@click.option("-o", "--output", type=OUTPUT, metavar="FILE", help="Write a .md, .csv or .tex file.")
+@click.option("-o", "--output", type=PATH, metavar="FILE", help="Write a .md, .csv or .tex file.")
 @click.option(
-    "--digits", type=click.IntRange(0, 6), default=1, metavar="N", help="Decimals in LaTeX."
+    "--digits",
+    type=click.IntRange(0, 6),
+    default=1,
+    show_default=True,
+    metavar="N",
+    help="Decimals in LaTeX.",
 )
 @json_option
 def command(

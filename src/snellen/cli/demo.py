@@ -7,14 +7,14 @@ from pathlib import Path
 
 import click
 
-from snellen.cli.options import OUTPUT, json_option
+from snellen.cli.options import PATH, json_option
 from snellen.cli.output import print_blocks, print_json, progress
 
 
 @click.command("demo")
 @click.argument("benchmarks", nargs=-1, metavar="[BENCHMARK]...")
 @click.option(
-    "-o", "--output", type=OUTPUT, metavar="FOLDER", help="Where to write.  [default: snellen-demo]"
+    "-o", "--output", type=PATH, metavar="FOLDER", help="Where to write.  [default: snellen-demo]"
 )
 @click.option(
     "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="Make other data."

@@ -10,13 +10,13 @@ from typing import Any
 
 import click
 
-from snellen.cli.options import OUTPUT
+from snellen.cli.options import PATH
 from snellen.cli.per_benchmark import per_benchmark
 from snellen.cli.scoring import Scoring, scoring_options
 
 
 @per_benchmark("diagnose")
-@click.option("--csv", type=OUTPUT, metavar="ROWS.csv", help="Write each prediction's outcome.")
+@click.option("--csv", type=PATH, metavar="ROWS.csv", help="Write each prediction's outcome.")
 @scoring_options
 def command(scoring: Scoring, csv: Path | None) -> None:
     """Say why the score is not higher."""

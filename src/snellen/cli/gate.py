@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from snellen.cli.compare import common_option
-from snellen.cli.options import OUTPUT, json_option
+from snellen.cli.options import PATH, json_option
 from snellen.cli.output import print_blocks, print_json, print_warnings, progress
 from snellen.cli.scoring import check_apart, per_class_option, resamples_option, seed_option
 
@@ -18,8 +18,8 @@ _EXIT_STATUS = {"pass": 0, "fail": 1, "unsure": 3}
 @click.argument("base")
 @click.argument("new")
 @click.option("--rules", required=True, metavar="FILE", help="The allowed drops, in TOML.")
-@click.option("--junit", type=OUTPUT, metavar="FILE.xml", help="Write the checks as JUnit XML.")
-@click.option("--markdown", type=OUTPUT, metavar="FILE.md", help="Write the tables as Markdown.")
+@click.option("--junit", type=PATH, metavar="FILE.xml", help="Write the checks as JUnit XML.")
+@click.option("--markdown", type=PATH, metavar="FILE.md", help="Write the tables as Markdown.")
 @common_option
 @resamples_option
 @seed_option

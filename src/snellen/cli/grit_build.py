@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from snellen.cli.grit_options import PATH, SUBSET, listed, task_option
-from snellen.cli.options import jobs_option, json_option
-from snellen.cli.output import print_blocks, print_json, print_warnings, progress
+from snellen.cli.grit_options import SUBSET, listed, task_option
+from snellen.cli.options import PATH, jobs_option, json_option
+from snellen.cli.output import print_outcome, progress
 from snellen.core.source import Source
+from snellen.core.views import Cell, Column, Table
 
 if TYPE_CHECKING:
     from snellen.benchmarks.grit.build.plan import Given, Kind
@@ -37,13 +38,25 @@ _DATA_OPTIONS: list[click.Parameter] = [
 @click.argument("out", type=PATH)
 @task_option
 @click.option("--subset", type=SUBSET, default="ablation", help="The name of the subset.")
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="For every choice.")
-@click.option("--limit", type=click.IntRange(1), help="Samples of each task from each data set.")
 @click.option(
-    "--absent", type=click.IntRange(0), default=1, help="Categories to seek in vain in each image."
+    "--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", default=0, help="For every choice."
 )
 @click.option(
-    "--twins", type=click.IntRange(0), default=385, help="Distorted twins a task, one an image."
+    "--limit", type=click.IntRange(1), metavar="N", help="Samples of each task from each data set."
+)
+@click.option(
+    "--absent",
+    type=click.IntRange(0),
+    metavar="N",
+    default=1,
+    help="Categories to seek in vain in each image.",
+)
+@click.option(
+    "--twins",
+    type=click.IntRange(0),
+    metavar="N",
+    default=385,
+    help="Distorted twins a task, one an image.",
 )
 @click.option(
     "--distortion",
@@ -57,8 +70,8 @@ _DATA_OPTIONS: list[click.Parameter] = [
     "new_concepts",
     multiple=True,
     metavar="NAME",
-    help="A concept that the model was not trained on. By default, each category that only new "
-    "sources have.",
+    help="A concept that the model was not trained on.  [default: each category that only new "
+    "sources have]",
 )
 @click.option("--lemma-groups", metavar="FILE", help="More lemmas, each with its concept groups.")
 @click.option(
@@ -87,11 +100,9 @@ def build(out: Path, jobs: int | None, as_json: bool, **choices: Any) -> None:
     plan = Plan(**{name: value for name, value in choices.items() if value not in ([], None)})
     context = Context(workers=Workers(jobs), progress=progress)
     counts = {task: _count(rows) for task, rows in exam.build(out, given, plan, context).items()}
-    if as_json:
-        print_json({"truth": out, "samples": counts, "warnings": context.warnings})
-    else:
-        _print_counts(out, counts)
-    print_warnings(context.warnings)
+    print_outcome(
+        {"truth": out, "samples": counts}, [_table(out, counts)], context.warnings, as_json
+    )
 
 
 def _take_data_sets(choices: dict[str, Any]) -> list[Given]:
@@ -119,10 +130,8 @@ def _count(records: Sequence[Mapping[str, Any]]) -> dict[str, int]:
     }
 
 
-def _print_counts(out: Path, counts: Mapping[str, Mapping[str, int]]) -> None:
-    from snellen.core.views import Cell, Column, Table
-
+def _table(out: Path, counts: Mapping[str, Mapping[str, int]]) -> Table:
     titles = ("Task", "Same source", "New source", "New concept", "Distorted")
     rows: list[list[Cell]] = [[task, *count.values()] for task, count in counts.items()]
     note = f"Score against {out}. Hand out only {out / 'public'}."
-    print_blocks([Table("Samples", list(map(Column, titles)), rows, note)])
+    return Table("Samples", list(map(Column, titles)), rows, note)

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from snellen.cli.grit_options import PATH, listed, subsets_option, task_option
-from snellen.cli.options import jobs_option, json_option, scheduler_option
+from snellen.cli.grit_options import listed, subsets_option, task_option
+from snellen.cli.options import PATH, jobs_option, json_option, scheduler_option
 from snellen.cli.output import (
     note,
     print_blocks,
     print_faults,
     print_json,
-    print_warnings,
+    print_outcome,
     progress,
 )
 from snellen.core.errors import bad_option, counted, shown, some
@@ -52,7 +52,12 @@ if TYPE_CHECKING:
 )
 @click.option("--keep-archives", is_flag=True, help="Keep them, in GRIT/.downloads, once unpacked.")
 @click.option(
-    "--retries", type=click.IntRange(0), default=4, show_default=True, help="After a setback."
+    "--retries",
+    type=click.IntRange(0),
+    metavar="N",
+    default=4,
+    show_default=True,
+    help="After a setback.",
 )
 @json_option
 def download(
@@ -151,8 +156,5 @@ def distort(
 
     context = Context(workers=Workers(jobs, scheduler), progress=progress)
     tally = deltas.distort(root, subsets, tasks, deltas.Manner(clip, png, force), context)
-    if as_json:
-        print_json(tally._asdict() | {"warnings": context.warnings})
-    else:
-        print_blocks([f"wrote {counted(tally.written, 'image')}; {tally.kept:,} already there"])
-    print_warnings(context.warnings)
+    line = f"Wrote {counted(tally.written, 'image')}; {tally.kept:,} already there."
+    print_outcome(tally._asdict(), [line], context.warnings, as_json)

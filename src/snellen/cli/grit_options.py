@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from pathlib import Path
 
 import click
 
-PATH = click.Path(path_type=Path, readable=False)
 SUBSET = click.Choice(["ablation", "test"])
 
 

@@ -9,17 +9,17 @@ from pathlib import Path
 import click
 
 from snellen.cli.grit_options import SUBSET, task_option
-from snellen.cli.options import OUTPUT, json_option
-from snellen.cli.output import print_blocks, print_json, print_warnings
+from snellen.cli.options import PATH, json_option
+from snellen.cli.output import print_outcome
 from snellen.core.errors import counted
 from snellen.core.source import Source
 
 
 @click.command()
 @click.argument("pred", nargs=-1, required=True)
-@click.option("-o", "--output", type=OUTPUT, required=True, metavar="SUBSET.zip", help="The zip.")
+@click.option("-o", "--output", type=PATH, required=True, metavar="SUBSET.zip", help="The zip.")
 @click.option("--params", type=float, metavar="MILLIONS", help="The model's parameter count.")
-@click.option("--subset", type=SUBSET, help="By default, the one that the zip is named after.")
+@click.option("--subset", type=SUBSET, help="Which subset.  [default: the zip's name]")
 @click.option("--samples", metavar="ROOT", help="Also check the ids against these public samples.")
 @json_option
 def pack(
@@ -44,22 +44,24 @@ def pack(
     public = Source.of(samples, "samples") if samples else None
     submission = writer.pack(output, sources, public, subset, params, context)
     sizes = {name: len(task.ids) for name, task in submission.tasks.items()}
-    if as_json:
-        print_json({"file": output, "predictions": sizes, "warnings": context.warnings})
-    else:
-        parts = (counted(size, f"{name} prediction") for name, size in sizes.items())
-        print_blocks([f"wrote {output}: {', '.join(parts)}"])
-    print_warnings(context.warnings)
+    parts = ", ".join(counted(size, f"{name} prediction") for name, size in sizes.items())
+    summary = {"file": output, "predictions": sizes}
+    print_outcome(summary, [f"Wrote {output}: {parts}."], context.warnings, as_json)
 
 
 @click.command()
 @click.argument("truth")
 @click.argument("pred", nargs=-1)
-@click.option("-o", "--output", type=OUTPUT, required=True, metavar="FOLDER", help="For the PNGs.")
+@click.option("-o", "--output", type=PATH, required=True, metavar="FOLDER", help="For the PNGs.")
 @task_option
 @click.option("--id", "ids", multiple=True, metavar="ID", help="This sample. May be repeated.")
 @click.option(
-    "--limit", type=click.IntRange(1), default=4, show_default=True, help="Samples of each task."
+    "--limit",
+    type=click.IntRange(1),
+    metavar="N",
+    default=4,
+    show_default=True,
+    help="Samples of each task.",
 )
 @click.option("--subset", type=SUBSET, help="Which subset to use, if TRUTH holds both.")
 @click.option("--normals", metavar="FOLDER", help="The true maps, if not normals/ in TRUTH.")
@@ -98,8 +100,4 @@ def show(
         sheet = side_by_side([(draw(part.image, part.shapes), part.caption) for part in parts])
         write_bytes(path, encode_image(sheet, path.name), durable=False)
         files[f"{sample.task}/{sample.example_id}"] = path
-    if as_json:
-        print_json({"files": files, "warnings": context.warnings})
-    else:
-        print_blocks(map(str, files.values()))
-    print_warnings(context.warnings)
+    print_outcome({"files": files}, map(str, files.values()), context.warnings, as_json)

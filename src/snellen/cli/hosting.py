@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from snellen.cli.options import PATH
 from snellen.core.errors import Fault, InputError, require
 
 if TYPE_CHECKING:
     from snellen.server.site import Site
 
-CONFIG = click.Path(path_type=Path, readable=False)
-config_argument = click.argument("config", type=CONFIG, metavar="CONFIG.toml")
+config_argument = click.argument("config", type=PATH, metavar="CONFIG.toml")
 
 
 def require_server() -> None:

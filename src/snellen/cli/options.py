@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-OUTPUT = click.Path(path_type=Path, readable=False)
-"""The type of an output path. `snellen.formats.atomic.check_output` says what is wrong with it."""
+PATH = click.Path(path_type=Path, readable=False)
+"""A path that click leaves unchecked: its reader, or `check_output`, says what is wrong with it."""
 
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON object on standard output."
@@ -18,3 +18,4 @@ jobs_option = click.option(
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run the work on this Dask cluster."
 )
+restart_option = click.option("--restart", is_flag=True, help="Do not resume an unfinished run.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -45,6 +45,17 @@ def print_warnings(notices: Iterable[Notice]) -> None:
     """Print each warning with its code."""
     for notice in notices:
         note(f"{notice.message} [{notice.code}]", "warning", "yellow")
+
+
+def print_outcome(
+    summary: Mapping[str, object], blocks: Iterable[Block], notices: Sequence[Notice], as_json: bool
+) -> None:
+    """End a command: print its summary and warnings as JSON, or else its blocks. Then warn."""
+    if as_json:
+        print_json({**summary, "warnings": notices})
+    else:
+        print_blocks(blocks)
+    print_warnings(notices)
 
 
 def print_faults(faults: Sequence[Fault], as_json: bool, as_text: bool = True) -> None:

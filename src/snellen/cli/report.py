@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from snellen.cli.options import OUTPUT, json_option
-from snellen.cli.output import print_blocks, print_json, print_warnings, progress
+from snellen.cli.options import PATH, json_option
+from snellen.cli.output import print_outcome, progress
 from snellen.cli.scoring import resamples_option, seed_option
 
 
 @click.command("report")
 @click.argument("results", nargs=-1, required=True, metavar="RESULT...")
 @click.option(
-    "-o", "--output", type=OUTPUT, default="report.html", show_default=True, help="The HTML file."
+    "-o", "--output", type=PATH, default="report.html", show_default=True, help="The HTML file."
 )
 @click.option(
     "--images",
@@ -24,8 +23,8 @@ from snellen.cli.scoring import resamples_option, seed_option
     metavar="[BENCHMARK=]FOLDER",
     help="Where the images are, to draw the samples on. May be repeated.",
 )
-@click.option("--plots", type=OUTPUT, metavar="FOLDER", help="Also save every plot there, as SVG.")
-@click.option("--title", default="", help="The heading. By default it names the models.")
+@click.option("--plots", type=PATH, metavar="FOLDER", help="Also save every plot there, as SVG.")
+@click.option("--title", default="", help="The heading.  [default: the models' names]")
 @click.option("--note", default="", help="A line to stand under the heading.")
 @resamples_option
 @seed_option
@@ -57,12 +56,8 @@ def command(
         results, output, folders, plots, bootstrap, context, title=title, note=note
     )
     warnings = [*(one for section in found for one in section.warnings), *context.warnings]
-    if as_json:
-        print_json({"report": str(output), "warnings": [asdict(one) for one in warnings]})
-    else:
-        saved = f", and its plots in {plots}" if plots else ""
-        print_blocks([f"Wrote {output}{saved}."])
-    print_warnings(warnings)
+    saved = f", and its plots in {plots}" if plots else ""
+    print_outcome({"report": str(output)}, [f"Wrote {output}{saved}."], warnings, as_json)
 
 
 def _by_benchmark(images: Sequence[str]) -> dict[str, list[str]]:

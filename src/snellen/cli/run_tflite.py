@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import math
 import re
-from pathlib import Path
 from typing import Any
 
 import click
 
-from snellen.cli.options import OUTPUT, jobs_option, json_option, scheduler_option
+from snellen.cli.options import PATH, jobs_option, json_option, restart_option, scheduler_option
 
-_PATH = click.Path(path_type=Path, readable=False)  # the readers say what is wrong with one
 _RESIZE = ("original", "half-pixel", "bilinear", "bicubic", "area", "nearest")
 _HEADS = ("ssd", "yolov8", "yolov5", "yolo-nms")
 
@@ -52,52 +50,85 @@ def _words(ctx: click.Context, option: click.Parameter, text: str | None) -> tup
 
 
 @click.command("tflite")
-@click.argument("model", type=_PATH)
-@click.argument("images", type=_PATH)
-@click.option("--labels", metavar="FILE", help="Class names. Default: those inside the model.")
+@click.argument("model", type=PATH)
+@click.argument("images", type=PATH)
+@click.option("--labels", metavar="FILE", help="Class names.  [default: those in the model]")
 @click.option(
     "--truth", metavar="FILE", help="COCO JSON or a ground-truth proto, to score against."
 )
 @click.option(
-    "-o", "--output", type=OUTPUT, required=True, metavar="RESULTS.json", help="Write results here."
+    "-o", "--output", type=PATH, required=True, metavar="RESULTS.json", help="Write results here."
 )
 @click.option("--protocol", type=click.Choice(["coco", "tflite"]), help="Print only this score.")
-@click.option("--threads", type=click.IntRange(1, 1024), default=1, metavar="N", help="Default 1.")
+@click.option(
+    "--threads",
+    type=click.IntRange(1, 1024),
+    default=1,
+    metavar="N",
+    show_default=True,
+    help="Of the interpreter.",
+)
 @click.option(
     "--delegate",
     "delegates",
     multiple=True,
     metavar="NAME",
-    help="xnnpack (default), none, reference or a library's path. Repeat it to apply several.",
+    help="xnnpack, none, reference or a library's path. May be repeated.  [default: xnnpack]",
 )
 @click.option("--delegate-options", default="", metavar="K:V;K:V", help="For a delegate library.")
-@click.option("--warmup", type=click.IntRange(0), default=3, metavar="N", help="Untimed runs (3).")
-@click.option("--resize", type=click.Choice(_RESIZE), help="Default: original; YOLO: bilinear.")
-@click.option("--letterbox/--stretch", default=None, help="Default: stretch; YOLO: letterbox.")
+@click.option(
+    "--warmup",
+    type=click.IntRange(0),
+    default=3,
+    metavar="N",
+    show_default=True,
+    help="Untimed runs.",
+)
+@click.option(
+    "--resize",
+    type=click.Choice(_RESIZE),
+    help="How to scale images.  [default: original; for YOLO, bilinear]",
+)
+@click.option(
+    "--letterbox/--stretch",
+    default=None,
+    help="Pad images to keep their shape, or not.  [default: stretch; for YOLO, letterbox]",
+)
 @click.option("--mean", callback=_per_channel, metavar="X[,X,X]", help="Subtract from pixels.")
 @click.option("--std", callback=_per_channel, metavar="X[,X,X]", help="Then divide by this.")
 @click.option("--bgr", is_flag=True, help="Feed blue first.")
 @click.option("--input-size", callback=_size, metavar="WxH", help="If the model leaves it open.")
-@click.option("--head", type=click.Choice(_HEADS), help="Default: recognised from the outputs.")
+@click.option(
+    "--head",
+    type=click.Choice(_HEADS),
+    help="How to decode.  [default: recognised from the outputs]",
+)
 @click.option(
     "--outputs", callback=_words, metavar="ROLES", help="An SSD's, as scores,boxes,count,classes."
 )
 @click.option("--pixel-boxes", is_flag=True, help="An SSD's boxes are in pixels of its input.")
 @click.option("--class-offset", type=click.IntRange(0), metavar="N", help="Label line of class 0.")
 @click.option(
-    "--min-score", type=float, callback=_fraction, metavar="X", help="Default: none; YOLO: 0.01."
+    "--min-score",
+    type=float,
+    callback=_fraction,
+    metavar="X",
+    help="Drop lower scores.  [default: none; for YOLO, 0.01]",
 )
 @click.option(
     "--nms-iou",
     type=float,
     callback=_fraction,
     metavar="X",
-    help="For a raw YOLO head. Default 0.7.",
+    help="For a raw YOLO head.  [default: 0.7]",
 )
 @click.option(
-    "--max-detections", type=click.IntRange(1), metavar="N", help="Default: all; YOLO: 100."
+    "--max-detections",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Kept in each image.  [default: all; for YOLO, 100]",
 )
-@click.option("--restart", is_flag=True, help="Do not resume an unfinished run.")
+@restart_option
 @jobs_option
 @scheduler_option
 @json_option

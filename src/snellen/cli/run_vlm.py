@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import math
 import re
-from pathlib import Path
 from typing import Any
 
 import click
 
-from snellen.cli.options import OUTPUT, jobs_option, json_option, scheduler_option
+from snellen.cli.options import PATH, jobs_option, json_option, restart_option, scheduler_option
 from snellen.runners.vlm.presets import PRESETS
 
 _DTYPES = ("float32", "float16", "bfloat16", "auto")
@@ -54,28 +53,45 @@ def _value(text: str) -> str | float | bool:
 @click.command("vlm")
 @click.argument("model")
 @click.argument("questions")
-@click.option("--images", type=click.Path(path_type=Path), metavar="FOLDER", help="The image root.")
+@click.option("--images", type=PATH, metavar="FOLDER", help="The image root.")
 @click.option(
-    "-o", "--output", type=OUTPUT, required=True, metavar="FOLDER", help="Write the answers here."
+    "-o", "--output", type=PATH, required=True, metavar="FOLDER", help="Write the answers here."
 )
-@click.option("--style", "styles", multiple=True, metavar="NAME", help="Only this; may repeat.")
+@click.option(
+    "--style",
+    "styles",
+    multiple=True,
+    metavar="NAME",
+    help="Only this BenchLMM style. May be repeated.",
+)
 @click.option("--subset", metavar="NAME", help="For GRIT: ablation or test.")
 @click.option("--shard", default="1/1", callback=_shard, metavar="K/N", help="The Kth of N parts.")
 @click.option("--preset", type=click.Choice(list(PRESETS)), help="Its settings, for MODEL.")
-@click.option("--max-new-tokens", type=_COUNT, metavar="N", help="Default: the preset's, or 1024.")
+@click.option(
+    "--max-new-tokens",
+    type=_COUNT,
+    metavar="N",
+    help="The longest answer.  [default: the preset's, or 1024]",
+)
 @click.option(
     "--temperature",
     type=click.FloatRange(0),
     callback=_finite,
     metavar="X",
-    help="Default: the preset's, or 0.",
+    help="Above 0, answers are sampled.  [default: the preset's, or 0]",
 )
-@click.option("--seed", type=click.IntRange(0, 2**31 - 1), metavar="N", help="Default 0.")
-@click.option("--beams", type=_COUNT, metavar="N", help="Default: the preset's, or 1.")
+@click.option(
+    "--seed", type=click.IntRange(0, 2**31 - 1), metavar="N", help="For sampling.  [default: 0]"
+)
+@click.option(
+    "--beams", type=_COUNT, metavar="N", help="For beam search.  [default: the preset's, or 1]"
+)
 @click.option("--template", callback=_template, help="The prompt, with {} for the question.")
-@click.option("--device", metavar="NAME", help="cpu, cuda, cuda:1, mps. Default: a GPU if any.")
-@click.option("--dtype", type=click.Choice(_DTYPES), help="Default: float32 on a CPU.")
-@click.option("--batch-size", type=_COUNT, metavar="N", help="Questions at once. Default 1.")
+@click.option("--device", metavar="NAME", help="cpu, cuda, cuda:1, mps.  [default: a GPU, if any]")
+@click.option(
+    "--dtype", type=click.Choice(_DTYPES), help="Of the weights.  [default: float32 on a CPU]"
+)
+@click.option("--batch-size", type=_COUNT, metavar="N", help="Questions at once.  [default: 1]")
 @click.option(
     "--processor-option",
     multiple=True,
@@ -84,17 +100,27 @@ def _value(text: str) -> str | float | bool:
     help="For the image processor, as do_image_splitting=false.",
 )
 @click.option("--endpoint", metavar="URL", help="Ask MODEL at this OpenAI-compatible base URL.")
-@click.option("--key-env", metavar="NAME", help="The key's variable. Default OPENAI_API_KEY.")
-@click.option("--concurrency", type=click.IntRange(1, 1024), metavar="N", help="Default 4.")
+@click.option("--key-env", metavar="NAME", help="The key's variable.  [default: OPENAI_API_KEY]")
+@click.option(
+    "--concurrency",
+    type=click.IntRange(1, 1024),
+    metavar="N",
+    help="Requests in flight at once.  [default: 4]",
+)
 @click.option(
     "--timeout",
     type=click.FloatRange(0.01, 86_400),
     callback=_finite,
     metavar="SECONDS",
-    help="For each reply. Default 300.",
+    help="For each reply.  [default: 300]",
 )
-@click.option("--retries", type=click.IntRange(0, 100), metavar="N", help="Default 4.")
-@click.option("--restart", is_flag=True, help="Do not resume an unfinished run.")
+@click.option(
+    "--retries",
+    type=click.IntRange(0, 100),
+    metavar="N",
+    help="After a request fails.  [default: 4]",
+)
+@restart_option
 @jobs_option
 @scheduler_option
 @json_option

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from snellen.cli import run_vlm_sheets as sheets
-from snellen.cli.output import print_blocks, print_json, print_warnings, progress
+from snellen.cli.output import print_outcome, progress
 from snellen.clients.chat import Endpoint, base_url
 from snellen.core.context import Context
 from snellen.core.errors import InputError, UnfinishedError, bad_option, counted, some
@@ -182,12 +182,11 @@ class Job:
             answered = sum(outcomes[request.key].text is not None for request in sheet.requests)
             rows.append([str(self.output / sheet.name), answered, len(sheet.requests) - answered])
         headings = ("file", "answered", "unanswered")
-        if self.as_json:
-            files = [dict(zip(headings, row, strict=True)) for row in rows]
-            print_json({"model": self.model, "files": files, "warnings": context.warnings})
-        else:
-            print_blocks([Table(self.model, [Column(h.capitalize()) for h in headings], rows)])
-        print_warnings(context.warnings)
+        files = [dict(zip(headings, row, strict=True)) for row in rows]
+        table = Table(self.model, [Column(heading.capitalize()) for heading in headings], rows)
+        print_outcome(
+            {"model": self.model, "files": files}, [table], context.warnings, self.as_json
+        )
 
 
 def _has_image(request: Request) -> bool:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import click
 
-from snellen.cli.options import OUTPUT
+from snellen.cli.options import PATH
 from snellen.cli.per_benchmark import per_benchmark
 from snellen.cli.scoring import Scoring, scoring_options
 
 
 @per_benchmark("score")
-@click.option("--samples", type=OUTPUT, metavar="ROWS.jsonl", help="Write a row per sample.")
+@click.option("--samples", type=PATH, metavar="ROWS.jsonl", help="Write a row per sample.")
 @scoring_options
 def command(scoring: Scoring, samples: Path | None) -> None:
     """Give a benchmark's official numbers."""

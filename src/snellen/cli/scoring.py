@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from snellen.cli.options import OUTPUT, jobs_option, json_option, scheduler_option
+from snellen.cli.options import PATH, jobs_option, json_option, scheduler_option
 from snellen.cli.output import print_blocks, print_json, print_warnings, progress
 from snellen.cli.per_benchmark import Inputs
 
@@ -40,7 +40,7 @@ _OPTIONS = (
     resamples_option,
     seed_option,
     per_class_option,
-    click.option("-o", "--output", type=OUTPUT, metavar="RESULT", help="Save the result."),
+    click.option("-o", "--output", type=PATH, metavar="RESULT", help="Save the result."),
     click.option("--name", help="The model's name in comparisons and reports."),
     jobs_option,
     scheduler_option,

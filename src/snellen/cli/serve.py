@@ -7,13 +7,14 @@ from pathlib import Path
 
 import click
 
-from snellen.cli.hosting import CONFIG, opened, require_server
+from snellen.cli.hosting import opened, require_server
+from snellen.cli.options import PATH
 from snellen.cli.output import note, print_warnings, progress
 from snellen.core.errors import require
 
 
 @click.command("serve")
-@click.argument("config", type=CONFIG, required=False, metavar="[CONFIG.toml]")
+@click.argument("config", type=PATH, required=False, metavar="[CONFIG.toml]")
 @click.option("--demo", is_flag=True, help="Serve synthetic boards and entries, and keep nothing.")
 @click.option("--host", help="The address to listen on.  [default: the config's, or 127.0.0.1]")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="0 takes any free port.")

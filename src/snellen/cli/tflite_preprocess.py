@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from snellen.cli.options import OUTPUT
+from snellen.cli.options import PATH
 from snellen.cli.output import print_blocks, print_warnings, progress
 from snellen.core.errors import counted
 from snellen.core.source import Source
@@ -17,11 +17,9 @@ from snellen.core.source import Source
     short_help="Prepare images and ground truth for run-eval.",
     context_settings={"token_normalize_func": lambda x: x.replace("-", "_")},
 )
-@click.option("--images_folder", required=True, type=OUTPUT, help="Holds each image's file_name.")
+@click.option("--images_folder", required=True, type=PATH, help="Holds each image's file_name.")
 @click.option("--instances_file", required=True, metavar="FILE", help="COCO instances JSON.")
-@click.option(
-    "--output_folder", required=True, type=OUTPUT, help="Gets images/ and ground_truth.pb."
-)
+@click.option("--output_folder", required=True, type=PATH, help="Gets images/ and ground_truth.pb.")
 @click.option("--allowlist_file", "--whitelist_file", metavar="FILE", help="An image id a line.")
 @click.option("--num_images", default=0, metavar="N", help="Keep the N smallest ids; 0 keeps all.")
 @click.option("--keep_empty_images", is_flag=True, help="Keep images that have no annotation.")

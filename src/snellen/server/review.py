@@ -29,10 +29,8 @@ def review_labels(site: Site) -> list[Notice]:
     with Faults() as faults:
         for board, *_ in _by_labels(site):
             rules, truth, context = board.rules, Source.of(board.truth, "truth"), Context()
-            try:
+            with faults.catching():
                 rules.read_truth(truth, rules.options.parse(board.options), context)
-            except InputError as error:
-                faults.absorb(error)
             for notice in context.warnings:
                 message = f"board {board.id}: {notice.message}"
                 if notice.code == "no_labels":

@@ -29,14 +29,14 @@ class JudgeOptions(Options):
     )
     judge: str | None = _unsigned(None, "The judging model, as its endpoint names it.", "MODEL")
     judge_url: str | None = _unsigned(
-        None, "The endpoint's base URL. By default $OPENAI_BASE_URL, or else OpenAI's.", "URL"
+        None, "The endpoint's base URL.  [default: $OPENAI_BASE_URL, or else OpenAI's]", "URL"
     )
     judge_key_env: str = _unsigned(
         "OPENAI_API_KEY", "The environment variable that holds the key.", "NAME"
     )
     judge_cache: Path | None = option(
         None,
-        "The file of verdicts. By default ~/.cache/snellen/verdicts.sqlite.",
+        "The file of verdicts.  [default: ~/.cache/snellen/verdicts.sqlite]",
         signed="never",
         commands=_JUDGING,
     )

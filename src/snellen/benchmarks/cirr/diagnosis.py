@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from snellen.benchmarks.cirr.records import KS, RECALL, SUBSET
 from snellen.benchmarks.cirr.scoring import metric_names
-from snellen.core.evidence import Evidence, Metrics
+from snellen.core.evidence import Evidence, Metrics, rows_of
 from snellen.core.views import Bars, Block, Column, Diagnosis, Example, Gallery, Picture, Table
 
 _OUTCOMES = {
@@ -32,7 +32,7 @@ def sample_rows(evidence: Evidence) -> Iterator[Mapping[str, object]]:
         columns |= {name: samples[name].tolist() for name in ("caption", "reference", "target")}
         columns["top_answer"] = evidence.tables["answers"]["image"][_top(evidence)].tolist()
         columns["outcome"] = _outcomes(evidence).tolist()
-    return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    return rows_of(columns)
 
 
 def diagnose(evidence: Evidence) -> Diagnosis:

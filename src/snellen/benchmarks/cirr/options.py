@@ -21,13 +21,13 @@ class CirrOptions(Options):
     )
     split: str | None = option(
         None,
-        "val, test1 or train. By default val, or the only split in TRUTH.",
+        "val, test1 or train.  [default: val, or the only split in TRUTH]",
         signed="never",  # the split that was read is signed
         metavar="NAME",
     )
     dataset_version: str | None = option(
         None,
-        "Such as rc2. By default, the one in the names of TRUTH's files.",
+        "Such as rc2.  [default: the one in the names of TRUTH's files]",
         signed="never",
         metavar="NAME",
     )

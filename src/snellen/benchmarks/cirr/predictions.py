@@ -28,16 +28,13 @@ def read_rankings(
     origins: dict[str, Source] = {}
     with Faults() as faults:
         for source in _parts(sources):
-            try:
+            with faults.catching():
                 found = _read(source, split, options, context)
-            except InputError as error:
-                faults.absorb(error)
-                continue
-            for metric in found:
-                if (first := origins.setdefault(metric, source)) is not source:
-                    problem = f"holds {metric} lists, and so does {first}"
-                    faults.add(source, "", problem, _ONE_MODEL, code="ambiguous")
-            rankings |= found
+                for metric in found:
+                    if (first := origins.setdefault(metric, source)) is not source:
+                        problem = f"holds {metric} lists, and so does {first}"
+                        faults.add(source, "", problem, _ONE_MODEL, code="ambiguous")
+                rankings |= found
     return {metric: rankings[metric] for metric in KS if metric in rankings}
 
 
@@ -51,13 +48,11 @@ def check_files(
         return
     with Faults() as faults:
         for source in parts:
-            try:
+            with faults.catching():
                 if _is_embeddings(source):
                     check_embeddings(source, split, context)
                 else:
                     _read(source, split, options, context)
-            except InputError as error:
-                faults.absorb(error)
 
 
 def _read(source: Source, split: Split, options: CirrOptions, context: Context) -> Rankings:

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from snellen.core.evidence import text_column
 from snellen.metrics.retrieval import Floats, Images
 
 RECALL, SUBSET = "recall", "recall_subset"
@@ -52,4 +53,4 @@ class Split:
 
     def names(self, images: Images) -> NDArray[np.object_]:
         """Turn positions into names."""
-        return np.array(list(self.gallery), dtype=object)[images]
+        return text_column(self.gallery)[images]

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from snellen.benchmarks.cirr.options import CirrOptions
 from snellen.benchmarks.cirr.records import KS, RECALL, SUBSET, Labels, Rankings, Split
 from snellen.core.errors import InputError
-from snellen.core.evidence import Columns, Evidence, Summariser, Summary, Weights
+from snellen.core.evidence import Columns, Evidence, Summariser, Summary, Weights, text_column
 from snellen.core.signature import Setup, fingerprint
 from snellen.metrics.retrieval import Floats, Images, credit_at, gains_of, rank_of
 
@@ -40,7 +40,7 @@ def match(split: Split, rankings: Rankings, options: CirrOptions, *, detailed: b
         fix = "upload them to a server that holds the labels, or score --split val"
         raise InputError(split.source, "", problem, fix, code="no_labels")
     samples: dict[str, NDArray[Any]] = {
-        "id": np.array(list(split.pairs), dtype=object),
+        "id": text_column(split.pairs),
         "position": np.arange(len(split.pairs), dtype=np.int32),
         "cluster": split.image_set,
         "words": np.array([len(caption.split()) for caption in split.captions], np.int32),
@@ -81,7 +81,7 @@ def _in_set(split: Split, ranked: Images) -> NDArray[np.bool_]:
 def _details(split: Split, labels: Labels, ranked: Images) -> Columns:
     ahead = ~np.logical_or.accumulate(ranked == labels.target[:, None], axis=1)
     return {
-        "caption": np.array(split.captions, dtype=object),
+        "caption": text_column(split.captions),
         "reference": split.names(split.reference),
         "target": split.names(labels.target),
         "mates_ahead": (ahead & _in_set(split, ranked)).sum(axis=1, dtype=np.int32),
