@@ -9,7 +9,7 @@ import click
 
 from snellen.benchmarks.benchlmm.options import JudgeOptions
 from snellen.cli.options import PATH, json_option
-from snellen.cli.output import print_outcome, progress
+from snellen.cli.output import check_outputs, print_outcome, progress
 from snellen.cli.per_benchmark import click_option
 from snellen.core.context import Context
 from snellen.core.source import Source
@@ -43,14 +43,12 @@ def agreement(
     "unclear". That form needs --questions and --answers.
     """
     from snellen.benchmarks.benchlmm.agreement import measure_agreement, read_cases
-    from snellen.formats.atomic import check_output
     from snellen.formats.json import write_json_lines
 
     if bool(questions) != bool(answers):
         raise click.UsageError("--questions and --answers go together.")
     options, context = JudgeOptions.parse(given), Context(progress=progress)
-    if disagreements:
-        check_output(disagreements, [labels, *filter(None, [questions]), *answers])
+    check_outputs([disagreements], [labels, questions, *answers])
     sources = [Source.of(path, "answers") for path in answers]
     cases = read_cases(Source.of(questions, "questions"), sources) if questions else {}
     found = measure_agreement(Source.of(labels, "labels"), cases, options, context)

@@ -8,18 +8,21 @@ from typing import TYPE_CHECKING
 
 import click
 
-from snellen.cli.options import PATH, json_option
+from snellen.cli.options import (
+    PATH,
+    common_option,
+    json_option,
+    per_class_option,
+    resamples_option,
+    seed_option,
+    slice_option,
+)
 from snellen.cli.output import print_blocks, print_json, print_warnings, progress
-from snellen.cli.scoring import per_class_option, resamples_option, seed_option, slice_option
 
 if TYPE_CHECKING:
     from snellen.api.compare import Comparison
 
 _FORMATS = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
-
-common_option = click.option(
-    "--common", is_flag=True, help="If the results' samples differ, use those that they share."
-)
 
 
 @click.command("compare")

@@ -6,10 +6,15 @@ from pathlib import Path
 
 import click
 
-from snellen.cli.compare import common_option
-from snellen.cli.options import PATH, json_option
-from snellen.cli.output import print_blocks, print_json, print_warnings, progress
-from snellen.cli.scoring import check_apart, per_class_option, resamples_option, seed_option
+from snellen.cli.options import (
+    PATH,
+    common_option,
+    json_option,
+    per_class_option,
+    resamples_option,
+    seed_option,
+)
+from snellen.cli.output import check_outputs, print_blocks, print_json, print_warnings, progress
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "unsure": 3}
 
@@ -53,11 +58,9 @@ def command(
     """
     from snellen.analysis.resampling import Bootstrap
     from snellen.api.gate import run_gate
-    from snellen.formats.atomic import check_output, write_text
+    from snellen.formats.atomic import write_text
 
-    check_apart(junit, markdown)
-    for path in filter(None, (junit, markdown)):
-        check_output(path, (base, new, rules))
+    check_outputs([junit, markdown], [base, new, rules])
     found = run_gate(base, new, rules, common, Bootstrap(resamples, seed, progress=progress))
     if junit:
         write_text(junit, found.to_junit())

@@ -19,3 +19,21 @@ scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run the work on this Dask cluster."
 )
 restart_option = click.option("--restart", is_flag=True, help="Do not resume an unfinished run.")
+resamples_option = click.option(
+    "--resamples", default=1000, show_default=True, metavar="N", help="Resamples for intervals."
+)
+seed_option = click.option(
+    "--seed", default=0, show_default=True, metavar="N", help="The seed of the resamples."
+)
+slice_option = click.option(
+    "--slice-by",
+    multiple=True,
+    metavar="NAME",
+    help="Slice by this attribute of the samples, or by 'all'. May be repeated.",
+)
+per_class_option = click.option(
+    "--per-class", is_flag=True, help="Also print the long tables, such as per class."
+)
+common_option = click.option(
+    "--common", is_flag=True, help="If the results' samples differ, use those that they share."
+)

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -16,6 +17,17 @@ if TYPE_CHECKING:
     from snellen.core.views import Block
 
 _LOG_SECONDS = 10
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | None]) -> None:
+    """Refuse, before any work, outputs that cannot be written, are inputs or share a name."""
+    from snellen.formats.atomic import check_output
+
+    paths, names = list(filter(None, outputs)), list(filter(None, inputs))
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise click.UsageError(f"Two outputs are both named {paths[0]}. Give each its own name.")
+    for path in paths:
+        check_output(path, names)
 
 
 def print_json(value: object) -> None:

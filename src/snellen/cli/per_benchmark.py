@@ -26,14 +26,6 @@ class Inputs:
     predictions: Sequence[Source]
     options: Options
 
-    def check_outputs(self, *paths: Path | None) -> None:
-        """Refuse, before any work, outputs that cannot be written or are also inputs."""
-        from snellen.formats.atomic import check_output
-
-        inputs = [source.name for source in (self.truth, *self.predictions)]
-        for path in filter(None, paths):
-            check_output(path, inputs)
-
 
 def per_benchmark(verb: str) -> Callable[[Callable[..., None]], click.Group]:
     """Make a group from a function that takes `Inputs` and then its own click options."""

@@ -7,9 +7,13 @@ from pathlib import Path
 
 import click
 
-from snellen.cli.options import PATH, json_option
+from snellen.cli.options import (
+    PATH,
+    json_option,
+    resamples_option,
+    seed_option,
+)
 from snellen.cli.output import print_outcome, progress
-from snellen.cli.scoring import resamples_option, seed_option
 
 
 @click.command("report")

@@ -10,29 +10,23 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from snellen.cli.options import PATH, jobs_option, json_option, scheduler_option
-from snellen.cli.output import print_blocks, print_json, print_warnings, progress
+from snellen.cli.options import (
+    PATH,
+    jobs_option,
+    json_option,
+    per_class_option,
+    resamples_option,
+    scheduler_option,
+    seed_option,
+    slice_option,
+)
+from snellen.cli.output import check_outputs, print_blocks, print_json, print_warnings, progress
 from snellen.cli.per_benchmark import Inputs
 
 if TYPE_CHECKING:
     from snellen.api.result import Result
     from snellen.core.views import Block
 
-resamples_option = click.option(
-    "--resamples", default=1000, show_default=True, metavar="N", help="Resamples for intervals."
-)
-seed_option = click.option(
-    "--seed", default=0, show_default=True, metavar="N", help="The seed of the resamples."
-)
-slice_option = click.option(
-    "--slice-by",
-    multiple=True,
-    metavar="NAME",
-    help="Slice by this attribute of the samples, or by 'all'. May be repeated.",
-)
-per_class_option = click.option(
-    "--per-class", is_flag=True, help="Also print the long tables, such as per class."
-)
 _OPTIONS = (
     click.option("--ci", is_flag=True, help="Add 95% intervals, and the range that ties allow."),
     slice_option,
@@ -69,13 +63,10 @@ class Scoring:
         """Score, and save the result if asked. `rows` is the command's own output file."""
         from snellen.api.scoring import Request
         from snellen.core.workers import Workers
-        from snellen.formats.atomic import check_output
 
         given = self.inputs
-        check_apart(rows, self.output)
-        given.check_outputs(rows, self.output)
-        for path in filter(None, (rows, self.output)):
-            check_output(path, filter(None, [self.attributes]))
+        names = [source.name for source in (given.truth, *given.predictions)]
+        check_outputs([rows, self.output], [*names, self.attributes])
         request = Request(
             self.name,
             self.ci,
@@ -102,12 +93,6 @@ class Scoring:
             added = _analysis_blocks(result) if self.ci or result.slices else []
             print_blocks([*blocks(), *added, result.signature], everything=self.per_class)
         print_warnings(result.warnings)
-
-
-def check_apart(one: Path | None, other: Path | None) -> None:
-    """Refuse two outputs of one name, of which the second would replace the first."""
-    if one and other and one.resolve() == other.resolve():
-        raise click.UsageError(f"Two outputs are both named {one}. Give each its own name.")
 
 
 def _analysis_blocks(result: Result) -> list[Block]:
