@@ -82,11 +82,11 @@ def show(
     TRUTH is a truth with its images, or the public download, which has no truth to draw. PRED
     may be left out, and need not answer every sample.
     """
-    from snellen.benchmarks.grit.distort import encode_image
     from snellen.benchmarks.grit.options import GritOptions
     from snellen.benchmarks.grit.show import Choice, panels
     from snellen.core.context import Context
     from snellen.formats.atomic import write_bytes
+    from snellen.formats.images import encode_image
     from snellen.render.panels import side_by_side
     from snellen.render.pictures import draw
 

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from snellen.core.errors import Faults, InputError, Notice, counted, shown, some
 from snellen.core.source import Source
 from snellen.formats import coco_entries as entries
-from snellen.formats.coco_instances import Blame, Instances, distinct_ids, look_up
+from snellen.formats.blame import Blame
+from snellen.formats.coco_instances import Instances, distinct_ids, look_up
 from snellen.formats.coco_shapes import (
     check_numbers,
     keypoint_boxes,

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.core.errors import Faults
 from snellen.formats.values import as_id
 from snellen.metrics.grouping import is_first
 from snellen.metrics.overlap import Floats
@@ -66,31 +65,6 @@ def _take(column: NDArray[Any], rows: NDArray[Any] | slice) -> NDArray[Any]:
     if isinstance(rows, slice) or rows.dtype == np.bool_:
         return column[rows]
     return column.take(rows, axis=0)  # several times faster than indexing, on rows of a matrix
-
-
-@dataclass(frozen=True, slots=True)
-class Blame:
-    """Reports faults that were found on whole columns against the records that they came from."""
-
-    source: str
-    label: Callable[[int], str]  # from a row to "record 12" or "line 3"
-    faults: Faults
-
-    def add(
-        self, bad: NDArray[np.bool_], problem: Callable[[int], str] | str, fix: str, code: str
-    ) -> bool:
-        """Report the marked rows, and say whether there were any."""
-        rows = np.flatnonzero(bad)
-        named = rows[:4].tolist()
-        for row in named:
-            count = 1 + (len(rows) - len(named)) * (row == named[-1])
-            text = problem if isinstance(problem, str) else problem(row)
-            self.faults.add(self.source, self.label(row), text, fix, code=code, count=count)
-        return bool(named)
-
-    def within(self, rows: NDArray[np.intp]) -> Blame:
-        """The same for a selection of the rows."""
-        return Blame(self.source, lambda row: self.label(int(rows[row])), self.faults)
 
 
 def distinct_ids(ids: NDArray[Any]) -> tuple[list[str], NDArray[np.intp]]:

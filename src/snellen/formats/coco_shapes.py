@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from snellen.core import forks
 from snellen.core.errors import shown
 from snellen.core.workers import Workers, cores
-from snellen.formats.coco_instances import Blame, Instances
+from snellen.formats.blame import Blame
+from snellen.formats.coco_instances import Instances
 from snellen.formats.limits import MAX_PIXELS
 from snellen.metrics import rle
 from snellen.metrics.overlap import Floats

@@ -1,9 +1,10 @@
-"""Images, decoded within a limit on their pixels."""
+"""Images: decoded within a limit on their pixels, and encoded as their names ask."""
 
 from __future__ import annotations
 
 import io
 import warnings
+from pathlib import PurePosixPath
 
 from PIL import Image, UnidentifiedImageError
 
@@ -15,6 +16,7 @@ from snellen.formats.limits import MAX_PIXELS
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".gif", ".tif", ".tiff", ".ppm")
 _DECODERS = ("JPEG", "PNG", "BMP", "WEBP", "GIF", "TIFF", "PPM")  # none starts another program
+_ORIENTATION = 274  # the EXIF tag
 
 # Pillow warns below our own limit, which is the one that holds.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -52,3 +54,32 @@ def _not_an_image(source: Source, data: bytes, error: Exception) -> InputError:
     else:
         problem = "is not an image" if data else "is empty, not an image"
     return InputError(source, "", problem, "copy or save it again", code="bad_image")
+
+
+def encode_image(image: Image.Image, name: str, *, like: Image.Image | None = None) -> bytes:
+    """Encode in the format that a name's suffix asks for, as Pillow would.
+
+    A stand-in for the image `like` gets the least loss, and the same EXIF orientation, so that
+    a loader which obeys that tag turns both alike.
+    """
+    suffix = PurePosixPath(name).suffix.lower()
+    if suffix not in IMAGE_SUFFIXES:
+        fix = f"end the name with one of {', '.join(IMAGE_SUFFIXES)}"
+        raise InputError(name, "", "does not name an image format", fix, code="bad_image")
+    kind = Image.registered_extensions()[suffix]
+    settings: dict[str, object] = {}
+    if like is not None and kind in ("JPEG", "WEBP"):
+        settings |= {"quality": 98, "subsampling": 0, "lossless": True}
+    if like is not None and (turn := _orientation(like)) in range(2, 9):
+        settings["exif"] = exif = Image.Exif()
+        exif[_ORIENTATION] = turn
+    stream = io.BytesIO()
+    image.save(stream, kind, **settings)
+    return stream.getvalue()
+
+
+def _orientation(image: Image.Image) -> object:
+    try:
+        return image.getexif().get(_ORIENTATION)
+    except Exception:  # Pillow raises many kinds on damaged tags, which no loader can obey
+        return None

@@ -111,7 +111,7 @@ def test_records_without_names_join_by_position_only_at_equal_length(records):
     result = score(unnamed(records))
     assert result.metrics["map"] == MAP
     assert "joined_by_position" in codes(result)
-    assert refusal("hicodet", TRUTH, unnamed(records)[:3]).code == "missing_name"
+    assert refusal("hicodet", TRUTH, unnamed(records)[:3]).code == "missing_image_id"
 
 
 def test_several_files_are_one_model_and_may_not_overlap(records, tmp_path):
@@ -219,13 +219,14 @@ def test_a_small_pickle_cannot_stand_for_vast_data(records):
 def test_a_near_zero_score_names_its_cause(change, cause):
     records = with_boxes(loaded("hico-numpy", "preds_all.pkl"), change)
     result = score(records, path_of("hico-numpy", "test_hico.json"))
-    assert any(one.code == "near_zero" and cause in one.message for one in result.warnings)
+    code = "near_zero" if "original image" in cause else "likely_misread"
+    assert any(one.code == code and cause in one.message for one in result.warnings)
 
 
 def test_no_predictions_score_zero_and_are_reported():
     result = snellen.diagnose("hicodet", TRUTH, [])
     assert result.metrics["map"] == result.metrics["fix.action"] == 0
-    assert {"missing_images", "near_zero"} <= codes(result)
+    assert {"images_without_predictions", "near_zero"} <= codes(result)
 
 
 FILES = {

@@ -54,7 +54,7 @@ def test_qpic_keeps_100_predictions_counting_those_of_no_class():
     guesses = [image("a", *[eat_bicycle] * 100, (*RIDING, 0.5))]
     result = score([image("a", RIDING), IDLE], guesses, all_protocols=True, **ids)
     assert (result.metrics["qpic.map"], result.metrics["diag-hoi.map"]) == (0, 1)
-    assert {"over_limit", "unlisted_classes"} <= codes(result)
+    assert {"over_limit", "unknown_category"} <= codes(result)
 
 
 def test_only_the_matlab_protocols_count_empty_images_and_known_object_spares_them():
@@ -83,7 +83,7 @@ def test_the_matlab_protocols_say_what_they_lack():
 def test_a_truth_without_no_interaction_allows_only_diag_hoi():
     truth, guesses = [image("a", RIDING)], [image("a", (*RIDING, 0.5))]
     assert score(truth, guesses).protocol == "diag-hoi"
-    assert refusal("hicodet", truth, guesses, protocol="qpic").code == "bad_protocol"
+    assert refusal("hicodet", truth, guesses, protocol="qpic").code == "wrong_protocol"
 
 
 def test_pair_nms_removes_a_repeat_that_outranks_another_hit():
@@ -153,7 +153,7 @@ def test_an_image_without_predictions_is_missed_unless_as_published():
     assert (corrected.metrics["errors.missed_truth"], corrected.metrics["fix.missing"]) == (1, 1)
     assert published["errors.missed_truth"] == 0
     assert published["fix.missing"] == pytest.approx(6 / 11)
-    assert "missing_images" in codes(corrected)
+    assert "images_without_predictions" in codes(corrected)
 
 
 def test_corrected_pair_metrics_count_images_that_the_pair_file_lacks():

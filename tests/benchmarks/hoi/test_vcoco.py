@@ -163,8 +163,8 @@ def test_another_splits_detections_are_refused():
 def test_absent_and_unknown_images_are_counted():
     result = snellen.score("vcoco", TRUTH, path_of(CASE, "detections.pkl"))
     said = {warning.code: warning.message for warning in result.warnings}
-    assert said["missing_images"] == "1 image of the truth has no predictions: 40"
-    assert said["unknown_images"].endswith("1 image that the truth does not have: 50")
+    assert said["images_without_predictions"] == "1 image of the truth has no predictions: 40."
+    assert said["images_not_in_truth"].endswith("1 image that the truth does not have: 50.")
 
 
 def test_every_fault_is_reported_with_its_record():

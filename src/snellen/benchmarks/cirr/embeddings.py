@@ -209,5 +209,5 @@ def _warn_of_extras(
             examples = some(vectors.strangers, total=vectors.extra)
             count = counted(vectors.extra, noun)
             context.warn(
-                f"extra_{noun}s", f"{source}: ignored {count} outside {split.name}: {examples}"
+                f"extra_{noun}s", f"{source}: ignored {count} outside {split.name}: {examples}."
             )

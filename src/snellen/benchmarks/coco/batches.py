@@ -12,8 +12,9 @@ from snellen.benchmarks.coco.results_arrays import image_outputs, read_loaded
 from snellen.benchmarks.coco.results_json import Results
 from snellen.core.errors import Faults, InputError
 from snellen.core.source import Source
+from snellen.formats.blame import Blame
 from snellen.formats.coco_entries import object_column
-from snellen.formats.coco_instances import Blame, Instances, distinct_ids
+from snellen.formats.coco_instances import Instances, distinct_ids
 from snellen.formats.coco_shapes import check_numbers
 from snellen.formats.values import as_id
 from snellen.metrics.grouping import stable_order

@@ -18,7 +18,8 @@ from snellen.benchmarks.coco.truth import Images, Truth
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, bad_option, counted, some
 from snellen.core.source import Source
-from snellen.formats.coco_instances import Blame, Instances
+from snellen.formats.blame import Blame
+from snellen.formats.coco_instances import Instances
 from snellen.formats.coco_shapes import (
     check_numbers,
     keypoint_boxes,
@@ -178,7 +179,7 @@ def _boxed_by_shapes(found: Instances, sizes: NDArray[np.int64], blame: Blame) -
     for column in (found.mask, found.keypoints):
         if column is None:
             continue
-        rows = np.flatnonzero(np.isnan(box[:, 0]) & column.astype(np.bool_))
+        rows = np.isnan(box[:, 0]) & column.astype(np.bool_)
         part, part_blame = found.take(rows), blame.within(rows)
         if column is found.mask:
             part = _with_masks(part, sizes, part_blame)

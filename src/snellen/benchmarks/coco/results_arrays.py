@@ -13,8 +13,9 @@ from snellen.benchmarks.coco.options import BoxFormat
 from snellen.benchmarks.coco.results_json import Results, from_records, records_in
 from snellen.core.errors import Faults, InputError, shown
 from snellen.core.source import Source
+from snellen.formats.blame import Blame
 from snellen.formats.coco_entries import object_column
-from snellen.formats.coco_instances import Blame, Instances
+from snellen.formats.coco_instances import Instances
 from snellen.formats.values import as_array, as_floats, as_id, is_column
 from snellen.metrics.overlap import Floats
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.core.errors import Faults
+from snellen.formats.blame import Blame
 from snellen.formats.coco import Dataset
-from snellen.formats.coco_instances import Blame
 from snellen.formats.tflite_boxes import TfliteBoxes
 from snellen.formats.values import as_int
 from snellen.metrics.grouping import stable_order

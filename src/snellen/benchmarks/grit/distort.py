@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -20,11 +19,10 @@ from snellen.core.errors import Faults, InputError, counted, require, shown
 from snellen.core.source import Source
 from snellen.formats.atomic import write_bytes
 from snellen.formats.files import is_file, read_bytes
-from snellen.formats.images import IMAGE_SUFFIXES, open_image
+from snellen.formats.images import encode_image, open_image
 from snellen.formats.limits import MAX_PIXELS
 
 _FOLDER = "distorted"
-_ORIENTATION = 274  # the EXIF tag
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,32 +159,3 @@ def _apply(job: _Job) -> tuple[Path, bytes, bool] | InputError:
         return job.target, encode_image(Image.fromarray(result), name), overflowed
     except InputError as error:
         return error
-
-
-def encode_image(image: Image.Image, name: str, *, like: Image.Image | None = None) -> bytes:
-    """Encode in the format that a name's suffix asks for, as Pillow would.
-
-    A stand-in for the image `like` gets the least loss, and the same EXIF orientation, so that
-    a loader which obeys that tag turns both alike.
-    """
-    suffix = PurePosixPath(name).suffix.lower()
-    if suffix not in IMAGE_SUFFIXES:
-        fix = f"end the name with one of {', '.join(IMAGE_SUFFIXES)}"
-        raise InputError(name, "", "does not name an image format", fix, code="bad_image")
-    kind = Image.registered_extensions()[suffix]
-    settings: dict[str, object] = {}
-    if like is not None and kind in ("JPEG", "WEBP"):
-        settings |= {"quality": 98, "subsampling": 0, "lossless": True}
-    if like is not None and (turn := _orientation(like)) in range(2, 9):
-        settings["exif"] = exif = Image.Exif()
-        exif[_ORIENTATION] = turn
-    stream = io.BytesIO()
-    image.save(stream, kind, **settings)
-    return stream.getvalue()
-
-
-def _orientation(image: Image.Image) -> object:
-    try:
-        return image.getexif().get(_ORIENTATION)
-    except Exception:  # Pillow raises many kinds on damaged tags, which no loader can obey
-        return None

@@ -12,7 +12,7 @@ from urllib.parse import quote
 import numpy as np
 from PIL import Image
 
-from snellen.benchmarks.grit.distort import deltas_path, encode_image, open_hdf5, source_image
+from snellen.benchmarks.grit.distort import deltas_path, open_hdf5, source_image
 from snellen.benchmarks.grit.hosts import HOSTS, Host, host_of
 from snellen.benchmarks.grit.samples import samples_of_subsets
 from snellen.clients.download import Downloader
@@ -21,7 +21,7 @@ from snellen.core.errors import Fault, Faults, InputError, SnellenError, Unfinis
 from snellen.core.source import Source
 from snellen.formats.atomic import write_bytes, write_text
 from snellen.formats.files import is_file, read_bytes
-from snellen.formats.images import open_image
+from snellen.formats.images import encode_image, open_image
 from snellen.formats.unpack import unpack
 
 MISSING_LIST = "missing_images.txt"

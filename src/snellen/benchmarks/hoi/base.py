@@ -10,17 +10,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.hoi import diagnosis, near_zero
+from snellen.benchmarks.hoi import diagnosis
 from snellen.benchmarks.hoi.galleries import galleries
 from snellen.benchmarks.hoi.outcomes import Type
 from snellen.benchmarks.hoi.ranking import Classes, hits_tie_with_misses, with_ties_broken
-from snellen.benchmarks.hoi.records import Flags, keyed
+from snellen.benchmarks.hoi.records import keyed
 from snellen.core.benchmark import Benchmark, OptionsT, PredictionsT, TruthT
 from snellen.core.context import Context
 from snellen.core.errors import InputError
-from snellen.core.evidence import Evidence, defined
+from snellen.core.evidence import Evidence, defined, rows_of
 from snellen.core.scorecard import Scorecard
 from snellen.core.views import Diagnosis, Gallery
+from snellen.metrics.average_precision import Flags
 
 _NEAR_ZERO = 0.005
 _NOTABLE_TIES = 1e-4  # the last digit that is printed
@@ -52,12 +53,14 @@ class Interactions(Benchmark[OptionsT, TruthT, PredictionsT]):
     def review(self, card: Scorecard, options: OptionsT, context: Context) -> None:
         main = self.headline(card.evidence)[0]
         value = card.metrics[main]
-        explained = any(notice.code == near_zero.CODE for notice in context.warnings)
+        explained = any(
+            notice.code in ("likely_misread", "near_zero") for notice in context.warnings
+        )
         if value is not None and value < _NEAR_ZERO and not explained:
             context.warn(
-                near_zero.CODE,
+                "near_zero",
                 f"{main} is near zero although some predictions are right: check that a higher "
-                "score means more confident, and that the file covers the whole split",
+                "score means more confident, and that the file covers the whole split.",
             )
         moved = [
             f"{name} from {low:.4f} to {high:.4f}"
@@ -67,7 +70,7 @@ class Interactions(Benchmark[OptionsT, TruthT, PredictionsT]):
         if moved:
             context.warn(
                 "tied_scores",
-                f"right and wrong predictions have equal scores, and their order can move "
+                f"Right and wrong predictions have equal scores, and their order can move "
                 f"{', '.join(moved)}. Ties are taken by image, then in the file's order.",
             )
 
@@ -111,15 +114,14 @@ class Interactions(Benchmark[OptionsT, TruthT, PredictionsT]):
     def sample_rows(self, evidence: Evidence) -> Iterable[Mapping[str, Any]]:
         predictions = evidence.tables["predictions"]
         image, hit = predictions["sample"], predictions["type"] == Type.TP
-        columns = (
-            evidence.ids,
-            map(defined, evidence.samples["score"]),
-            _triplets(evidence).tolist(),
-            np.bincount(image[hit], minlength=len(evidence)).tolist(),
-            np.bincount(image, minlength=len(evidence)).tolist(),
-        )
-        keys = ("id", "score", "triplets", "found", "predictions")
-        return (dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True))
+        columns = {
+            "id": evidence.ids,
+            "score": list(map(defined, evidence.samples["score"])),
+            "triplets": _triplets(evidence).tolist(),
+            "found": np.bincount(image[hit], minlength=len(evidence)).tolist(),
+            "predictions": np.bincount(image, minlength=len(evidence)).tolist(),
+        }
+        return rows_of(columns)
 
 
 def images_with(evidence: Evidence, subset: str, table: str = "truths") -> Flags:

@@ -18,13 +18,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.hoi.records import Flags
 from snellen.core.errors import shown
+from snellen.formats.blame import Blame
 from snellen.formats.coco_entries import float_column
-from snellen.formats.coco_instances import Blame
 from snellen.formats.files import too_large
 from snellen.formats.pickle_tables import Table, stacked
 from snellen.formats.values import as_array, as_float
+from snellen.metrics.average_precision import Flags
 from snellen.metrics.grouping import Index
 
 Numbers = NDArray[np.float64]
@@ -93,7 +93,7 @@ class Fields:
         """The marked records, still named by their places among all."""
         rows = list(compress(self.rows, keep.tolist()))
         ready = {key: column[keep] for key, column in self._ready.items()}
-        return type(self)(rows, narrowed(self.blame, keep), _ready=ready)
+        return type(self)(rows, self.blame.within(keep), _ready=ready)
 
     def numbers(self, key: str, width: int = 0) -> Numbers:
         """A finite number from each record, or `width` of them."""
@@ -113,7 +113,7 @@ class Fields:
         given, unknown = np.frombuffer(marks, np.bool_), [np.nan] * width or np.nan
         values = map(dict.get, compress(self.rows, marks), repeat(key))
         present = [unknown if value is None else value for value in values]
-        return Fields([], narrowed(self.blame, given))._convert(present, key, width)[0], given
+        return Fields([], self.blame.within(given))._convert(present, key, width)[0], given
 
     def finite(self, values: Numbers, key: str, reported: Flags | None = None) -> Numbers:
         """Report NaN and values out of all proportion, and put 0 in their place."""
@@ -203,11 +203,6 @@ class Fields:
         code = "bad_box" if width else "bad_number"
         self.blame.add(bad, lambda row: _lacks(key, values[row], what), fix, code)
         return numbers, bad
-
-
-def narrowed(blame: Blame, keep: Flags) -> Blame:
-    """Blame for the marked rows alone, which still names them by their places among all."""
-    return replace(blame, label=lambda row: blame.label(int(np.flatnonzero(keep)[row])))
 
 
 def refuse_repeats(source: object, containers: Sequence[Any]) -> None:

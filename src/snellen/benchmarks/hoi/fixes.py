@@ -10,9 +10,8 @@ import numpy as np
 
 from snellen.benchmarks.hoi.outcomes import Type
 from snellen.benchmarks.hoi.ranking import Classes, Ranking, Track
-from snellen.benchmarks.hoi.records import Flags
 from snellen.core.evidence import Columns, Evidence, take
-from snellen.metrics.average_precision import Floats
+from snellen.metrics.average_precision import Flags, Floats
 from snellen.metrics.grouping import Integers
 
 

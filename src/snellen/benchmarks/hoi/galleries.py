@@ -9,9 +9,9 @@ import numpy as np
 from snellen.benchmarks.hoi.fixes import FIXES
 from snellen.benchmarks.hoi.outcomes import Type
 from snellen.benchmarks.hoi.ranking import Classes
-from snellen.benchmarks.hoi.records import Flags
 from snellen.core.evidence import Columns, Evidence
 from snellen.core.views import Example, Gallery, Picture, Role, Shape
+from snellen.metrics.average_precision import Flags
 from snellen.metrics.grouping import Index
 
 _SHAPES = 3  # of each role in one picture

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.benchmarks.hoi.fields import Fields, brief
-from snellen.benchmarks.hoi.records import Flags
 from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
 from snellen.formats.values import as_id
+from snellen.metrics.average_precision import Flags
 
 FILE_KEYS = ("filename", "file_name")
 _SUFFIX = re.compile(r"\.(jpe?g|png)$", re.IGNORECASE)
@@ -38,7 +38,7 @@ def image_names(
         np.array([not name for name in names], np.bool_),
         lambda row: f"names no image ({key or keys[0]} is {brief(values[row])})",
         "give every record its image's name",
-        "missing_name",
+        "missing_image_id",
     )
     records.blame.faults.raise_any()
     return names, replace(records, blame=replace(records.blame, label=lambda row: names[row]))
@@ -65,9 +65,9 @@ def find_images(
         raise InputError(source, "", problem, fix, code="wrong_split")
     if strangers:
         context.warn(
-            "unknown_images",
+            "images_not_in_truth",
             f"{source}: left out {counted(len(strangers), 'image')} that the truth does not "
-            f"have: {some(strangers, 3)}",
+            f"have: {some(strangers, 3)}.",
         )
     return found
 
@@ -80,4 +80,4 @@ def warn_of_absent(
     if len(rows):
         named = some((names[row] for row in rows[:4].tolist()), 3)
         have = "has" if len(rows) == 1 else "have"
-        context.warn(code, f"{counted(len(rows), 'image')} of the truth {have} no {what}: {named}")
+        context.warn(code, f"{counted(len(rows), 'image')} of the truth {have} no {what}: {named}.")

@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from snellen.benchmarks.hoi.fields import Fields, brief
-from snellen.core.errors import Faults, InputError
+from snellen.core.errors import Faults, InputError, newer_format
 from snellen.core.source import Source
-from snellen.formats.coco_instances import Blame
+from snellen.formats.blame import Blame
 from snellen.formats.files import head_text, read_head, read_text
 from snellen.formats.json import read_json
 from snellen.formats.pickle import is_pickle, read_pickle
@@ -105,9 +105,11 @@ def unwrap_upload(source: Source, value: object, form: str, key: str) -> object:
         problem, fix = f"has the format {brief(value['format'])}", f"give a {form} file"
         raise InputError(source, "", problem, fix, code="wrong_format")
     version = value.get("version")
-    if not isinstance(version, int) or version > UPLOAD_VERSION:
-        problem = f"has version {brief(version)}, and this release reads {UPLOAD_VERSION}"
-        raise InputError(source, "", problem, "upgrade snellen", code="newer_format")
+    if not isinstance(version, int):
+        problem, fix = f"has the version {brief(version)}", f'write "version": {UPLOAD_VERSION}'
+        raise InputError(source, "", problem, fix, code="wrong_format")
+    if version > UPLOAD_VERSION:
+        raise newer_format(source, brief(version))
     return value.get(key)
 
 

@@ -14,7 +14,6 @@ from snellen.core.evidence import Evidence
 from snellen.metrics.grouping import pairs_with_equal_keys
 from snellen.metrics.overlap import Floats, corners_of
 
-CODE = "near_zero"
 _IMAGES_TRIED, _GUESSES_TRIED = 200, 500
 _SUSPECT_RECALL, _HOPELESS_RECALL = 0.25, 0.02
 
@@ -41,11 +40,11 @@ def warn_if_near_zero(job: Job, evidence: Evidence, context: Context) -> None:
     true, guesses = job.within(range(first, first + _IMAGES_TRIED)).triplets()
     tried = guesses.take(among_best(guesses.image, _GUESSES_TRIED))
     true = true.take(np.isin(true.image, tried.image) & ~np.isnan(true.thing[:, 0]))
-    cause = _misread(true, tried) if len(tried) else None
-    if cause is None and recall < _HOPELESS_RECALL:
-        cause = _other_cause(true, tried, evidence)
-    if cause is not None:
-        context.warn(CODE, f"only {recall:.1%} of the true triplets were found: {cause}")
+    found = f"Only {recall:.1%} of the true triplets were found"
+    if len(tried) and (cause := _misread(true, tried)):
+        context.warn("likely_misread", f"{found}: {cause}.")
+    elif recall < _HOPELESS_RECALL:
+        context.warn("near_zero", f"{found}: {_other_cause(true, tried, evidence)}.")
 
 
 def _misread(true: Triplets, guesses: Triplets) -> str | None:

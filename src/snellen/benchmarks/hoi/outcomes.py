@@ -21,8 +21,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.hoi.records import Flags, Guesses, Triplets, among_best, keyed
+from snellen.benchmarks.hoi.records import Guesses, Triplets, among_best, keyed
 from snellen.core.evidence import Columns
+from snellen.metrics.average_precision import Flags
 from snellen.metrics.greedy import claim_in_turn, first_to_choose
 from snellen.metrics.grouping import Index, Integers, place_in_run
 

@@ -10,11 +10,12 @@ import numpy as np
 from snellen.benchmarks.hoi.fields import Fields
 from snellen.benchmarks.hoi.images import FILE_KEYS, find_images, image_names, warn_of_absent
 from snellen.benchmarks.hoi.loading import load, pick, records_of
-from snellen.benchmarks.hoi.records import Flags, Pairs
+from snellen.benchmarks.hoi.records import Pairs
 from snellen.core.context import Context
 from snellen.core.errors import Faults, counted
 from snellen.core.source import Source
 from snellen.formats.json import paused_gc
+from snellen.metrics.average_precision import Flags
 from snellen.metrics.greedy import first_to_choose
 
 
@@ -47,8 +48,8 @@ def read_pairs(
     place = find_images(source, names, images, context)
     first = first_to_choose(place)
     if repeats := np.count_nonzero(~first & (place >= 0)):
-        message = f"{source}: left out {counted(repeats, 'record')} of images that came before"
-        context.warn("repeated_images", message)
+        message = f"{source}: left out {counted(repeats, 'record')} of images that came before."
+        context.warn("duplicate_image", message)
     listed = judged & np.isin(np.arange(len(images)), place)
     warn_of_absent(judged & ~listed, images, context, "missing_pairs", "record in the pair file")
     image = np.where(first & judged[place], place, -1)[pairs.image]

@@ -9,6 +9,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from snellen.metrics.average_precision import Flags
 from snellen.metrics.grouping import (
     Index,
     Integers,
@@ -19,7 +20,6 @@ from snellen.metrics.grouping import (
 )
 from snellen.metrics.overlap import Floats, iou
 
-Flags: TypeAlias = NDArray[np.bool_]
 Overlap: TypeAlias = Callable[[Floats, Floats], Floats]
 MATCH = 0.5
 """Two boxes match at this IoU or above."""

@@ -14,7 +14,7 @@ from snellen.benchmarks.grit.build.concepts import as_lemma, find_lemmas, lemma_
 from snellen.benchmarks.grit.build.corruptions import CORRUPTIONS, STRENGTHS, corrupt
 from snellen.benchmarks.grit.build.items import Item, Origin
 from snellen.benchmarks.grit.build.plan import Given, Plan, read_origins
-from snellen.benchmarks.grit.distort import encode_image, twin_image
+from snellen.benchmarks.grit.distort import twin_image
 from snellen.benchmarks.grit.layout import PUBLIC
 from snellen.benchmarks.grit.tasks import TASKS, TWIN_SUFFIX
 from snellen.core.context import Context
@@ -22,7 +22,7 @@ from snellen.core.errors import InputError, bad_option, shown, some
 from snellen.core.source import Source
 from snellen.formats.atomic import check_output, write_bytes
 from snellen.formats.files import read_bytes
-from snellen.formats.images import open_image
+from snellen.formats.images import encode_image, open_image
 from snellen.formats.json import write_json
 
 Record = dict[str, Any]

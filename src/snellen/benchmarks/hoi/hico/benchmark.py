@@ -26,7 +26,6 @@ from snellen.benchmarks.hoi.loading import detached, records_of
 from snellen.benchmarks.hoi.near_zero import warn_if_near_zero
 from snellen.benchmarks.hoi.outcomes import Type
 from snellen.benchmarks.hoi.ranking import Classes
-from snellen.benchmarks.hoi.records import Flags
 from snellen.benchmarks.hoi.shards import match_in_shards
 from snellen.core.benchmark import DemoFiles
 from snellen.core.context import Context
@@ -36,6 +35,7 @@ from snellen.core.scorecard import Scorecard
 from snellen.core.signature import Setup, fingerprint
 from snellen.core.source import Source
 from snellen.core.views import Block
+from snellen.metrics.average_precision import Flags
 
 
 class HicoDet(Interactions[HicoOptions, Truth, Predictions]):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from snellen.benchmarks.hoi.fields import Fields, Numbers
 from snellen.benchmarks.hoi.records import Boxes, Rows
 from snellen.core.errors import counted
-from snellen.formats.coco_instances import Blame
+from snellen.formats.blame import Blame
 from snellen.metrics.grouping import Index
 
 Ids = NDArray[np.int64]

@@ -14,7 +14,6 @@ from snellen.benchmarks.hoi.pairs import pair_tables
 from snellen.benchmarks.hoi.records import (
     MATCH,
     Boxes,
-    Flags,
     Guesses,
     Overlap,
     Pairs,
@@ -26,6 +25,7 @@ from snellen.benchmarks.hoi.records import (
 )
 from snellen.benchmarks.hoi.shards import Job
 from snellen.core.evidence import Columns, take
+from snellen.metrics.average_precision import Flags
 from snellen.metrics.greedy import best_partner
 from snellen.metrics.grouping import Index, pairs_with_equal_keys, stable_order
 

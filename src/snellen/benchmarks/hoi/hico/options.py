@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from snellen.benchmarks.hoi.options import DiagnosisOptions
-from snellen.core.errors import InputError
+from snellen.core.errors import bad_option
 from snellen.core.options import option
 from snellen.core.source import Source
 
@@ -17,8 +17,8 @@ class HicoOptions(DiagnosisOptions):
 
     protocol: Literal["qpic", "diag-hoi", "official", "known-object"] | None = option(
         None,
-        "The scoring rules. By default qpic; diag-hoi with --as-published, or if the truth has "
-        "no no_interaction.",
+        "The scoring rules.  [default: qpic; diag-hoi with --as-published, or if the truth has "
+        "no no_interaction]",
         signed="never",
     )
     all_protocols: bool = option(False, "Also give every other protocol, side by side.")
@@ -38,18 +38,18 @@ class HicoOptions(DiagnosisOptions):
     )
     object_ids: Literal["coco80", "coco91", "alphabetical"] | None = option(
         None,
-        "How the predictions number objects. By default coco91 if records have file_name, "
-        "otherwise coco80.",
+        "How the predictions number objects.  [default: coco91 if records have file_name, "
+        "otherwise coco80]",
         signed="never",
     )
     verb_ids: Literal["0-based", "1-based", "hoi"] | None = option(
         None,
-        "How the predictions number verbs; hoi means the classes 0 to 599. By default 1-based "
-        "if records have file_name, otherwise 0-based.",
+        "How the predictions number verbs; hoi means the classes 0 to 599.  [default: 1-based "
+        "if records have file_name, otherwise 0-based]",
         signed="never",
     )
 
     def __post_init__(self) -> None:
         if not 0 <= self.pair_nms_threshold <= 1:
             problem, fix = f"cannot be {self.pair_nms_threshold}", "give an overlap from 0 to 1"
-            raise InputError("--pair-nms-threshold", "", problem, fix, code="bad_option")
+            raise bad_option("--pair-nms-threshold", problem, fix)

@@ -61,10 +61,8 @@ def read_predictions(
     parts, seen = [], np.zeros(len(truth.images), np.bool_)
     with Faults() as faults:
         for source in sources:
-            try:
+            with faults.catching():
                 parts.append(_joined(_read(source, options), truth, seen, context))
-            except InputError as error:
-                faults.absorb(error)
     guesses = Guesses.join(parts).by_image()
     _warn(guesses, truth, context)
     pairs = None if options.pairs is None else _pairs(options.pairs, truth, options, context)
@@ -134,7 +132,7 @@ def _by_position(file: _File, truth: Truth, context: Context) -> NDArray[np.int3
         images = np.flatnonzero(protocol.images(truth.triplets, len(truth.images)))
         if len(images) == file.records:
             message = (
-                f"{file.source} names no images, so its records are taken in the truth's order"
+                f"{file.source} names no images, so its records are taken in the truth's order."
             )
             context.warn("joined_by_position", message)
             return images.astype(np.int32)
@@ -142,31 +140,33 @@ def _by_position(file: _File, truth: Truth, context: Context) -> NDArray[np.int3
         f"names no images, and has {counted(file.records, 'record')} where the truth has "
         f"{counted(len(truth.images), 'image')}"
     )
-    raise InputError(file.source, "", problem, "give each record a filename", code="missing_name")
+    raise InputError(
+        file.source, "", problem, "give each record a filename", code="missing_image_id"
+    )
 
 
 def _warn(guesses: Guesses, truth: Truth, context: Context) -> None:
     per_image = np.bincount(guesses.image, minlength=len(truth.images))
     absent = truth.scored & (per_image == 0)
-    warn_of_absent(absent, truth.images, context, "missing_images", "predictions")
+    warn_of_absent(absent, truth.images, context, "images_without_predictions", "predictions")
     if unlisted := np.count_nonzero(guesses.label < 0):
         context.warn(
-            "unlisted_classes",
-            f"left out {unlisted:,} of {counted(len(guesses), 'prediction')}, which are not a "
-            "person with one of the 600 classes",
+            "unknown_category",
+            f"Left out {unlisted:,} of {counted(len(guesses), 'prediction')}, which are not a "
+            "person with one of the 600 classes.",
         )
     for protocol in truth.protocols:
         if protocol.limit and (crowded := np.count_nonzero(per_image > protocol.limit)):
             context.warn(
                 "over_limit",
                 f"{protocol.name} keeps the best {protocol.limit} predictions of an image, which "
-                f"cuts some from {counted(crowded, 'image')}",
+                f"cuts some from {counted(crowded, 'image')}.",
             )
     _warn_of_no_interaction(guesses, truth, context)
     given = ~np.isnan(guesses.action_score)
     if given.any() and not given.all():
         context.warn(
-            "partial_action_scores", "only some files have action_score, so it is not used"
+            "partial_action_scores", "Only some files have action_score, so it is not used."
         )
 
 
@@ -177,8 +177,8 @@ def _warn_of_no_interaction(guesses: Guesses, truth: Truth, context: Context) ->
     if protocol.no_interaction and len(labels) >= _ENOUGH_TO_MISS and not idle[labels].any():
         context.warn(
             "lacks_no_interaction",
-            f"no prediction has the verb no_interaction, so {protocol.name} scores those classes "
-            "0; --protocol diag-hoi leaves them out",
+            f"No prediction has the verb no_interaction, so {protocol.name} scores those classes "
+            "0; --protocol diag-hoi leaves them out.",
         )
 
 

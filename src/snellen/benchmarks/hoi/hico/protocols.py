@@ -8,7 +8,6 @@ import numpy as np
 
 from snellen.benchmarks.hoi.hico import classes
 from snellen.benchmarks.hoi.records import (
-    Flags,
     Guesses,
     Overlap,
     TrueTriplets,
@@ -18,6 +17,7 @@ from snellen.benchmarks.hoi.records import (
     pixel_iou,
     wide_iou,
 )
+from snellen.metrics.average_precision import Flags
 from snellen.metrics.greedy import suppress_in_turn
 from snellen.metrics.grouping import Integers, pairs_with_equal_keys, place_in_run, stable_order
 

@@ -16,11 +16,12 @@ from snellen.benchmarks.hoi.hico.options import HicoOptions
 from snellen.benchmarks.hoi.hico.protocols import PROTOCOLS, Protocol
 from snellen.benchmarks.hoi.images import image_key, image_names
 from snellen.benchmarks.hoi.loading import beside, load, pick, records_of
-from snellen.benchmarks.hoi.records import Boxes, Flags, TrueTriplets
+from snellen.benchmarks.hoi.records import Boxes, TrueTriplets
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, counted, some
 from snellen.core.source import Source
 from snellen.formats.json import paused_gc
+from snellen.metrics.average_precision import Flags
 from snellen.metrics.grouping import Index
 
 _FIX = "give test_hico.json, instances_test2015.json or Diag-HOI's gt_wo_nointer.pkl"
@@ -75,7 +76,7 @@ def read_truth(given: Source, options: HicoOptions, context: Context) -> Truth:
     truth = Truth(names, triplets, boxes, subsets, _protocols(source, options, full))
     if not truth.protocols[0].images(triplets, len(names)).any():
         problem = "has only no_interaction, which the diag-hoi protocol leaves out"
-        raise InputError(source, "", problem, "choose another --protocol", code="bad_protocol")
+        raise InputError(source, "", problem, "choose another --protocol", code="wrong_protocol")
     _warn(truth, context)
     return truth
 
@@ -179,7 +180,7 @@ def _protocols(source: Source, options: HicoOptions, full: bool) -> list[Protoco
     if not full and (name != "diag-hoi" or options.all_protocols):
         problem = "has no no_interaction triplets, so only the diag-hoi protocol can be scored"
         fix = "for the other protocols give test_hico.json or instances_test2015.json"
-        raise InputError(source, "", problem, fix, code="bad_protocol")
+        raise InputError(source, "", problem, fix, code="wrong_protocol")
     others = [one for one in PROTOCOLS.values() if options.all_protocols and one.name != name]
     return [PROTOCOLS[name], *others]
 
@@ -196,7 +197,7 @@ def _warn(truth: Truth, context: Context) -> None:
     if lacks_empty_images and any(protocol.empty_images for protocol in truth.protocols):
         context.warn(
             "not_comparable",
-            "the truth has no images without pairs, of which the test set has 112, so official "
+            "The truth has no images without pairs, of which the test set has 112, so official "
             "and known-object are not comparable with published numbers. "
             "instances_test2015.json has them.",
         )
@@ -204,6 +205,6 @@ def _warn(truth: Truth, context: Context) -> None:
     if repeats := len(rows) - distinct:
         context.warn(
             "identical_truths",
-            f"the truth repeats {counted(repeats, 'triplet')} exactly. A repeat counts, and no "
+            f"The truth repeats {counted(repeats, 'triplet')} exactly. A repeat counts, and no "
             "prediction can match it.",
         )

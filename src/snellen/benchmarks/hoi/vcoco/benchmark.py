@@ -17,7 +17,6 @@ from snellen.benchmarks.hoi.near_zero import warn_if_near_zero
 from snellen.benchmarks.hoi.outcomes import Type
 from snellen.benchmarks.hoi.pair_file import PairFile, read_pairs
 from snellen.benchmarks.hoi.ranking import Classes
-from snellen.benchmarks.hoi.records import Flags
 from snellen.benchmarks.hoi.shards import match_in_shards
 from snellen.benchmarks.hoi.vcoco import summary
 from snellen.benchmarks.hoi.vcoco.detections import (
@@ -38,6 +37,7 @@ from snellen.core.scorecard import Scorecard
 from snellen.core.signature import Setup, fingerprint
 from snellen.core.source import Source
 from snellen.core.views import Block
+from snellen.metrics.average_precision import Flags
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -69,7 +69,7 @@ class VCoco(Interactions[VCocoOptions, Truth, Predictions]):
         images, words = truth.images, truth.vocabulary
         detections = read_detections(sources, images, words, context)
         absent = np.bincount(detections.image, minlength=len(images)) == 0
-        warn_of_absent(absent, images, context, "missing_images", "predictions")
+        warn_of_absent(absent, images, context, "images_without_predictions", "predictions")
         verb_scored = pairs = None
         if options.action_scores is not None:
             verb_scored = read_detections([options.action_scores], images, words, context)

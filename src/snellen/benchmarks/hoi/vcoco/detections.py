@@ -9,7 +9,7 @@ from itertools import chain
 
 import numpy as np
 
-from snellen.benchmarks.hoi.fields import LARGEST, Fields, Numbers, narrowed, refuse_repeats
+from snellen.benchmarks.hoi.fields import LARGEST, Fields, Numbers, refuse_repeats
 from snellen.benchmarks.hoi.images import find_images
 from snellen.benchmarks.hoi.loading import (
     UPLOAD_VERSION,
@@ -19,12 +19,13 @@ from snellen.benchmarks.hoi.loading import (
     records_of,
     unwrap_upload,
 )
-from snellen.benchmarks.hoi.records import Flags, Rows
+from snellen.benchmarks.hoi.records import Rows
 from snellen.benchmarks.hoi.vcoco.actions import Vocabulary
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, shown, some
 from snellen.core.source import Source
 from snellen.formats.json import encode_json, paused_gc
+from snellen.metrics.average_precision import Flags
 from snellen.metrics.overlap import Floats
 
 UPLOAD_FORMAT = "snellen-vcoco"
@@ -58,13 +59,11 @@ def read_detections(
     parts: list[Detections] = []
     with Faults() as faults:
         for given in sources:
-            try:
+            with faults.catching():
                 source = pick(given, looks_like_detections, "V-COCO detections")
                 with paused_gc():
                     found = _parse(source, words, context)
                 parts.append(_joined(source, found, images, parts, context))
-            except InputError as error:
-                faults.absorb(error)
     return Detections.join(parts).by_image()
 
 
@@ -140,7 +139,7 @@ class _Table:
         return bool((given | self.zero_filled).all())
 
     def _blame_vast(self, key: str, values: Numbers, given: Flags, vast: Flags) -> None:
-        narrowed(self.rows.blame, given).add(
+        self.rows.blame.within(given).add(
             np.asarray(vast.reshape(len(values), -1).any(axis=1)),
             lambda row: f"{key} is {shown(values[row])}",
             "write finite numbers, or NaN for no prediction",
@@ -180,7 +179,7 @@ def _parse(source: Source, words: Vocabulary, context: Context) -> Detections:
             raise InputError(source, "", problem, _FIX, code="missing_keys")
         found, lacking = table.detections(words.agents, words.roles)
     if lacking and not table.is_upload:
-        message = f"{source}: some detections lack {some(lacking, 6)}, taken as no prediction"
+        message = f"{source}: some detections lack {some(lacking, 6)}, taken as no prediction."
         context.warn("missing_keys", message)
     return found
 

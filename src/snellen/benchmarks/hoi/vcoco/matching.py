@@ -20,7 +20,6 @@ from snellen.benchmarks.hoi.pairs import pair_tables
 from snellen.benchmarks.hoi.records import (
     MATCH,
     Boxes,
-    Flags,
     Guesses,
     Pairs,
     TrueTriplets,
@@ -34,6 +33,7 @@ from snellen.benchmarks.hoi.shards import Job
 from snellen.benchmarks.hoi.vcoco.detections import Detections
 from snellen.benchmarks.hoi.vcoco.truth import People
 from snellen.core.evidence import Columns, take
+from snellen.metrics.average_precision import Flags
 from snellen.metrics.greedy import best_partner, first_to_choose
 from snellen.metrics.grouping import Index, pairs_with_equal_keys, place_in_run, stable_order
 from snellen.metrics.overlap import Floats

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from snellen.benchmarks.hoi.options import DiagnosisOptions
-from snellen.core.errors import InputError
+from snellen.core.errors import bad_option
 from snellen.core.options import option
 from snellen.core.source import Source
 
@@ -38,4 +38,4 @@ class VCocoOptions(DiagnosisOptions):
     def __post_init__(self) -> None:
         if self.candidate_limit < 0:
             problem, fix = f"cannot be {self.candidate_limit}", "give a count, or 0 for all"
-            raise InputError("--candidate-limit", "", problem, fix, code="bad_option")
+            raise bad_option("--candidate-limit", problem, fix)

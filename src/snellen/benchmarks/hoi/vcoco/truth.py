@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.benchmarks.hoi.loading import beside, pick
-from snellen.benchmarks.hoi.records import Boxes, Flags, Rows
+from snellen.benchmarks.hoi.records import Boxes, Rows
 from snellen.benchmarks.hoi.vcoco.actions import Action, Ids, Vocabulary, read_actions
 from snellen.benchmarks.hoi.vcoco.options import VCocoOptions
 from snellen.core.context import Context
@@ -20,6 +20,7 @@ from snellen.core.source import Source
 from snellen.formats.coco import Dataset, read_dataset
 from snellen.formats.files import read_text
 from snellen.formats.values import as_id, as_int
+from snellen.metrics.average_precision import Flags
 from snellen.metrics.grouping import Index, stable_order
 from snellen.metrics.overlap import Floats
 
@@ -83,7 +84,7 @@ def read_truth(given: Source, options: VCocoOptions, context: Context) -> Truth:
     kept = _Annotations(dataset, places)
     people = _people(source, kept, vocabulary, actions, image_ids)
     if empty := list(compress(vocabulary.actions, people.does.sum(axis=0) == 0)):
-        message = f"nobody in the truth does {some(empty, 8)}, so the means leave that out"
+        message = f"Nobody in the truth does {some(empty, 8)}, so the means leave that out."
         context.warn("empty_classes", message)
     files = [dataset.file_names[place] or name for place, name in zip(places, images, strict=True)]
     boxes = Boxes(kept.image, np.zeros(len(kept.image), np.int16), kept.box)
