@@ -5,10 +5,12 @@ from snellen.core.context import Context
 from snellen.core.errors import Faults
 from snellen.core.evidence import Evidence, Summariser, Summary, Weights
 from snellen.core.options import Options, option
+from snellen.core.scorecard import Scorecard
 from snellen.core.signature import Setup, fingerprint
 from snellen.core.source import Source
 from snellen.core.views import (
     Bars,
+    Block,
     Column,
     Curves,
     Diagnosis,
@@ -24,6 +26,7 @@ from snellen.formats.values import as_id
 __all__ = [
     "Bars",
     "Benchmark",
+    "Block",
     "Column",
     "Context",
     "Curves",
@@ -35,6 +38,7 @@ __all__ = [
     "Gallery",
     "Options",
     "Picture",
+    "Scorecard",
     "Setup",
     "Shape",
     "Source",
