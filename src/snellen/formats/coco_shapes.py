@@ -33,7 +33,7 @@ def check_numbers(instances: Instances, blame: Blame) -> None:
             ~np.isfinite(score), lambda row: f"score is {shown(score[row])}", fix, "bad_score"
         )
     if not -MAX_COORDINATE < box.min(initial=0) <= box.max(initial=0) < MAX_COORDINATE:
-        bad = ~(np.abs(box) < MAX_COORDINATE).all(axis=1) & ~np.isnan(box).all(axis=1)
+        bad = np.asarray(~(np.abs(box) < MAX_COORDINATE).all(axis=1) & ~np.isnan(box).all(axis=1))
         fix = "make it four finite numbers of pixels, [x, y, width, height]"
         blame.add(bad, lambda row: f"bbox is {shown(box[row])}", fix, "bad_box")
 
@@ -52,7 +52,8 @@ def keypoint_matrix(lists: NDArray[np.object_], count: int | None, blame: Blame)
     numbers = np.fromiter(chain.from_iterable(lists[whole]), np.float64)
     matrix[whole] = numbers.reshape(np.count_nonzero(whole), count, 3)
     fix = "make them finite numbers"
-    blame.add(~np.isfinite(matrix).all(axis=(1, 2)), "keypoints has NaN", fix, "bad_keypoints")
+    bad = np.asarray(~np.isfinite(matrix).all(axis=(1, 2)))
+    blame.add(bad, "keypoints has NaN", fix, "bad_keypoints")
     return matrix
 
 

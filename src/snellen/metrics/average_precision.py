@@ -36,7 +36,7 @@ class Grid:
         while True:  # from just below the exact answer, since rounding can move it either way
             short = np.divide(hits, total, dtype=self.levels.dtype) * self.scale < self.levels
             if not short.any():
-                return hits.astype(np.intp)
+                return np.asarray(hits, np.intp)
             hits += short
 
 
@@ -217,9 +217,8 @@ class PrecisionRecall:
         """Weights as integers, whose running sums are exact and five times as fast."""
         if weights is None:
             return None
-        whole = weights.astype(
-            np.int32 if weights.max(initial=0) * self._size < 2**30 else np.int64
-        )
+        small = weights.max(initial=0) * self._size < 2**30
+        whole: Integers = weights.astype(np.int32) if small else weights.astype(np.int64)
         if np.any(whole != weights):
             raise ValueError("weights must be whole numbers")
         return whole

@@ -36,7 +36,7 @@ def oks(
         start, size = box[..., None, :2], box[..., None, 2:]
         points = predicted[..., :2]
         outside = np.maximum(start - size - points, 0) + np.maximum(points - (start + size * 2), 0)
-        bare = ~labelled.any(axis=-1, keepdims=True)
+        bare = np.asarray(~labelled.any(axis=-1, keepdims=True))
         offset = np.where(bare[..., None], outside, offset)
         labelled = labelled | bare
     with np.errstate(over="ignore"):
