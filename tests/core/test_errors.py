@@ -1,4 +1,5 @@
 import pickle
+from contextlib import nullcontext
 
 import pytest
 
@@ -41,3 +42,11 @@ def test_a_missing_extra_gives_its_install_line():
 def test_quoted_values_are_short_and_keep_their_text():
     assert shown([float("nan"), "banana"]) == "[NaN, 'banana']"
     assert len(shown("x" * 999)) == 60
+
+
+@pytest.mark.parametrize("block", [nullcontext, Faults.catching])
+def test_raising_early_counts_no_fault_twice(block):
+    with pytest.raises(InputError) as caught, Faults() as faults, block(faults):
+        faults.add("a", "line 1", "is bad", "mend it", code="bad")
+        faults.raise_any()
+    assert [fault.problem for fault in caught.value.faults] == ["is bad"]

@@ -101,6 +101,7 @@ class Faults:
     def __init__(self) -> None:
         self._first: dict[tuple[str, str], list[Fault]] = {}
         self._count: dict[tuple[str, str], int] = {}
+        self._raised: tuple[Fault, ...] = ()
 
     def add(
         self, source: object, record: str, problem: str, fix: str, *, code: str, count: int = 1
@@ -113,7 +114,9 @@ class Faults:
             examples.append(Fault(code, str(source), record, problem, fix))
 
     def absorb(self, error: InputError) -> None:
-        """Note the faults of an error that was caught."""
+        """Note the faults of an error that was caught, unless it came from `raise_any`."""
+        if error.faults is self._raised:
+            return
         for fault in error.faults:
             self.add(fault.source, fault.record, fault.problem, fault.fix, code=fault.code)
 
@@ -128,7 +131,8 @@ class Faults:
     def raise_any(self) -> None:
         """Raise everything gathered so far, if there is anything."""
         if self._first:
-            raise InputError.of(map(self._summary, self._first)) from None
+            self._raised = tuple(map(self._summary, self._first))
+            raise InputError.of(self._raised) from None
 
     def _summary(self, key: tuple[str, str]) -> Fault:
         first, *others = self._first[key]
