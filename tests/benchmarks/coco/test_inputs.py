@@ -3,6 +3,7 @@
 import copy
 import gzip
 import json
+import pickle
 import subprocess
 import sys
 
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import snellen
-from snellen.benchmarks.coco.layouts import locate
+from snellen.benchmarks.coco.layouts import locate, role_of
 from snellen.benchmarks.coco.tflite import prepare
 from snellen.core.source import Source
 from snellen.formats.coco import read_dataset
@@ -365,3 +366,9 @@ def test_any_damage_ends_in_a_result_or_an_input_error(drawn):
         assert all(fault.fix for fault in error.faults)
     else:
         assert all(value is None or 0 <= value <= 1 for value in metrics.values())
+
+
+def test_a_pickle_is_not_taken_for_a_table_of_detections():
+    record = {"file_name": "a.jpg", "bbox": [0.0, 0.0, 1.0, 1.0], "score": 0.5}
+    assert role_of(",".join(record)) == "predictions"
+    assert role_of(pickle.dumps([record]).decode(errors="replace")) is None

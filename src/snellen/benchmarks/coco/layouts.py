@@ -63,7 +63,9 @@ def role_of(head: str) -> Role | None:
         return _role_of_json(head)
     if layout == "csv":
         top = head[:2000].lower()
-        is_table = re.search(r"image|file", top) and re.search(r"score|conf", top)
+        is_table = (
+            "\0" not in head and re.search(r"image|file", top) and re.search(r"score|conf", top)
+        )
         return "predictions" if is_table and re.search(r"box|x_?(1|min)|width|\bw\b", top) else None
     return "truth" if layout == "proto" else "predictions" if layout == "log" else None
 
