@@ -4,7 +4,7 @@ import pytest
 
 from snellen.server.review import review
 from tests.paths import CASES
-from tests.server.hosting import MARKER, WEEKLY, write_site
+from tests.server.hosting import MARKER, WEEKLY, answers, write_site
 
 OWN_QUOTA = "public_quota = { count = 1, hours = 168 }"
 HELD_OUT = 'held_out = { share = 0.5, seed = "a secret of some length" }'
@@ -47,3 +47,13 @@ def test_labels_that_cannot_score_stop_the_start(words, cli, tmp_path):
     config.write_text(f"[[boards]]\n{board}\noptions = {{ split = 'test1' }}")
     unlabelled = cli(*words, config)
     assert (unlabelled.status, "has no labels" in unlabelled.err) == (2, True)
+
+
+def test_a_misspelt_column_is_warned_of_once_there_are_entries(make_lab):
+    lab = make_lab(boards={"open": "columns = ['acuracy', 'error', 'size']"})
+    assert review(lab.site, "127.0.0.1") == []
+    lab.person("ada").enter(content=answers(35, size=7), public="true")
+    (notice,) = review(lab.site, "127.0.0.1")
+    assert notice.code == "unknown_metric" and "names acuracy, which" in notice.message
+    page = lab.visitor.get("/boards/open").text
+    assert "No entry has acuracy, which" in page and "not ranked" in page

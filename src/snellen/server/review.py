@@ -8,9 +8,10 @@ from sqlalchemy import select
 
 from snellen.clients.captcha import TEST_SECRET
 from snellen.core.context import Context
-from snellen.core.errors import Faults, InputError, Notice
+from snellen.core.errors import Faults, InputError, Notice, some
 from snellen.core.source import Source
 from snellen.server.boards import Board, require_files
+from snellen.server.entries import Leaderboard
 from snellen.server.site import Site
 from snellen.server.tables import Submission
 
@@ -19,7 +20,8 @@ _BRING_LABELS = "set `truth` to the files with the labels; those without are `pu
 
 def review(site: Site, host: str) -> list[Notice]:
     """Check a server that will listen on `host`."""
-    return [*_exposure(site, host), *review_labels(site), *_unequal_rules(site), *_stranded(site)]
+    notices = [*_exposure(site, host), *review_labels(site), *_unequal_rules(site)]
+    return [*notices, *_stranded(site), *_unknown_columns(site)]
 
 
 def review_labels(site: Site) -> list[Notice]:
@@ -93,3 +95,15 @@ def _stranded(site: Site) -> Iterator[Notice]:
             "shown until a board that keeps entries has that `id` again."
         )
         yield Notice("stranded_entries", message)
+
+
+def _unknown_columns(site: Site) -> Iterator[Notice]:
+    """Only scored entries show which metrics a board has."""
+    for board in (board for board in site.boards.values() if board.config.columns):
+        standings = Leaderboard(site, board).standings()
+        if standings.unknown_columns:
+            message = (
+                f"board {board.id}: `columns` names {some(standings.unknown_columns)}, which no "
+                f"public entry has. They have {some(standings.names, 8)}."
+            )
+            yield Notice("unknown_metric", message)

@@ -58,6 +58,8 @@ class Standings:
         facts = (fact for scores in every for fact in scores.bare.facts.items())
         self.facts = list(dict.fromkeys(key for key, value in facts if not isinstance(value, str)))
         self.columns = list(map(self._in_full, board.config.columns)) or _fullest_headline(every)
+        known = {*self.names, *self.facts}
+        self.unknown_columns = [name for name in self.columns if every and name not in known]
         self.ranked_by = self.columns[0] if self.columns else None
         self._places = self._rank(self.ranked_by) if self.ranked_by else {}
 
