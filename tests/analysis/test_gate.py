@@ -272,3 +272,14 @@ def test_two_outputs_cannot_share_a_name(cli, demo_of, saved, tmp_path):
         outcome = cli(*words)
         assert outcome.status == 2 and "both named" in outcome.err
     assert not path.exists()
+
+
+def test_a_refusal_replaces_the_files_of_an_earlier_pass(cli, saved, tmp_path):
+    rules, junit, notes = tmp_path / "gate.toml", tmp_path / "gate.xml", tmp_path / "gate.md"
+    words = ("gate", *saved, "--rules", rules, "--junit", junit, "--markdown", notes)
+    for metric, status in (("average", 0), ("avrage", 2)):
+        rules.write_text(f'[[rule]]\nmetric = "{metric}"\nmax_drop = 30\nmin_samples = 10\n')
+        assert cli(*words).status == status
+    (case,) = ElementTree.parse(junit).iter("testcase")
+    assert case[0].tag == "error" and "avrage" in case[0].text
+    assert "avrage" in notes.read_text() and "PASS" not in notes.read_text()

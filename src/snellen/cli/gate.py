@@ -15,6 +15,7 @@ from snellen.cli.options import (
     seed_option,
 )
 from snellen.cli.output import check_outputs, print_blocks, print_json, print_warnings, progress
+from snellen.core.errors import SnellenError
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "unsure": 3}
 
@@ -61,7 +62,11 @@ def command(
     from snellen.formats.atomic import write_text
 
     check_outputs([junit, markdown], [base, new, rules])
-    found = run_gate(base, new, rules, common, Bootstrap(resamples, seed, progress=progress))
+    try:
+        found = run_gate(base, new, rules, common, Bootstrap(resamples, seed, progress=progress))
+    except SnellenError as error:
+        _write_refusal(error, junit, markdown)
+        raise
     if junit:
         write_text(junit, found.to_junit())
     if markdown:
@@ -72,3 +77,16 @@ def command(
         print_blocks([*found.blocks(), found.base.signature], everything=per_class)
     print_warnings(found.warnings)
     click.get_current_context().exit(_EXIT_STATUS[found.verdict])
+
+
+def _write_refusal(error: SnellenError, junit: Path | None, markdown: Path | None) -> None:
+    """Replace the files of an earlier run, which CI would show as this one's verdict."""
+    from snellen.formats.atomic import write_text
+    from snellen.render.junit import Case, to_junit
+    from snellen.render.markdown import to_markdown
+
+    if junit:
+        cases = [Case("gate", one.code, str(one), "error", "refused") for one in error.faults]
+        write_text(junit, to_junit("snellen gate", cases, {}))
+    if markdown:
+        write_text(markdown, to_markdown(["The gate could not decide.", *map(str, error.faults)]))
