@@ -72,7 +72,7 @@ def test_an_output_never_replaces_an_input(cli, tmp_path):
     ("words", "code", "hint"),
     [
         (["score", "coco"], "usage", "TRUTH"),
-        (["score", "cocco", "a", "b"], "unknown_benchmark", "did you mean coco"),
+        (["score", "cocco", "a", "b"], "unknown_benchmark", "did you mean 'coco'"),
         (["score", "coco", "a", "b", "--protocol", "voc"], "bad_option", "coco, tflite"),
         (["scoer"], "usage", "score"),
     ],

@@ -85,4 +85,4 @@ def test_it_reuses_its_own_folder_but_never_one_that_was_changed(cli, tmp_path, 
 def test_an_unknown_benchmark_is_refused_before_anything_is_written(cli, tmp_path):
     outcome = cli("demo", "cocoa", "-o", tmp_path / "demo")
     assert (outcome.status, list(tmp_path.iterdir())) == (2, [])
-    assert "did you mean coco?" in outcome.err
+    assert "did you mean 'coco'?" in outcome.err

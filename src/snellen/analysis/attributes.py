@@ -5,7 +5,6 @@ A user's attributes become columns of the evidence, so a saved result no longer 
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -17,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.analysis.intervals import CardT, with_warnings
-from snellen.core.errors import Faults, InputError, Notice, counted, shown, some
+from snellen.core.errors import Faults, InputError, Notice, counted, shown, some, suggest
 from snellen.core.scorecard import Scorecard
 from snellen.core.source import Source
 from snellen.formats.csv import column_key, read_sheet
@@ -173,11 +172,3 @@ def find_attribute(name: str, known: Collection[str], source: object = "") -> st
     fix = suggest(name, known) if known else "give a CSV file of attributes with --attributes"
     problem = f"the samples have no attribute named {shown(name)}"
     raise InputError(source, "", problem, fix, code="unknown_slice")
-
-
-def suggest(name: str, known: Collection[str]) -> str:
-    """The fix for a name that is not among the known ones."""
-    folded = {key.casefold(): key for key in known}
-    if close := difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0.75):
-        return f"did you mean {shown(folded[close[0]])}?"
-    return f"use one of {some(known, 15)}"

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from snellen.analysis.attributes import attributes_of, suggest
+from snellen.analysis.attributes import attributes_of
 from snellen.analysis.caveats import caveats
 from snellen.analysis.comparison import Comparison, Move, Pair
 from snellen.analysis.inference import TINY_UNITS, Difference, holm, interval
@@ -18,7 +18,7 @@ from snellen.analysis.resampling import STANDARD, Bootstrap, Resampled
 from snellen.analysis.slices import EVERY, choose_attributes, partition
 from snellen.core.benchmark import AnyBenchmark
 from snellen.core.context import no_progress
-from snellen.core.errors import InputError, Notice, shown, some
+from snellen.core.errors import InputError, Notice, shown, some, suggest
 from snellen.core.evidence import Evidence
 from snellen.core.scorecard import Scorecard
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from snellen.analysis.attributes import Labels, attributes_of, suggest
+from snellen.analysis.attributes import Labels, attributes_of
 from snellen.analysis.caveats import caveats
 from snellen.analysis.decision import Check, Decision, Verdict
 from snellen.analysis.gate_rules import DropRule, GateRules, LatencyRule
@@ -13,7 +13,7 @@ from snellen.analysis.gate_targets import Target, targets_of
 from snellen.analysis.inference import Difference
 from snellen.analysis.pairing import Differences, align, inherited_warnings, pair_up
 from snellen.analysis.resampling import STANDARD, Bootstrap
-from snellen.core.errors import Faults, InputError, Notice, shown, some
+from snellen.core.errors import Faults, InputError, Notice, shown, some, suggest
 from snellen.core.scorecard import Scorecard
 from snellen.formats.values import as_finite
 

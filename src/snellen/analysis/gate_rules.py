@@ -6,9 +6,8 @@ import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
-from snellen.analysis.attributes import suggest
 from snellen.analysis.inference import FEW_UNITS
-from snellen.core.errors import Faults, InputError, shown
+from snellen.core.errors import Faults, InputError, shown, suggest
 from snellen.core.source import Source
 from snellen.formats.files import read_text
 from snellen.formats.values import as_bool, as_finite, as_id, as_int

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from snellen.analysis.attributes import Labels, find_attribute, suggest, values_of
+from snellen.analysis.attributes import Labels, find_attribute, values_of
 from snellen.analysis.gate_rules import ANY, DropRule
 from snellen.analysis.intervals import comparable_scores
 from snellen.analysis.mean_score import added_metrics
 from snellen.analysis.slices import choose_attributes
-from snellen.core.errors import InputError, shown
+from snellen.core.errors import InputError, shown, suggest
 from snellen.core.scorecard import Scorecard
 
 

@@ -27,7 +27,7 @@ from snellen.core.context import no_progress
 from snellen.core.errors import InputError, Notice, some
 from snellen.core.evidence import Evidence
 from snellen.core.scorecard import Scorecard, Slice
-from snellen.core.views import Block, Cell, Column, Estimate, Table
+from snellen.core.views import Block, Cell, Column, Table, with_bounds
 
 MOST_VALUES = 200
 EVERY = "all"
@@ -131,7 +131,8 @@ def _table(card: Scorecard, by: str, slices: list[Slice]) -> Table:
     names += [n for n in others if 2 * sum(s.metrics[n] is not None for s in slices) >= len(slices)]
     columns = [Column(by), Column("Size"), *(Column(name, card.rules.digits) for name in names)]
     rows: list[list[Cell]] = [
-        [one.value, one.size, *(_cell(one, name) for name in names)] for one in slices
+        [one.value, one.size, *(with_bounds(one.metrics[n], one.intervals.get(n)) for n in names)]
+        for one in slices
     ]
     notes = ["Intervals are 95%."]
     if MEAN_SCORE in names:
@@ -141,10 +142,3 @@ def _table(card: Scorecard, by: str, slices: list[Slice]) -> Table:
     if card.rules.class_sizes(card.evidence):
         notes.append("Each slice averages over the classes in it, and AP runs high on small ones.")
     return Table(f"By {by}", columns, rows, " ".join(notes))
-
-
-def _cell(one: Slice, metric: str) -> Cell:
-    value = one.metrics[metric]
-    if value is None or metric not in one.intervals:
-        return value
-    return Estimate(value, *one.intervals[metric])

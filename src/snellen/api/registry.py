@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from snellen.core.errors import InputError, shown
+from snellen.core.errors import InputError, shown, suggest
 
 if TYPE_CHECKING:
     from snellen.core.benchmark import AnyBenchmark
@@ -45,8 +44,7 @@ def find_benchmark(name: str) -> AnyBenchmark:
     folded = name.lower().replace("-", "")
     target = BUILT_IN.get(folded) or _targets().get(name) or _targets().get(folded)
     if target is None:
-        close = difflib.get_close_matches(folded, _targets(), n=1)
-        fix = f"did you mean {close[0]}?" if close else f"use one of {', '.join(_targets())}"
+        fix = suggest(folded, _targets())
         problem = f"there is no benchmark named {shown(name)}"
         raise InputError("", "", problem, fix, code="unknown_benchmark")
     benchmark: AnyBenchmark = resolve_name(target)()

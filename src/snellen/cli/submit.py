@@ -144,15 +144,12 @@ def _report(board: Board, entry: Entry, page: str | None, as_json: bool) -> None
 
 
 def _print_scores(board: Board, scores: Scores) -> None:
-    from snellen.core.views import Cell, Column, Estimate, Table
+    from snellen.core.views import Column, Table, with_bounds
 
     names = list(scores.metrics)
     if len(names) > _TABLE_ROWS:
         names = scores.headline
-    rows: list[list[Cell]] = []
-    for name in names:
-        value, bounds = scores.metrics.get(name), scores.intervals.get(name)
-        rows.append([name, Estimate(value, *bounds) if bounds and value is not None else value])
+    rows = [[n, with_bounds(scores.metrics.get(n), scores.intervals.get(n))] for n in names]
     more = len(scores.metrics) - len(names)
     notes = [f"--json gives {counted(more, 'more metric')}."] * bool(more)
     notes += [f"{scores.withheld:,} withheld, for covering too few samples."] * bool(

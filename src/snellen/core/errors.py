@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from types import ModuleType
@@ -120,6 +120,12 @@ class Faults:
         for fault in error.faults:
             self.add(fault.source, fault.record, fault.problem, fault.fix, code=fault.code)
 
+    def absorb_at(self, error: InputError, source: object, record: str) -> None:
+        """Note the faults of a value, under the source and the record that hold it."""
+        for fault in error.faults:
+            problem = f"{fault.source} {fault.problem}".lstrip()
+            self.add(source, record, problem, fault.fix, code=fault.code)
+
     @contextmanager
     def catching(self) -> Iterator[None]:
         """Note the faults of an `InputError` that ends this block, and go on after the block."""
@@ -176,6 +182,16 @@ def shown(value: object, limit: int = 60) -> str:
         text = f"a {type(value).__name__}"
     text = text if isinstance(value, str) else re.sub(r"\bnan\b", "NaN", text)
     return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def suggest(name: str, known: Collection[str]) -> str:
+    """The fix for a name that is not among the known ones."""
+    from difflib import get_close_matches
+
+    folded = {key.casefold(): key for key in known}
+    if close := get_close_matches(name.casefold(), folded, n=1, cutoff=0.75):
+        return f"did you mean {shown(folded[close[0]])}?"
+    return f"use one of {some(known, 15)}"
 
 
 def require(module: str, extra: str) -> ModuleType:

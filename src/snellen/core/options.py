@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import difflib
 import os
 import types
 import typing
@@ -14,7 +13,7 @@ from typing import Any, Literal, Self, TypeVar
 
 import msgspec
 
-from snellen.core.errors import bad_option, shown
+from snellen.core.errors import bad_option, shown, suggest
 from snellen.core.source import Source
 
 T = TypeVar("T")
@@ -89,9 +88,7 @@ class Options:
         for key, value in given.items():
             spec = specs.get(key.replace("-", "_"))
             if spec is None:
-                close = difflib.get_close_matches(key, specs, n=1)
-                fix = f"did you mean {close[0]}?" if close else f"use one of {', '.join(specs)}"
-                raise bad_option(key, "is not an option here", fix)
+                raise bad_option(key, "is not an option here", suggest(key, specs))
             if value is not None:
                 values[spec.name] = _convert(spec, value)
         return cls(**values)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from snellen.core.errors import Notice
 from snellen.core.evidence import Evidence, Metrics
 from snellen.core.version import __version__
-from snellen.core.views import Estimate
+from snellen.core.views import Estimate, with_bounds
 
 if TYPE_CHECKING:
     from snellen.core.benchmark import AnyBenchmark
@@ -59,10 +59,7 @@ class Scorecard:
 
     def cell(self, metric: str) -> float | Estimate | None:
         """A metric for a table: with its interval, if there is one."""
-        value = self.metrics.get(metric)
-        if value is None or metric not in self.intervals:
-            return value
-        return Estimate(value, *self.intervals[metric])
+        return with_bounds(self.metrics.get(metric), self.intervals.get(metric))
 
     def __repr__(self) -> str:
         shown = {name: self.metrics.get(name) for name in self.rules.headline(self.evidence)}

@@ -21,6 +21,11 @@ class Estimate:
     high: float
 
 
+def with_bounds(value: float | None, bounds: tuple[float, float] | None) -> float | Estimate | None:
+    """A number for a table: with its interval, if it has one."""
+    return value if value is None or bounds is None else Estimate(value, *bounds)
+
+
 Cell: TypeAlias = str | int | float | Estimate | None
 
 

@@ -13,6 +13,7 @@ from rich.text import Text
 
 from snellen.core.views import Bars, Block, Column, Table
 from snellen.render.cells import format_cell, format_number, printable
+from snellen.render.tables import is_text
 
 _BAR_WIDTH = 30
 _EIGHTHS = " ▏▎▍▌▋▊▉"
@@ -45,14 +46,10 @@ def _print(console: Console, title: str, grid: Grid, note: str) -> None:
     console.print()
 
 
-def _is_text(table: Table, place: int) -> bool:
-    return any(isinstance(row[place], str) for row in table.rows)
-
-
 def _table(table: Table) -> Grid:
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, column in enumerate(table.columns):
-        text = _is_text(table, place)
+        text = is_text(table, place)
         title = Text(printable(column.title))
         grid.add_column(
             title, justify="left" if text else "right", no_wrap=not text, overflow="fold"
@@ -68,7 +65,7 @@ def _fitted(table: Table, console: Console) -> list[Table]:
         3 + max([len(column.title), *(len(format_cell(row[at], column)) for row in table.rows)])
         for at, column in enumerate(table.columns)
     ]
-    widths = [min(w, 24) if _is_text(table, at) else w for at, w in enumerate(widths)]
+    widths = [min(w, 24) if is_text(table, at) else w for at, w in enumerate(widths)]
     parts = [[0]]
     for place in range(1, len(widths)):
         needed = sum(widths[at] for at in parts[-1]) + widths[place] - 3

@@ -70,9 +70,7 @@ def load_boards(configs: Sequence[BoardConfig], path: Path) -> dict[str, Board]:
             try:
                 boards[config.id] = _load(config, path.resolve().parent)
             except InputError as error:
-                for fault in error.faults:
-                    problem = f"{fault.source} {fault.problem}".strip()
-                    faults.add(path, f"board {config.id}", problem, fault.fix, code=fault.code)
+                faults.absorb_at(error, path, f"board {config.id}")
     return boards
 
 

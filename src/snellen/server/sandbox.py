@@ -14,9 +14,9 @@ from collections.abc import Callable
 
 import msgspec
 
+from snellen.formats.limits import MIB
 from snellen.server.scoring import Task, Verdict, our_fault, score
 
-_MIB = 2**20
 _LOG_TAIL = 4000
 _SECRETS = ("SNELLEN_CAPTCHA_SECRET", "SNELLEN_DATABASE")
 # Each thread of these would reserve memory that counts against the limit.
@@ -62,7 +62,7 @@ def _confine(memory_mib: int, may_write: bool) -> None:
         return
     import resource
 
-    limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_DATA: memory_mib * _MIB}
+    limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_DATA: memory_mib * MIB}
     if not may_write:
         limits[resource.RLIMIT_FSIZE] = 0
         sys.dont_write_bytecode = True

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from snellen.benchmarks.grit import masks
 from snellen.benchmarks.grit.masks import Mask, Masks
 from snellen.benchmarks.grit.tasks import Task
-from snellen.core.errors import Faults, InputError, shown
+from snellen.core.errors import InputError, shown
 from snellen.formats.limits import MAX_PIXELS
 from snellen.formats.tree import is_confined
 from snellen.formats.values import as_array, as_finite, as_floats, as_int
@@ -29,15 +29,8 @@ _RLE_FIX = "encode it with pycocotools.mask.encode, and write counts.decode(), n
 
 
 def malformed(problem: str, fix: str, code: str) -> InputError:
-    """A fault of a value. Whoever knows its file and record adds them with `note`."""
+    """A fault of a value. Whoever knows its file and record adds them with `Faults.absorb_at`."""
     return InputError("", "", problem, fix, code=code)
-
-
-def note(faults: Faults, error: InputError, source: object, record: str) -> None:
-    """Gather the fault of a value, under the file and record that hold it."""
-    for fault in error.faults:
-        problem = f"{fault.source} {fault.problem}".lstrip()
-        faults.add(source, record, problem, fault.fix, code=fault.code)
 
 
 def parse_confidence(value: object) -> float:

@@ -27,7 +27,7 @@ def split(batch: object) -> dict[str, object]:
                     plain = _plain(TASKS[name], record)
                     records[f"{name}/{plain['example_id']}"] = plain
                 except InputError as error:
-                    answers.note(faults, error, source, f"record {place + 1}")
+                    faults.absorb_at(error, source, f"record {place + 1}")
     return records
 
 

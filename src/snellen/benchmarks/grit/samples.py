@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from snellen.benchmarks.grit.answers import malformed, note, parse_boxes
+from snellen.benchmarks.grit.answers import malformed, parse_boxes
 from snellen.benchmarks.grit.layout import Layout, open_layout, subsets_in
 from snellen.benchmarks.grit.tasks import find_task
 from snellen.core.errors import Faults, InputError, shown, some
@@ -95,7 +95,7 @@ def read_prompts(file: Source) -> list[Prompt]:
                 if prompts.setdefault(prompt.example_id, prompt) is not prompt:
                     raise repeated(prompt.example_id)
             except InputError as error:
-                note(faults, error, file, label)
+                faults.absorb_at(error, file, label)
     return list(prompts.values())
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.benchmarks.grit import answers, normal_maps
-from snellen.benchmarks.grit.answers import Boxes, malformed, note
+from snellen.benchmarks.grit.answers import Boxes, malformed
 from snellen.benchmarks.grit.entry import Audit, TaskFile, open_entry
 from snellen.benchmarks.grit.tasks import TASKS, Task
 from snellen.core.context import Context
@@ -98,13 +98,13 @@ def _read_task(
         try:
             confidence[place] = answers.parse_confidence(record.get("confidence"))
         except InputError as error:
-            note(audit.faults, error, file.source, _label(key))
+            audit.faults.absorb_at(error, file.source, _label(key))
         try:
             parsed[key] = answers.predicted_answer(task, record)
             if task.name == "normal":
                 parsed[key] = _normal_map(parsed[key], file, expected.sizes.get(key), audit.strict)
         except InputError as error:
-            note(audit.faults, error, file.source, _label(key))
+            audit.faults.absorb_at(error, file.source, _label(key))
     _review_answers(task, file.source, parsed, expected, audit)
     return TaskPredictions(expected.ids, confidence, list(parsed.values()))
 
@@ -174,7 +174,7 @@ def _review_answers(
     if task.field == "masks":
         keys = list(parsed)
         for place, fault in answers.check_runs(list(parsed.values())):
-            note(audit.faults, fault, file, _label(keys[place]))
+            audit.faults.absorb_at(fault, file, _label(keys[place]))
     elif task.field == "bboxes" and parsed:
         boxes = np.concatenate(list(parsed.values()))
         _warn_of_inverted_boxes(file, boxes, audit.context)

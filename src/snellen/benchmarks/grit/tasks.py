@@ -54,7 +54,7 @@ def find_task(name: object, source: object = "") -> Task:
         if name in (task.name, task.key):
             return task
     close = likely_task(str(name))
-    fix = f"did you mean {close}?" if close else f"use one of {', '.join(TASKS)}"
+    fix = f"did you mean {shown(close)}?" if close else f"use one of {', '.join(TASKS)}"
     raise InputError(source, "", f"GRIT has no task {shown(name)}", fix, code="unknown_task")
 
 

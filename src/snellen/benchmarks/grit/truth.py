@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.benchmarks.grit import answers, normal_maps
-from snellen.benchmarks.grit.answers import malformed, note
+from snellen.benchmarks.grit.answers import malformed
 from snellen.benchmarks.grit.layout import Layout, open_layout
 from snellen.benchmarks.grit.options import GritOptions
 from snellen.benchmarks.grit.rules import labelled_area
@@ -115,11 +115,11 @@ def _read_rows(task: Task, file: Source, groups: Mapping[str, int]) -> list[_Row
                 if rows.setdefault(row.id, row) is not row:
                     raise repeated(row.id)
             except InputError as error:
-                note(faults, error, file, label)
+                faults.absorb_at(error, file, label)
         if task.field == "masks":
             masks: list[Any] = [row.answer for row in rows.values()]
             for place, fault in answers.check_runs(masks):
-                note(faults, fault, file, f"sample {shown(list(rows)[place])}")
+                faults.absorb_at(fault, file, f"sample {shown(list(rows)[place])}")
     return list(rows.values())
 
 

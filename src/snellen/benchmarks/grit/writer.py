@@ -109,7 +109,7 @@ class SubmissionWriter:
                 parsed = _checked(found, answer)
                 self._archive.add(found, key, answers.parse_confidence(confidence), parsed)
             except InputError as error:
-                answers.note(faults, error, self._path, f"{task} sample {shown(example_id)}")
+                faults.absorb_at(error, self._path, f"{task} sample {shown(example_id)}")
 
 
 def _checked(task: Task, value: object) -> object:
