@@ -17,7 +17,7 @@ import msgspec
 from sqlalchemy import Connection, MetaData, Table, func, select
 from sqlalchemy.exc import DataError, IntegrityError
 
-from snellen.core.errors import InputError, newer_format
+from snellen.core.errors import InputError
 from snellen.core.version import __version__
 from snellen.formats.atomic import atomic_writer, check_output
 from snellen.formats.files import unreadable
@@ -69,7 +69,8 @@ def restore_backup(site: Site, path: Path) -> int:
         with zipfile.ZipFile(path) as archive, site.database.exclusive() as connection:
             manifest = msgspec.json.decode(archive.read(_MANIFEST), type=_Manifest)
             if manifest.format > _FORMAT:
-                raise newer_format(path, manifest.format)
+                problem = f"was made by snellen {manifest.snellen}, in a newer format"
+                raise InputError(path, "", problem, "upgrade snellen", code="newer_format")
             require_known(manifest.schema, path)
             _clear(connection)
             migrate(connection, manifest.schema)
