@@ -16,6 +16,7 @@ from snellen.core.benchmark import AnyBenchmark
 from snellen.core.context import Progress, no_progress
 from snellen.core.errors import bad_option, shown
 from snellen.core.evidence import Evidence, Summary, Weights
+from snellen.core.memory import keep_freed_memory
 from snellen.core.workers import Workers, cores
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -158,7 +159,7 @@ def _run_chunks(
     shares = min(cores(), len(starts)) if parallel and forks.available() else 1
     workers = Workers(None if parallel and shares == 1 else 1)
     if large:
-        _keep_freed_memory()
+        keep_freed_memory()
 
     def run(share: int) -> list[list[Floats]]:
         own = starts[share * len(starts) // shares : (share + 1) * len(starts) // shares]
@@ -197,14 +198,6 @@ class _Layout:
 
 def _rows(evidence: Evidence) -> int:
     return len(evidence) + sum(len(table["sample"]) for table in evidence.tables.values())
-
-
-def _keep_freed_memory() -> None:
-    """Free one large block, after which glibc reuses smaller ones instead of mapping them anew.
-
-    A summariser's temporary arrays otherwise cost a quarter of its time in page faults.
-    """
-    np.empty(31 << 20, np.uint8)
 
 
 def _resampled(

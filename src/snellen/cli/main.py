@@ -15,6 +15,7 @@ import click
 from snellen.cli.output import print_faults
 from snellen.core import forks
 from snellen.core.errors import Fault, SnellenError, UnfinishedError
+from snellen.core.memory import keep_freed_memory
 from snellen.core.version import __version__
 
 # Each is `command` in the module of its name. Summaries stand here so that --help loads none.
@@ -110,6 +111,8 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a narrow locale must not lose a score
     forks.allow()
+    keep_freed_memory()
+    gc.set_threshold(50_000)  # imports make many objects and little garbage
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin for a while
     try:
         status = run(sys.argv[1:])

@@ -66,7 +66,7 @@ def order_by_falling(groups: Integers, scores: NDArray[np.floating[Any]]) -> Ind
     if len(rising):
         keys = groups.astype(np.int64) << spare | coarse
         keys = keys[order]
-        unsettled = np.unique(keys[rising])
+        unsettled = keys[rising][is_first(keys[rising])]
         starts = np.searchsorted(keys, unsettled)
         rows = spans(starts, np.searchsorted(keys, unsettled, "right") - starts)
         order[rows] = order[rows[np.lexsort((-ranked[rows], keys[rows]))]]

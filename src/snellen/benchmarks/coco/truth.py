@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,6 +25,8 @@ from snellen.formats.tflite_boxes import TfliteBoxes
 from snellen.metrics.grouping import Index, stable_order
 from snellen.metrics.overlap import corners_of
 
+_NUMBER = re.compile(r"-?[0-9]{1,99}")
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Images:
@@ -36,7 +39,7 @@ class Images:
 
     def order(self, protocol: str) -> Index:
         """The order in which images break ties: by id, or for TFLite by file name first."""
-        numbers = all(key.lstrip("-").isdecimal() and len(key) < 100 for key in self.ids)
+        numbers = all(map(_NUMBER.fullmatch, self.ids))
         keys = list(map(int, self.ids)) if numbers else self.ids
         order = sorted(range(len(keys)), key=keys.__getitem__)
         if protocol == "tflite":  # code points sort as their UTF-8 bytes do
