@@ -13,7 +13,6 @@ from snellen.metrics.average_precision import Flags
 from snellen.metrics.grouping import (
     Index,
     Integers,
-    falling_rank,
     pairs_with_equal_keys,
     place_in_run,
     stable_order,
@@ -105,11 +104,6 @@ class Guesses(Triplets):
     score: Floats  # (n,)
     action_score: Floats  # (n,), the verb's own probability, or NaN
     row: Integers  # (n,), the place in the file, among the records of its image
-
-
-def best_first(image: Integers, score: Floats) -> Index:
-    """Order rows by image, then by falling score, then as given."""
-    return stable_order(image, falling_rank(score))
 
 
 def among_best(image: Integers, limit: int) -> Flags:

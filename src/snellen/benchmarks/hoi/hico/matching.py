@@ -18,7 +18,6 @@ from snellen.benchmarks.hoi.records import (
     Overlap,
     Pairs,
     TrueTriplets,
-    best_first,
     keyed,
     matches_any,
     overlaps,
@@ -27,7 +26,7 @@ from snellen.benchmarks.hoi.shards import Job
 from snellen.core.evidence import Columns, take
 from snellen.metrics.average_precision import Flags
 from snellen.metrics.greedy import best_partner
-from snellen.metrics.grouping import Index, pairs_with_equal_keys, stable_order
+from snellen.metrics.grouping import Index, order_by_falling, pairs_with_equal_keys, stable_order
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +53,9 @@ class HicoJob(Job):
         )
 
     def triplets(self) -> tuple[TrueTriplets, Guesses]:
-        return self.truths, self.guesses.take(best_first(self.guesses.image, self.guesses.score))
+        return self.truths, self.guesses.take(
+            order_by_falling(self.guesses.image, self.guesses.score)
+        )
 
     def tables(self) -> dict[str, Columns]:
         _, ranked = self.triplets()

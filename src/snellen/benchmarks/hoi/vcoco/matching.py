@@ -24,7 +24,6 @@ from snellen.benchmarks.hoi.records import (
     Pairs,
     TrueTriplets,
     among_best,
-    best_first,
     matches_any,
     overlaps,
     pixel_iou,
@@ -35,7 +34,13 @@ from snellen.benchmarks.hoi.vcoco.truth import People
 from snellen.core.evidence import Columns, take
 from snellen.metrics.average_precision import Flags
 from snellen.metrics.greedy import best_partner, first_to_choose
-from snellen.metrics.grouping import Index, pairs_with_equal_keys, place_in_run, stable_order
+from snellen.metrics.grouping import (
+    Index,
+    order_by_falling,
+    pairs_with_equal_keys,
+    place_in_run,
+    stable_order,
+)
 from snellen.metrics.overlap import Floats
 
 
@@ -216,7 +221,7 @@ def _ranked_roles(detections: Detections) -> tuple[Guesses, Index]:
 def _ranked(detections: Detections, scores: Floats) -> tuple[Index, Index]:
     """The column and the detection of every score that is not NaN, best first in each image."""
     column, detection = np.nonzero(~np.isnan(scores.T))
-    order = best_first(detections.image[detection], scores[detection, column])
+    order = order_by_falling(detections.image[detection], scores[detection, column])
     return column[order], detection[order]
 
 
