@@ -49,3 +49,15 @@ print(forks.forked_map(job, [0, 1, 2]))
 """
     out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert out.splitlines() == ["[(0, True), (1, True)]", "[(0, True), (1, False), (2, True)]"]
+
+
+def test_work_on_every_core_comes_back_in_order():
+    script = """
+from snellen.core import forks
+from snellen.core.workers import on_every_core
+print(on_every_core(abs, range(0, -5, -1)))
+forks.allow()
+print(on_every_core(abs, range(0, -5, -1)))
+"""
+    out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    assert out.splitlines() == ["[0, 1, 2, 3, 4]"] * 2

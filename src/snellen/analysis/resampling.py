@@ -135,12 +135,11 @@ def resample(
     def chunk(start: int) -> list[Floats]:
         generator = np.random.default_rng([bootstrap.seed, start])
         count = min(_CHUNK, bootstrap.resamples - start)
-        draws = [np.empty((count, len(layout))) for layout in layouts]
-        for row in range(count):
-            weights = design.draw(generator)
-            for summarise, layout, rows in zip(summarisers, layouts, draws, strict=True):
-                rows[row] = layout.row(summarise(weights))
-        return draws
+        drawn = [design.draw(generator) for _ in range(count)]
+        return [  # a model at a time, so that its evidence stays in the processor's cache
+            np.array([layout.row(summarise(weights)) for weights in drawn])
+            for summarise, layout in zip(summarisers, layouts, strict=True)
+        ]
 
     chunks = _run_chunks(chunk, bootstrap, large=_rows(models[0]) >= _LARGE)
     draws = map(np.concatenate, zip(*chunks, strict=True))

@@ -58,8 +58,6 @@ def forked_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
 
 
 def _start(function: Callable[[T], R], item: T) -> tuple[int, BinaryIO]:
-    import pickle
-
     reading, writing = os.pipe()
     try:
         pid = os.fork()
@@ -69,9 +67,21 @@ def _start(function: Callable[[T], R], item: T) -> tuple[int, BinaryIO]:
         if pid == 0:
             try:
                 os.close(reading)
-                with os.fdopen(writing, "wb") as pipe:
-                    pickle.dump(function(item), pipe, protocol=5)
+                _send(function(item), writing)
             finally:
                 os._exit(0)
     os.close(writing)
     return pid, os.fdopen(reading, "rb")
+
+
+def _send(value: object, descriptor: int) -> None:
+    """Pickle first and write after, so that the parent never waits for the pickling."""
+    import io
+    import pickle
+
+    data = io.BytesIO()
+    pickler = pickle.Pickler(data, protocol=5)
+    pickler.fast = True  # results have no cycles, and a memo of every string is slow
+    pickler.dump(value)
+    with os.fdopen(descriptor, "wb") as pipe:
+        pipe.write(data.getbuffer())

@@ -6,11 +6,12 @@ import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from snellen.core import forks
 from snellen.core.errors import InputError, UnfinishedError, bad_option, require
 
 if TYPE_CHECKING:
@@ -28,6 +29,15 @@ def cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def on_every_core(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Map within this machine: on forks if they are allowed, which scale best, else on threads."""
+    count = min(cores(), len(items))
+    if count < 2 or not forks.available():
+        return list(Workers(None if count > 1 else 1).map(function, items))
+    shares = forks.forked_map(lambda n: list(map(function, items[n::count])), range(count))
+    return [shares[place % count][place // count] for place in range(len(items))]
 
 
 def once_per_process(key: Hashable, load: Callable[[], R]) -> R:

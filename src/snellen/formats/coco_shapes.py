@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.core import forks
 from snellen.core.errors import shown
-from snellen.core.workers import Workers, cores
+from snellen.core.workers import on_every_core
 from snellen.formats.blame import Blame
 from snellen.formats.coco_instances import Instances
 from snellen.formats.limits import MAX_PIXELS
@@ -20,7 +19,7 @@ from snellen.metrics.overlap import Floats
 
 MAX_COORDINATE = 1e15
 _MASKS_A_TASK = 20_000
-_POLYGONS_A_FORK = 5000
+_POLYGONS_A_TASK = 2000
 _MAX_OUTLINE = 20_000_000  # pixels; the codec walks a polygon's whole outline in memory
 
 
@@ -74,23 +73,25 @@ def with_checked_masks(
     """
     assert instances.mask is not None and instances.mask_size is not None
     masks, size = instances.mask.copy(), instances.mask_size
-    other = np.array([type(mask) is not str for mask in masks.tolist()], np.bool_)
+    other = ~np.fromiter(map(isinstance, masks, repeat(str)), np.bool_, len(masks))
     absent = np.zeros(len(masks), np.bool_)
     absent[other] = [not mask for mask in masks[other]]
     fix = "give every record a mask, or choose another --iou-type"
     blame.add(absent, "has no segmentation", fix, "missing_segmentation")
-    size = np.where(size.any(axis=1, keepdims=True), size, image_size)
+    size = np.where(size[:, :1] | size[:, 1:] != 0, size, image_size)
     skipped = absent | _bad_sizes(size, image_size, ~absent, blame)
     converted = np.flatnonzero(other & ~skipped)
     masks[converted] = _as_strings(masks[converted], size[converted])
     masks[skipped], size[skipped] = "0", 0
+    undrawn = np.zeros(len(masks), np.bool_)
+    undrawn[converted] = masks[converted] == ""
 
     valid, extent = _measure(masks, size)
     fix = "write it again with pycocotools.mask.encode, and store counts.decode('ascii')"
     problem = "has a damaged RLE: its runs do not add up to its height times its width"
-    blame.add(~valid & ~(other & (masks == "")), problem, fix, "bad_mask")
+    blame.add(~valid & ~undrawn, problem, fix, "bad_mask")
     fix = "give x, y for each corner, in pixels of the image"
-    blame.add(other & (masks == ""), "has a polygon that is not a list of points", fix, "bad_mask")
+    blame.add(undrawn, "has a polygon that is not a list of points", fix, "bad_mask")
 
     unboxed = np.flatnonzero(np.isnan(instances.box[:, 0]) & valid & ~skipped)
     box = instances.box.copy()
@@ -107,7 +108,12 @@ def _bad_sizes(
     unusable = rows & ((height <= 0) | (width <= 0) | (height * 1.0 * width > MAX_PIXELS))
     fix = f"give its image a width and a height, of at most {MAX_PIXELS:,} pixels in all"
     blame.add(unusable, lambda row: f"its mask has size {size[row].tolist()}", fix, "bad_mask")
-    unlike = rows & ~unusable & (image_size[:, 0] > 0) & (size != image_size).any(axis=1)
+    unlike = (
+        rows
+        & ~unusable
+        & (image_size[:, 0] > 0)
+        & ((height != image_size[:, 0]) | (width != image_size[:, 1]))
+    )
     blame.add(
         unlike,
         lambda row: f"its mask has size {size[row].tolist()}, its image {image_size[row].tolist()}",
@@ -118,13 +124,14 @@ def _bad_sizes(
 
 
 def _as_strings(shapes: NDArray[np.object_], size: NDArray[np.int64]) -> list[str]:
-    """The codec holds the interpreter's lock, so a large file is shared among forks."""
-    count = max(1, min(cores(), len(shapes) // _POLYGONS_A_FORK))
-    parts = forks.forked_map(
-        lambda rows: list(map(_as_string, shapes[rows], *size[rows].T.tolist())),
-        np.array_split(np.arange(len(shapes)), count),
-    )
-    return list(chain.from_iterable(parts))
+    def encode(rows: slice) -> list[str]:
+        return list(map(_as_string, shapes[rows], *size[rows].T.tolist()))
+
+    return list(chain.from_iterable(on_every_core(encode, _tasks(len(shapes), _POLYGONS_A_TASK))))
+
+
+def _tasks(count: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, count or 1, size)]
 
 
 def _as_string(shape: list[Any], height: int, width: int) -> str:
@@ -154,8 +161,7 @@ def _measure(
     masks: NDArray[np.object_], size: NDArray[np.int64]
 ) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
     pixels = size[:, 0] * size[:, 1]
-    tasks = [slice(at, at + _MASKS_A_TASK) for at in range(0, len(masks) or 1, _MASKS_A_TASK)]
-    workers = Workers(None if len(tasks) > 1 else 1)
-    parts = list(workers.map(lambda rows: rle.measure(masks[rows], pixels[rows]), tasks))
+    tasks = _tasks(len(masks), _MASKS_A_TASK)
+    parts = on_every_core(lambda rows: rle.measure(masks[rows], pixels[rows]), tasks)
     extents = [np.stack([part.area, part.start, part.stop], axis=1) for part in parts]
     return np.concatenate([part.valid for part in parts]), np.concatenate(extents)

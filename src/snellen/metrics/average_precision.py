@@ -6,6 +6,7 @@ Protocols differ only in a `Grid` of recall levels and in which predictions they
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self, TypeAlias
 
@@ -16,6 +17,9 @@ from snellen.metrics.grouping import Index, Integers, is_first, order_by_falling
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
+
+_HIT_BIT = 32
+_HIT = np.int64(1 << _HIT_BIT)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -48,25 +52,6 @@ def rank(labels: Integers, scores: Floats, ties: Integers | None = None) -> Inde
     return tied[order_by_falling(labels[tied], scores[tied])]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class _Tally:
-    """Predictions of one kind, in rank order, and how many come up to each peak of each curve."""
-
-    samples: Integers
-    through_peak: Index
-    before_curve: Index
-
-    def count(self, weights: Integers | None) -> tuple[Integers, Integers]:
-        """The running weight at each peak, and at the start of each curve."""
-        if weights is None:
-            return self.through_peak, self.before_curve
-        running = np.empty(len(self.samples) + 1, weights.dtype)
-        running[0] = 0
-        weights.take(self.samples, out=running[1:], mode="clip")  # "clip" skips a bounds pass
-        np.cumsum(running, out=running)
-        return running.take(self.through_peak, mode="clip"), running[self.before_curve]
-
-
 class PrecisionRecall:
     """The curves of all classes under one or more settings, such as IoU thresholds.
 
@@ -92,37 +77,35 @@ class PrecisionRecall:
         `hit` and `ignored`, each (settings, rows), give their outcomes; neither means a miss.
         Any other prediction is a miss under every setting if it is `counted`, else ignored.
         """
-        settings, width = hit.shape
-        self._shape, self._size = (settings, classes), len(labels) * settings
+        self._shape = (len(hit), classes)
         unmatched = np.ones(len(labels), np.bool_) if counted is None else counted.copy()
         unmatched[rows] = False
-        missed = ~hit if ignored is None else ~(hit | ignored)
-        class_starts = np.searchsorted(labels, np.arange(classes, dtype=labels.dtype))
-        # Places below are in the flattened (settings, rows), where curves follow one another.
-        curve_starts = np.arange(settings)[:, None] * width + np.searchsorted(rows, class_starts)
-        hits, misses = np.flatnonzero(hit), np.flatnonzero(missed)
+        seen = np.ones_like(hit) if ignored is None else hit | ~ignored
+        columns = np.flatnonzero(seen.any(axis=0))
+        rows, hit, seen = rows[columns], hit.take(columns, axis=1), seen.take(columns, axis=1)
         others = np.flatnonzero(unmatched)
-        misses_before = _running(missed.ravel())[hits]
-        others_before = np.tile(np.searchsorted(others, rows), settings)[hits]
-        hit_bounds = np.append(np.searchsorted(hits, curve_starts.ravel()), len(hits))
+        class_starts = np.searchsorted(labels, np.arange(classes + 1))
+        self._steps = np.ascontiguousarray(hit * _HIT + seen)
+        self._row_samples = samples[rows].astype(np.intp)
+        self._rows_before_class = np.searchsorted(rows, class_starts)
+        # The other predictions need counting only up to marks: each row, and each class's start.
+        marks = np.insert(rows, self._rows_before_class, class_starts)
+        self._class_marks = self._rows_before_class + np.arange(classes + 1)
+        self._row_marks = np.delete(np.arange(len(marks)), self._class_marks)
+        self._other_samples = samples[others]
+        self._others_before_mark = np.searchsorted(others, marks)
 
+        # Places below are in the flattened (settings, rows), where curves follow one another.
+        hits = np.flatnonzero(hit)
+        curve_starts = np.arange(len(hit))[:, None] * len(rows) + self._rows_before_class[:-1]
+        hit_bounds = np.append(np.searchsorted(hits, curve_starts.ravel()), len(hits))
         is_peak = np.ones(len(hits), np.bool_)
-        is_peak[:-1] = (np.diff(misses_before) != 0) | (np.diff(others_before) != 0)
+        is_peak[:-1] = np.diff(self._tallies(None)[0].take(hits)) != _HIT + 1
         is_peak[hit_bounds[hit_bounds > 0] - 1] = True
         peaks = np.flatnonzero(is_peak)
-        self._peak_bounds = np.searchsorted(peaks, hit_bounds)
-        self._curve = self._spread(np.arange(settings * classes))
-
-        owners = np.tile(samples[rows].astype(np.intp), settings)
-        self._hits = _Tally(owners[hits], peaks + 1, hit_bounds)
-        self._misses = _Tally(
-            owners[misses], misses_before[peaks], np.searchsorted(misses, curve_starts.ravel())
-        )
-        self._others = _Tally(
-            samples[others].astype(np.intp),
-            others_before[peaks],
-            np.tile(np.searchsorted(others, class_starts), settings),
-        )
+        self._peaks = hits[peaks]
+        self._peaks_in_curve = np.diff(np.searchsorted(peaks, hit_bounds))
+        self._curve = self._spread(np.arange(len(hit) * classes))
 
     @classmethod
     def of(
@@ -142,8 +125,7 @@ class PrecisionRecall:
 
     def found(self, weights: Floats | None = None) -> Floats:
         """The hits of each class, as (settings, classes). Over its positives, that is recall."""
-        _, bounds = self._hits.count(self._whole(weights))
-        return np.diff(bounds).reshape(self._shape).astype(np.float64)
+        return np.diff(self._tallies(weights)[1] >> _HIT_BIT).astype(np.float64)
 
     def precision_at(self, grid: Grid, positives: Floats, weights: Floats | None = None) -> Floats:
         """The best precision at or past each recall level, as (settings, classes, levels).
@@ -151,7 +133,7 @@ class PrecisionRecall:
         `positives` is the weighted number of true instances of each class. A level that is
         never reached has precision 0, and so has a class without positives.
         """
-        found, precision, totals = self._peaks(weights, grid.levels.dtype)
+        found, precision, totals = self._at_peaks(weights, grid.levels.dtype)
         curves = totals.size
         # The levels reached depend on the class and its count of hits alone, so look them up.
         most, levels = totals.max(axis=0, initial=0), len(grid.levels)
@@ -191,40 +173,63 @@ class PrecisionRecall:
         return area
 
     def _area(self, weights: Floats | None) -> Floats:
-        found, precision, totals = self._peaks(weights, np.dtype(np.float64))
+        found, precision, totals = self._at_peaks(weights, np.dtype(np.float64))
         # Complex numbers order by real part first, which restarts the maximum at each curve.
         envelope = np.maximum.accumulate((1j * precision - self._curve)[::-1]).imag[::-1]
         gained = np.where(is_first(self._curve), found, np.diff(found, prepend=0))
         area = np.bincount(self._curve, envelope * gained, totals.size)
         return area.astype(np.float64).reshape(self._shape)
 
-    def _peaks(
+    def _at_peaks(
         self, weights: Floats | None, dtype: np.dtype[Any]
     ) -> tuple[Integers, Floats, Integers]:
         """The hits so far and the precision at each peak, and each curve's hits in all."""
-        whole = self._whole(weights)
-        hits, hit_bounds = self._hits.count(whole)
-        misses, earlier_misses = self._misses.count(whole)
-        others, earlier_others = self._others.count(whole)
-        found = np.subtract(hits, self._spread(hit_bounds[:-1]), dtype=np.intp)
-        seen = found + misses
-        seen += others
-        seen -= self._spread(earlier_misses + earlier_others)
+        after_row, before_class = self._tallies(weights)
+        seen = after_row.take(self._peaks, mode="clip")  # "clip" skips a pass to check bounds
+        seen -= self._spread(before_class[:, :-1].ravel())
+        found = seen >> _HIT_BIT
+        seen &= _HIT - 1
         precision = np.divide(found, np.maximum(seen, 1, out=seen), dtype=dtype, casting="unsafe")
-        return found, precision, np.diff(hit_bounds).reshape(self._shape)
+        return found, precision, np.diff(before_class >> _HIT_BIT)
 
-    def _whole(self, weights: Floats | None) -> Integers | None:
-        """Weights as integers, whose running sums are exact and five times as fast."""
-        if weights is None:
-            return None
-        small = weights.max(initial=0) * self._size < 2**30
-        whole: Integers = weights.astype(np.int32) if small else weights.astype(np.int64)
-        if np.any(whole != weights):
-            raise ValueError("weights must be whole numbers")
-        return whole
+    def _tallies(self, weights: Floats | None) -> tuple[Integers, Integers]:
+        """Under each setting, the tally after each row, and before each class and at the end.
+
+        A tally is one integer: the hits so far in its upper half, and all predictions so far in
+        its lower. Running sums of integers are exact, and five times as fast as those of floats.
+        """
+        if weights is None or np.all(weights == 1):
+            after_row, others = self._steps.copy(), self._others_before_mark
+        else:
+            whole = weights.astype(np.uint32)
+            most = int(whole.max(initial=0)) * (len(self._row_samples) + len(self._other_samples))
+            if np.any(whole != weights) or most >= 2**31:
+                raise ValueError("weights must be small whole numbers")
+            by_half = whole.take(self._row_samples).repeat(2)  # 32-bit products are the faster
+            after_row = (self._steps.view(np.uint32) * by_half).view(np.int64)
+            between = self._others_between_marks
+            others = (between @ whole[: between.shape[1]]).astype(np.int64).cumsum()
+        np.cumsum(after_row, axis=1, out=after_row)
+        before_class = np.tile(others[self._class_marks], (len(after_row), 1))
+        later = self._rows_before_class > 0
+        before_class[:, later] += after_row[:, self._rows_before_class[later] - 1]
+        after_row += others[self._row_marks]
+        return after_row, before_class
+
+    @cached_property
+    def _others_between_marks(self) -> Any:
+        """A sparse matrix: how many each sample has between each mark and the one before."""
+        from scipy.sparse import csr_array
+
+        owners = self._other_samples.astype(np.int32)
+        bounds = np.append(0, self._others_before_mark).astype(np.int32)
+        shape = len(bounds) - 1, int(owners.max(initial=-1)) + 1
+        matrix = csr_array((np.ones(len(owners), np.uint32), owners, bounds), shape)
+        matrix.sum_duplicates()
+        return matrix
 
     def _spread(self, per_curve: Integers) -> Integers:
-        return np.repeat(per_curve, np.diff(self._peak_bounds))
+        return np.repeat(per_curve, self._peaks_in_curve)
 
 
 def count_positives(
@@ -239,10 +244,3 @@ def mean_of_defined(values: Floats) -> float | None:
     """The mean of the values that are not NaN, or None if there are none."""
     kept = values[~np.isnan(values)]
     return float(kept.mean()) if kept.size else None
-
-
-def _running(flags: Flags) -> Index:
-    """How many of the flags before each place are set."""
-    sums = np.zeros(len(flags) + 1, np.intp)
-    sums[1:] = flags
-    return np.cumsum(sums, out=sums)

@@ -86,10 +86,7 @@ class Coco(Benchmark[CocoOptions, Truth, Predictions]):
     def groups(self, evidence: Evidence) -> Mapping[str, NDArray[Any]]:
         counts = np.bincount(required_objects(evidence)[1], minlength=len(evidence))
         names = np.array(["0", "1", "2-4", "5-9", "10+"])
-        table = evidence.tables["objects"]
-        crowded = np.bincount(table["sample"][table["crowd"]], minlength=len(evidence)) > 0
-        groups = {"objects": names[np.digitize(counts, [1, 2, 5, 10])]}
-        return groups | ({"crowd": np.where(crowded, "yes", "no")} if crowded.any() else {})
+        return {"objects": names[np.digitize(counts, [1, 2, 5, 10])]}
 
     def class_sizes(self, evidence: Evidence) -> Mapping[str, int]:
         names = evidence.constants["class_names"]

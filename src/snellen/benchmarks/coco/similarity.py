@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snellen.benchmarks.coco.rules import Rules
-from snellen.core.workers import Workers
+from snellen.core.workers import on_every_core
 from snellen.formats.coco_instances import Instances
 from snellen.metrics import overlap, rle
 from snellen.metrics.grouping import Index, Integers, pairs_with_equal_keys
@@ -19,7 +20,7 @@ from snellen.metrics.matching import Pairs
 
 Floats = NDArray[np.floating[Any]]
 
-_PAIRS_A_BATCH = {"bbox": 1 << 15, "segm": 1 << 15, "keypoints": 1 << 12}
+_PAIRS_A_BATCH = {"bbox": 1 << 15, "segm": 1 << 14, "keypoints": 1 << 12}
 _PAIRS_HELD = 1 << 21
 
 
@@ -40,16 +41,9 @@ class Similarity:
         """
         size = _PAIRS_A_BATCH[self.rules.iou_type]
         batches = pairs_with_equal_keys(detection_keys, object_keys, batch=size)
-        held: list[Pairs] = []
-        count = 0
-        for pairs in Workers(1 if self.rules.iou_type == "bbox" else None).map(self._kept, batches):
-            held.append(pairs)
-            count += len(pairs.overlap)
-            if count > _PAIRS_HELD:
-                yield _joined(held)
-                held, count = [], 0
-        if held:
-            yield _joined(held)
+        while held := list(islice(batches, _PAIRS_HELD // size)):
+            quick = self.rules.iou_type == "bbox" or len(held) < 3  # not worth another core
+            yield _joined(list(map(self._kept, held)) if quick else on_every_core(self._kept, held))
 
     def _kept(self, batch: tuple[Index, Index]) -> Pairs:
         places, objects = batch
