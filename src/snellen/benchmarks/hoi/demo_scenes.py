@@ -11,7 +11,7 @@ from snellen.formats.synthetic import Thing, save_scene
 
 Box = list[float]
 SIZE = (320, 240)
-MODELS = {"baseline": 0.5, "improved": 0.52}  # each one's skill
+MODELS = {"baseline": 0.5, "improved": 0.53}  # each one's skill
 _IMAGES = 60
 _SHAPES = {  # width, height, and the object's top as a share of the person's height
     "bicycle": (78, 48, 0.58),
