@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import repeat
 from typing import TypeVar
 
@@ -90,6 +91,8 @@ class _Captions:
             raise InputError(source, "", "holds no queries", _RESTORE, code="bad_truth")
 
     def typed(self, kind: type[Row]) -> list[Row]:
+        with suppress(msgspec.ValidationError):  # else go record by record, to name each fault
+            return msgspec.convert(self._records.rows, list[kind])  # type: ignore[valid-type]
         typed = []
         for row, record in enumerate(self._records.rows):
             try:
