@@ -34,9 +34,12 @@ def evaluate(
     name: str | None = None,
 ) -> Result:
     """Read, match and summarise."""
-    with explaining_mixups(rules, truth, sources):
+    with (
+        explaining_mixups(rules, truth, sources),
+        rules.read_ahead(truth, sources, options, context) as begun,
+    ):
         labels = rules.read_truth(truth, options, context)
-        return evaluate_against(rules, labels, sources, options, context, name)
+        return evaluate_against(rules, labels, begun, options, context, name)
 
 
 def evaluate_against(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
@@ -86,6 +87,12 @@ class Benchmark(ABC, Generic[OptionsT, TruthT, PredictionsT]):
     ) -> None:
         """Raise every fault of the predictions. The outcome must not depend on hidden labels."""
         self.read_predictions(sources, self.read_truth(public, options, context), options, context)
+
+    def read_ahead(
+        self, truth: Source, sources: Sequence[Source], options: OptionsT, context: Context
+    ) -> AbstractContextManager[Sequence[Source]]:
+        """Start on the predictions while the truth is read. Gives what `read_predictions` gets."""
+        return nullcontext(sources)
 
     def review(self, card: Scorecard, options: OptionsT, context: Context) -> None:
         """Once the metrics are known, add warnings and write the files that options ask for."""

@@ -9,7 +9,8 @@ from __future__ import annotations
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import BinaryIO, TypeVar
 
 T = TypeVar("T")
@@ -37,11 +38,18 @@ def forked_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """
     if len(items) < 2 or not available():
         return [function(item) for item in items]
+    with started(function, items) as finish:
+        return finish()
+
+
+@contextmanager
+def started(function: Callable[[T], R], items: Sequence[T]) -> Iterator[Callable[[], list[R]]]:
+    """Start the forks of `forked_map`, and yield the call that does the rest of it, once."""
     import pickle
 
     children: list[tuple[int, BinaryIO]] = []
-    try:
-        children.extend(_start(function, item) for item in items[1:])
+
+    def finish() -> list[R]:
         results = [function(items[0])]
         for item, (_, pipe) in zip(items[1:], children, strict=True):
             try:
@@ -49,6 +57,10 @@ def forked_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
             except (EOFError, pickle.UnpicklingError):
                 results.append(function(item))
         return results
+
+    try:
+        children.extend(_start(function, item) for item in items[1:])
+        yield finish
     finally:
         for pid, pipe in children:
             pipe.close()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,6 +14,7 @@ from snellen.benchmarks.coco import layouts, notices
 from snellen.benchmarks.coco.matching import match_in_shards
 from snellen.benchmarks.coco.options import CocoOptions
 from snellen.benchmarks.coco.predictions import Predictions, read_predictions
+from snellen.benchmarks.coco.results_json import read_ahead
 from snellen.benchmarks.coco.rules import Rules
 from snellen.benchmarks.coco.summary import CocoSummariser, metrics_of, required_objects
 from snellen.benchmarks.coco.task import make_task
@@ -41,6 +43,11 @@ class Coco(Benchmark[CocoOptions, Truth, Predictions]):
 
     def read_truth(self, source: Source, options: CocoOptions, context: Context) -> Truth:
         return read_truth(source, options, context)
+
+    def read_ahead(
+        self, truth: Source, sources: Sequence[Source], options: CocoOptions, context: Context
+    ) -> AbstractContextManager[Sequence[Source]]:
+        return read_ahead(truth, sources, options.iou_type or "bbox", context.workers)
 
     def read_predictions(
         self, sources: Sequence[Source], truth: Truth, options: CocoOptions, context: Context

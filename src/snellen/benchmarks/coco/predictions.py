@@ -90,7 +90,7 @@ def _from_results(
     with Faults() as faults:
         for source, layout in located:
             with faults.catching():
-                results = _read(source, layout, options, context, faults)
+                results = _read(source, layout, options, faults)
                 blame = Blame(str(source), results.label, faults)
                 parts.append(_checked(results.found, truth, options, blame, context))
                 formats.add(options.box_format or results.box_format)
@@ -103,12 +103,10 @@ def _from_results(
     return Predictions(name, truth.images, Instances.join(parts), reading)
 
 
-def _read(
-    source: Source, layout: Layout, options: CocoOptions, context: Context, faults: Faults
-) -> Results:
+def _read(source: Source, layout: Layout, options: CocoOptions, faults: Faults) -> Results:
     iou_type = options.iou_type or "bbox"
     if layout == "json":
-        return read_results(source, iou_type, context.workers, faults)
+        return read_results(source, iou_type, faults)
     if layout == "csv":
         from snellen.benchmarks.coco.results_csv import read_csv_results
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import struct
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
@@ -17,12 +19,13 @@ from snellen.core.source import Source
 from snellen.core.workers import Workers
 from snellen.formats import coco_entries as entries
 from snellen.formats.coco_instances import Instances
-from snellen.formats.files import iter_utf8, read_utf8
+from snellen.formats.files import is_file, iter_utf8, read_utf8
 from snellen.formats.json import parse_json, paused_gc
 from snellen.formats.json_pieces import PIECE_BYTES, array_pieces, range_blocks, split_array
 
 _BYTES_A_FORK = 8 << 20
 _MAX_FORKS = 8
+_POLYGON_COST = 4  # a byte of annotations whose polygons are drawn, against a byte of results
 _RECORDS_A_PIECE = 2000
 _UNREADABLE = (msgspec.MsgspecError, UnicodeError, RecursionError, struct.error, TypeError)
 
@@ -54,17 +57,25 @@ class _Shaped(msgspec.Struct, gc=False, kw_only=True):
     keypoints: list[float] | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class _Begun:
+    """Rides in a source whose file forks are already reading."""
+
+    kind: type[_Boxed | _Shaped]
+    finish: Callable[[], list[Instances]]
+
+
 def numbered(row: int) -> str:
     """Name a record, counting from 1."""
     return f"record {row + 1}"
 
 
-def read_results(source: Source, iou_type: str, workers: Workers, faults: Faults) -> Results:
+def read_results(source: Source, iou_type: str, faults: Faults) -> Results:
     """Read a file a piece at a time; go over it again, slowly, only if that fails."""
     with paused_gc():
-        for kind in (_Boxed, _Shaped) if iou_type == "bbox" else (_Shaped,):
+        for kind in _kinds(iou_type):
             try:
-                return Results(_read_pieces(source, kind, workers), _labeller(source))
+                return Results(_read_pieces(source, kind), _labeller(source))
             except _UNREADABLE:
                 continue
         documents, lines = parse_json(source, read_utf8(source))
@@ -75,17 +86,41 @@ def read_results(source: Source, iou_type: str, workers: Workers, faults: Faults
         return from_records(source, records_in(source, documents[0]), iou_type, faults)
 
 
-def _read_pieces(source: Source, kind: type[_Boxed | _Shaped], workers: Workers) -> Instances:
+@contextmanager
+def read_ahead(
+    truth: Source, sources: Sequence[Source], iou_type: str, workers: Workers
+) -> Iterator[Sequence[Source]]:
+    """Set forks to work on most of a big file. This process reads the truth, and then the rest."""
+    path, size = sources[0].path, _size(sources[0])
+    count = min(workers.count, size // _BYTES_A_FORK, _MAX_FORKS)
+    if path is None or len(sources) > 1 or count < 2 or not forks.available():
+        yield sources
+        return
+    head_start = _size(truth) * (_POLYGON_COST if iou_type == "segm" else 1) / size
+    own = max((1 + head_start) / count - head_start, 0)
+    ranges = split_array(path, [own + (1 - own) * n / (count - 1) for n in range(count - 1)])
+    kind = _kinds(iou_type)[0]
+    with forks.started(lambda span: _decode(range_blocks(path, *span), kind), ranges) as finish:
+        yield [replace(sources[0], value=_Begun(kind, finish))] if len(ranges) > 1 else sources
+
+
+def _size(source: Source) -> int:
+    """The size of a file that can be read; otherwise 0, and its reader will say what is wrong."""
     path = source.path
-    if path is not None and forks.available() and path.is_file():
-        count = min(workers.count, path.stat().st_size // _BYTES_A_FORK, _MAX_FORKS)
-        ranges = split_array(path, [share / count for share in range(1, count)])
-        if len(ranges) > 1:
-            parts = forks.forked_map(lambda span: _decode(range_blocks(path, *span), kind), ranges)
-            return Instances.join(parts)
+    return path.stat().st_size if path and is_file(path) and os.access(path, os.R_OK) else 0
+
+
+def _kinds(iou_type: str) -> Sequence[type[_Boxed | _Shaped]]:
+    return (_Boxed, _Shaped) if iou_type == "bbox" else (_Shaped,)
+
+
+def _read_pieces(source: Source, kind: type[_Boxed | _Shaped]) -> Instances:
+    if isinstance(source.value, _Begun) and source.value.kind is kind:
+        return Instances.join(source.value.finish())
     return _decode(iter_utf8(source, PIECE_BYTES), kind)
 
 
+@paused_gc()
 def _decode(blocks: Iterable[bytes], kind: type[_Boxed | _Shaped]) -> Instances:
     decoder = msgspec.json.Decoder(list[kind], strict=False)  # type: ignore[valid-type]
     return Instances.join([_columns(decoder.decode(piece), kind) for piece in array_pieces(blocks)])
