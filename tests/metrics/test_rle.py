@@ -41,6 +41,14 @@ def test_any_text_can_be_measured(strings):
     assert len(rle.measure(strings, np.full(len(strings), 12)).valid) == len(strings)
 
 
+@given(st.lists(stacks(), min_size=1, max_size=3), st.randoms())
+def test_masks_of_several_sizes_meet_partners_that_repeat_in_any_order(several, random):
+    pairs = [(a, b) for stack in several for a in stack[:, 0] for b in stack[:, 1]]
+    random.shuffle(pairs)
+    shared = rle.intersections([text(a) for a, _ in pairs], [text(b) for _, b in pairs])
+    assert shared.tolist() == [np.count_nonzero(a & b) for a, b in pairs]
+
+
 @given(stacks())
 def test_strings_give_what_the_pixels_give(stack):
     count, _, height, width = stack.shape

@@ -125,17 +125,23 @@ def _alternating_sums(
 
 
 def intersections(a: Strings, b: Strings) -> Counts:
-    """Count the pixels that a[i] and b[i] share. Both must be valid, and of one size."""
+    """Count the pixels that a[i] and b[i] share. Both must be valid, and of one size.
+
+    A mask that `b` holds many times is read once.
+    """
     shared = np.zeros(len(a), np.int64)
     for rows in _batches(a):
-        ours, theirs = decode(a[rows]), decode(b[rows])
-        # Laid end to end, the masks of each side form one long strip. `covered` is how many of
-        # b's pixels come before a point of it, so a run of a holds the difference at its ends.
-        place = np.arange(len(theirs.lengths)) - np.repeat(
-            theirs.bounds[:-1], np.diff(theirs.bounds)
-        )
-        filled = np.cumsum(theirs.lengths * (place & 1))
-        covered = np.interp(np.cumsum(ours.lengths), np.cumsum(theirs.lengths), filled)
+        numbers: dict[str, int] = {}
+        partner = [numbers.setdefault(string, len(numbers)) for string in b[rows]]
+        ours, theirs = decode(a[rows]), decode(list(numbers))
+        # Laid end to end, b's masks form one long strip, and each of a's is moved onto its
+        # partner. Given how many pixels are set before any point, a run holds the difference.
+        ends = np.append(0, np.cumsum(theirs.lengths))
+        place = np.arange(len(theirs.lengths)) - theirs.bounds[:-1].repeat(np.diff(theirs.bounds))
+        filled = np.append(0, np.cumsum(theirs.lengths * (place & 1)))
+        start, stop = ends[theirs.bounds[:-1]][partner], ends[theirs.bounds[1:]][partner]
+        ours.lengths[ours.bounds[:-1]] += start - np.append(0, stop[:-1])
+        covered = np.interp(np.cumsum(ours.lengths, out=ours.lengths), ends, filled)
         inside = np.diff(covered, prepend=0)
         shared[rows] = _alternating_sums([inside[0::2], inside[1::2]], ours.bounds)[1]
     return shared
