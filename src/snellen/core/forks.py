@@ -10,7 +10,8 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import BinaryIO, TypeVar
 
 T = TypeVar("T")
@@ -21,7 +22,7 @@ _allowed = False
 def allow() -> None:
     """Declare that this process is ours to fork."""
     global _allowed
-    _allowed = sys.platform == "linux"
+    _allowed = sys.platform == "linux" and hasattr(os, "memfd_create")
 
 
 def available() -> bool:
@@ -45,55 +46,50 @@ def forked_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
 @contextmanager
 def started(function: Callable[[T], R], items: Sequence[T]) -> Iterator[Callable[[], list[R]]]:
     """Start the forks of `forked_map`, and yield the call that does the rest of it, once."""
+    with ExitStack() as stack:
+        others = [stack.enter_context(_forked(partial(function, item))) for item in items[1:]]
+        yield lambda: [function(items[0]), *(result() for result in others)]
+
+
+@contextmanager
+def _forked(job: Callable[[], R]) -> Iterator[Callable[[], R]]:
+    """Run a job in a fork, which leaves its result in a file in memory and so never waits."""
     import pickle
 
-    children: list[tuple[int, BinaryIO]] = []
-
-    def finish() -> list[R]:
-        results = [function(items[0])]
-        for item, (_, pipe) in zip(items[1:], children, strict=True):
-            try:
-                results.append(pickle.load(pipe))  # written by our own fork
-            except (EOFError, pickle.UnpicklingError):
-                results.append(function(item))
-        return results
-
-    try:
-        children.extend(_start(function, item) for item in items[1:])
-        yield finish
-    finally:
-        for pid, pipe in children:
-            pipe.close()
-            if pid:
-                os.kill(pid, signal.SIGKILL)
-                os.waitpid(pid, 0)
-
-
-def _start(function: Callable[[T], R], item: T) -> tuple[int, BinaryIO]:
-    reading, writing = os.pipe()
-    try:
-        pid = os.fork()
-    except OSError:
-        pid = 0  # no process to be had: the pipe stays empty
-    else:
+    with ExitStack() as stack:
+        try:
+            outbox = stack.enter_context(os.fdopen(os.memfd_create("result"), "w+b"))
+            done, tell = (stack.enter_context(end) for end in _pipe())
+            pid = os.fork()
+        except OSError:  # no process to be had
+            pid = -1
         if pid == 0:
             try:
-                os.close(reading)
-                _send(function(item), writing)
+                pickler = pickle.Pickler(outbox, protocol=5)
+                pickler.fast = True  # results have no cycles, and a memo of every string is slow
+                pickler.dump(job())
+                outbox.flush()
+                tell.write(b".")
             finally:
                 os._exit(0)
-    os.close(writing)
-    return pid, os.fdopen(reading, "rb")
+        if pid < 0:
+            yield job
+            return
+        stack.callback(os.waitpid, pid, 0)
+        stack.callback(os.kill, pid, signal.SIGKILL)
+        tell.close()
+
+        def result() -> R:
+            if not done.read(1):
+                return job()
+            with outbox:
+                outbox.seek(0)
+                value: R = pickle.load(outbox)  # written by our own fork
+            return value
+
+        yield result
 
 
-def _send(value: object, descriptor: int) -> None:
-    """Pickle first and write after, so that the parent never waits for the pickling."""
-    import io
-    import pickle
-
-    data = io.BytesIO()
-    pickler = pickle.Pickler(data, protocol=5)
-    pickler.fast = True  # results have no cycles, and a memo of every string is slow
-    pickler.dump(value)
-    with os.fdopen(descriptor, "wb") as pipe:
-        pipe.write(data.getbuffer())
+def _pipe() -> tuple[BinaryIO, BinaryIO]:
+    reading, writing = os.pipe()
+    return os.fdopen(reading, "rb", buffering=0), os.fdopen(writing, "wb", buffering=0)
