@@ -40,6 +40,11 @@ def on_every_core(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     return [shares[place % count][place // count] for place in range(len(items))]
 
 
+def slices(count: int, size: int) -> list[slice]:
+    """Cut `count` rows into tasks of `size`. Without rows there is one task, which is empty."""
+    return [slice(start, start + size) for start in range(0, count or 1, size)]
+
+
 def once_per_process(key: Hashable, load: Callable[[], R]) -> R:
     """Load something costly, such as a model, once in each worker. Only the latest is kept."""
     with _loading:

@@ -4,23 +4,21 @@ from __future__ import annotations
 
 from dataclasses import replace
 from itertools import chain, repeat
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snellen.core.errors import shown
-from snellen.core.workers import on_every_core
+from snellen.core.workers import on_every_core, slices
 from snellen.formats.blame import Blame
 from snellen.formats.coco_instances import Instances
+from snellen.formats.coco_polygons import encode_polygons, encode_runs
 from snellen.formats.limits import MAX_PIXELS
 from snellen.metrics import rle
 from snellen.metrics.overlap import Floats
 
 MAX_COORDINATE = 1e15
 _MASKS_A_TASK = 20_000
-_POLYGONS_A_TASK = 2000
-_MAX_OUTLINE = 20_000_000  # pixels; the codec walks a polygon's whole outline in memory
 
 
 def check_numbers(instances: Instances, blame: Blame) -> None:
@@ -80,18 +78,17 @@ def with_checked_masks(
     blame.add(absent, "has no segmentation", fix, "missing_segmentation")
     size = np.where(size[:, :1] | size[:, 1:] != 0, size, image_size)
     skipped = absent | _bad_sizes(size, image_size, ~absent, blame)
-    converted = np.flatnonzero(other & ~skipped)
-    masks[converted] = _as_strings(masks[converted], size[converted])
+    drawn = other & ~skipped
+    for row in np.flatnonzero(drawn).tolist():
+        if isinstance(masks[row][0], int):
+            masks[row], drawn[row] = encode_runs(masks[row], *size[row].tolist()), False
+    masks[drawn] = encode_polygons(masks[drawn].tolist(), size[drawn], blame.within(drawn))
     masks[skipped], size[skipped] = "0", 0
-    undrawn = np.zeros(len(masks), np.bool_)
-    undrawn[converted] = masks[converted] == ""
 
     valid, extent = _measure(masks, size)
     fix = "write it again with pycocotools.mask.encode, and store counts.decode('ascii')"
     problem = "has a damaged RLE: its runs do not add up to its height times its width"
-    blame.add(~valid & ~undrawn, problem, fix, "bad_mask")
-    fix = "give x, y for each corner, in pixels of the image"
-    blame.add(undrawn, "has a polygon that is not a list of points", fix, "bad_mask")
+    blame.add(~valid, problem, fix, "bad_mask")
 
     unboxed = np.flatnonzero(np.isnan(instances.box[:, 0]) & valid & ~skipped)
     box = instances.box.copy()
@@ -123,45 +120,11 @@ def _bad_sizes(
     return np.asarray(unusable | unlike)
 
 
-def _as_strings(shapes: NDArray[np.object_], size: NDArray[np.int64]) -> list[str]:
-    def encode(rows: slice) -> list[str]:
-        return list(map(_as_string, shapes[rows], *size[rows].T.tolist()))
-
-    return list(chain.from_iterable(on_every_core(encode, _tasks(len(shapes), _POLYGONS_A_TASK))))
-
-
-def _tasks(count: int, size: int) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, count or 1, size)]
-
-
-def _as_string(shape: list[Any], height: int, width: int) -> str:
-    """Encode polygons or a list of runs. Bad polygons give "", and bad runs a bad string."""
-    from pycocotools import mask as codec
-
-    if isinstance(shape[0], int):
-        if min(shape) < 0 or sum(shape) != height * width:
-            return "~"
-        encoded = codec.frPyObjects({"size": [height, width], "counts": shape}, height, width)
-        return str(encoded["counts"].decode())
-    polygons = [polygon for polygon in shape if len(polygon) >= 6]  # fewer corners enclose nothing
-    if any(len(polygon) % 2 for polygon in shape) or not all(map(_is_drawable, polygons)):
-        return ""
-    if not polygons:
-        return _as_string([height * width], height, width)
-    parts = codec.frPyObjects(polygons, height, width)
-    return str((parts[0] if len(parts) == 1 else codec.merge(parts))["counts"].decode())
-
-
-def _is_drawable(polygon: list[float]) -> bool:
-    reach = max(max(polygon), -min(polygon))
-    return reach * len(polygon) < _MAX_OUTLINE and abs(sum(polygon)) < np.inf
-
-
 def _measure(
     masks: NDArray[np.object_], size: NDArray[np.int64]
 ) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
     pixels = size[:, 0] * size[:, 1]
-    tasks = _tasks(len(masks), _MASKS_A_TASK)
+    tasks = slices(len(masks), _MASKS_A_TASK)
     parts = on_every_core(lambda rows: rle.measure(masks[rows], pixels[rows]), tasks)
     extents = [np.stack([part.area, part.start, part.stop], axis=1) for part in parts]
     return np.concatenate([part.valid for part in parts]), np.concatenate(extents)

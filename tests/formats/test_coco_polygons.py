@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pycocotools import mask as codec
+
+from snellen.core.errors import Faults, InputError
+from snellen.formats.blame import Blame
+from snellen.formats.coco_polygons import encode_polygons
+from snellen.metrics import rle
+
+SQUARE = [0, 0, 4, 0, 4, 4, 0, 4]
+CORNER = st.tuples(*[st.floats(-5, 40)] * 2)
+POLYGON = st.lists(CORNER, min_size=3, max_size=6).map(lambda corners: [*np.ravel(corners)])
+
+
+def encode(*shapes, size=(30, 20)):
+    with Faults() as faults:
+        blame = Blame("truth.json", "mask {}".format, faults)
+        return encode_polygons(shapes, np.tile(size, (len(shapes), 1)), blame)
+
+
+@given(st.lists(st.lists(POLYGON, min_size=1, max_size=3), max_size=4))
+def test_each_mask_is_the_union_that_pycocotools_draws(shapes):
+    unions = [codec.merge(codec.frPyObjects(shape, 30, 20)) for shape in shapes]
+    assert encode(*shapes) == [union["counts"].decode() for union in unions]
+
+
+def test_a_polygon_of_under_three_corners_encloses_nothing():
+    masks = encode([[1, 1, 9, 9]], [[], SQUARE, [7, 7]], [SQUARE])
+    assert rle.measure(masks, np.full(3, 600)).area.tolist() == [0, 16, 16]
+
+
+def test_a_contour_with_a_corner_at_every_pixel_of_a_large_image_is_drawn():
+    steps, low, high = np.arange(1000, 4000), np.full(3000, 1000), np.full(3000, 4000)
+    x = np.concatenate([steps, high, steps[::-1] + 1, low])
+    y = np.concatenate([low, steps, high, steps[::-1] + 1])
+    masks = encode([np.column_stack([x, y]).ravel().tolist()], size=(5000, 5000))
+    assert rle.measure(masks, np.array([5000**2])).area.tolist() == [3000**2]
+
+
+@pytest.mark.parametrize(
+    ("polygon", "problem"),
+    [
+        ([*SQUARE, 1], "not a list of points"),
+        ([1], "not a list of points"),
+        ([*SQUARE, float("nan"), 1], "not a list of points"),
+        ([1e12] * 6, "not a list of points"),
+        ([0, 0, 3e6, 0, 0, 5], "outline is over 4,000,000 pixels"),
+    ],
+)
+def test_a_polygon_that_cannot_be_drawn_is_laid_at_its_mask(polygon, problem):
+    with pytest.raises(InputError) as caught:
+        encode([SQUARE], [SQUARE, polygon], [SQUARE])
+    (fault,) = caught.value.faults
+    assert fault.record == "mask 1"
+    assert problem in fault.problem
