@@ -48,11 +48,21 @@ def test_no_positives_is_undefined_and_no_predictions_is_zero(grid):
 @pytest.mark.parametrize(
     "grid", [Grid(np.linspace(0, 1, 101)), Grid(np.arange(101, dtype="f4"), 100)]
 )
-@given(st.integers(1, 200) | st.integers(1, 300_000))
-def test_the_hits_needed_for_a_level_follow_the_grids_own_rounding(grid, positives):
-    recall = np.arange(positives + 1, dtype=grid.levels.dtype) / grid.levels.dtype.type(positives)
-    expected = np.searchsorted(recall * grid.scale, grid.levels)
-    assert grid.hits_needed(np.array([float(positives)]))[0].tolist() == expected.tolist()
+@given(st.integers(1, 200) | st.integers(1, 300_000), st.floats(0, 1))
+def test_the_levels_reached_follow_the_grids_own_rounding(grid, positives, share):
+    hits, number = round(share * positives), grid.levels.dtype.type
+    reached = number(hits) / number(positives) * number(grid.scale) >= grid.levels
+    curve = one_class("+").precision_at(grid, np.array([float(positives)]), np.array([float(hits)]))
+    assert curve[0, 0].tolist() == (reached & (hits > 0)).tolist()
+
+
+@pytest.mark.parametrize("weight", [10_000, 10_923, 1_000_000])
+def test_large_counts_do_not_run_into_each_other(weight):
+    # Nine classes of three hits each: the running counts pass 16 bits, and then each class's own.
+    hit = np.tile([True, False, True, True], 9)
+    curves = PrecisionRecall.of(np.arange(36) // 4, -np.arange(36.0), hit, 9)
+    ours = curves.average_precision(None, np.full(9, 3.0 * weight), np.array([float(weight)]))
+    assert ours[0] == pytest.approx([(1 + 3 / 4 + 3 / 4) / 3] * 9)
 
 
 def test_fractional_weights_are_refused():

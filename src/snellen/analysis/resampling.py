@@ -5,10 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from snellen.analysis.mean_score import summariser
 from snellen.core import forks
@@ -18,8 +16,7 @@ from snellen.core.errors import bad_option, shown
 from snellen.core.evidence import Evidence, Summary, Weights
 from snellen.core.memory import keep_freed_memory
 from snellen.core.workers import Workers, cores
-
-Floats: TypeAlias = NDArray[np.float64]
+from snellen.metrics.arrays import Doubles
 
 RESAMPLES = 1000
 FEWEST_RESAMPLES = 50
@@ -84,7 +81,7 @@ class Series:
     """One quantity of one model, on the test set and on each resample. NaN is undefined."""
 
     value: float
-    draws: Floats
+    draws: Doubles
     units: int  # the clusters that bear on it
     samples: int  # the samples in those
     inflation: float  # makes up for the variance that resampling within strata loses
@@ -132,7 +129,7 @@ def resample(
     sizes = rules.class_sizes(models[0])
     layouts = [_Layout.of(whole, wanted, sizes) for whole in wholes]
 
-    def chunk(start: int) -> list[Floats]:
+    def chunk(start: int) -> list[Doubles]:
         generator = np.random.default_rng([bootstrap.seed, start])
         count = min(_CHUNK, bootstrap.resamples - start)
         drawn = [design.draw(generator) for _ in range(count)]
@@ -150,8 +147,8 @@ def resample(
 
 
 def _run_chunks(
-    chunk: Callable[[int], list[Floats]], bootstrap: Bootstrap, *, large: bool
-) -> list[list[Floats]]:
+    chunk: Callable[[int], list[Doubles]], bootstrap: Bootstrap, *, large: bool
+) -> list[list[Doubles]]:
     """Share large work among forks, which scale with the cores, or failing that among threads."""
     starts = range(0, bootstrap.resamples, _CHUNK)
     parallel = large and bootstrap.threaded
@@ -160,7 +157,7 @@ def _run_chunks(
     if large:
         keep_freed_memory()
 
-    def run(share: int) -> list[list[Floats]]:
+    def run(share: int) -> list[list[Doubles]]:
         own = starts[share * len(starts) // shares : (share + 1) * len(starts) // shares]
         progress = no_progress if share else bootstrap.progress  # one share stands for all
         chunks = []
@@ -187,7 +184,7 @@ class _Layout:
             [name for name in classes if whole.classes.get(name) is not None],
         )
 
-    def row(self, summary: Summary) -> Floats:
+    def row(self, summary: Summary) -> Doubles:
         values = [*map(summary.metrics.get, self.metrics), *map(summary.classes.get, self.classes)]
         return np.array(values, np.float64)  # None becomes NaN
 
@@ -206,7 +203,7 @@ def _resampled(
     evidence: Evidence,
     layout: _Layout,
     whole: Summary,
-    draws: Floats,
+    draws: Doubles,
 ) -> Resampled:
     support = rules.metric_sizes(evidence)
     inflation = design.clusters / max(design.clusters - design.strata, 1)
@@ -225,7 +222,7 @@ def _resampled(
     return Resampled(metrics, classes, design.clusters)
 
 
-def _units_implied(draws: Floats) -> float:
+def _units_implied(draws: Doubles) -> float:
     """What rests on k clusters is missing from a share exp(-k) of the resamples."""
     missing = float(np.isnan(draws).mean())
     return round(-math.log(missing)) if missing > 0.01 else math.inf

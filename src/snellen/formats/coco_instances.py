@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.formats.values import as_id
+from snellen.metrics.arrays import Floats
 from snellen.metrics.grouping import is_first
-from snellen.metrics.overlap import Floats
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -13,7 +13,7 @@ from snellen.core.workers import on_every_core, slices
 from snellen.formats.blame import Blame
 from snellen.formats.coco_entries import float_column
 from snellen.formats.limits import MAX_OUTLINE_PIXELS
-from snellen.metrics.grouping import Index
+from snellen.metrics.arrays import Index
 
 _MASKS_A_TASK = 2000
 _FEWEST_NUMBERS = 6  # fewer than three corners enclose nothing

@@ -15,7 +15,7 @@ from snellen.formats.coco_instances import Instances
 from snellen.formats.coco_polygons import encode_polygons, encode_runs
 from snellen.formats.limits import MAX_PIXELS
 from snellen.metrics import rle
-from snellen.metrics.overlap import Floats
+from snellen.metrics.arrays import Floats
 
 MAX_COORDINATE = 1e15
 _MASKS_A_TASK = 20_000

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.metrics.grouping import Index, Integers, is_first, stable_order
+from snellen.metrics.arrays import Index, Integers
+from snellen.metrics.grouping import is_first, stable_order
 
 
 def first_to_choose(choices: Integers) -> NDArray[np.bool_]:

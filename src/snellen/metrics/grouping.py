@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-Index: TypeAlias = NDArray[np.intp]
-Integers: TypeAlias = NDArray[np.integer[Any]]
+from snellen.metrics.arrays import Index, Integers
 
 _SIDES: tuple[Literal["left"], Literal["right"]] = ("left", "right")
 _FEWEST_SCORE_BITS = 20  # sign, exponent, and eight more

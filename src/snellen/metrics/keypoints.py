@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
+from snellen.metrics.arrays import Floats
 
 # Nose, then left and right: eyes, ears, shoulders, elbows, wrists, hips, knees, ankles.
 # Tenths are divided as the COCO evaluator divides them, so that the last bit agrees.

@@ -14,14 +14,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.metrics.grouping import (
-    Index,
-    Integers,
-    is_first,
-    order_by_falling,
-    place_in_run,
-    stable_order,
-)
+from snellen.metrics.arrays import Index, Integers
+from snellen.metrics.grouping import is_first, order_by_falling, place_in_run, stable_order
 
 Bits: TypeAlias = NDArray[np.uint64]
 ALL_SETTINGS = np.uint64(2**64 - 1)

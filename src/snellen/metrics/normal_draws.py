@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Index: TypeAlias = NDArray[np.int64]
+from snellen.metrics.arrays import Index
 
 ROUNDS = 500
 VOTERS = 500

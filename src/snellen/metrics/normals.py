@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.metrics.normal_draws import Index, leading_pairs, scattered_pairs, voters
+from snellen.metrics.arrays import Doubles, Index
+from snellen.metrics.normal_draws import leading_pairs, scattered_pairs, voters
 
 Colours: TypeAlias = NDArray[np.uint8]
-Floats: TypeAlias = NDArray[np.float64]
 Reals: TypeAlias = NDArray[np.floating[Any]]
 
 UNLABELLED_GREYS = (0, 128, 201)
@@ -50,7 +50,7 @@ class Alignment:
     unstable: bool = False  # the winning pair was parallel, so rounding chose the spin about it
 
 
-def encode_normals(normals: Floats) -> Colours:
+def encode_normals(normals: Doubles) -> Colours:
     """Turn vectors of shape (..., 3) into colours. A zero vector becomes the unlabelled grey."""
     length = np.linalg.norm(normals, axis=-1, keepdims=True)
     unit = normals / np.where(length > 0, length, 1)
@@ -119,7 +119,7 @@ def _valid(planes: Colours, width: int, centre: float) -> NDArray[np.bool_]:
     return ~dropped
 
 
-def _rotations(pairs: Colours, centre: float) -> tuple[Floats, set[int]]:
+def _rotations(pairs: Colours, centre: float) -> tuple[Doubles, set[int]]:
     """From (6, rounds, 2) colours: each round's rotation, and the rounds that fix no spin."""
     vectors = (pairs.reshape(2, 3, -1, 2) - centre) / centre
     for _ in range(2):  # twice, as published: the last bit decides where a pair is parallel
@@ -145,7 +145,7 @@ def _elect(rounds: int, size: int, misses: Callable[[Index, slice], Index]) -> t
 
 
 def _count_close(
-    planes: Colours, valid: NDArray[np.bool_], rotation: Floats, centre: float
+    planes: Colours, valid: NDArray[np.bool_], rotation: Doubles, centre: float
 ) -> tuple[int, int]:
     """How many valid pixels are right, and how many near. Close calls get double precision."""
     rough, single = np.empty(len(valid), np.float32), rotation.astype(np.float32)

@@ -5,12 +5,10 @@ Arithmetic keeps the boxes' float width. `pad` is 1 where both ends of a box are
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
+from snellen.metrics.arrays import Floats
 
 
 def corners_of(boxes: Floats) -> Floats:

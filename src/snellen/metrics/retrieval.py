@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from snellen.metrics.arrays import Doubles
 from snellen.metrics.grouping import place_in_run
 
 Images: TypeAlias = NDArray[np.int32]
 """Positions in a gallery."""
 
-Floats: TypeAlias = NDArray[np.float64]
 
 _GRID = 2.0**26  # products of two such values, and their sums below 2, fit float64's 53 bits
 _SCORE_UNITS = 2.0**30
@@ -28,7 +28,7 @@ def rank_of(ranked: Images, target: Images) -> NDArray[np.int32]:
     return np.where(found.any(axis=1), found.argmax(axis=1) + 1, 0).astype(np.int32)
 
 
-def gains_of(ranked: Images, row: NDArray[np.int32], image: Images, weight: Floats) -> Floats:
+def gains_of(ranked: Images, row: NDArray[np.int32], image: Images, weight: Doubles) -> Doubles:
     """Look up what each listed image is worth, from (row, image, weight) triples. Others get 0."""
     label, place = np.nonzero(ranked[row] == image[:, None])
     gains = np.zeros(ranked.shape)
@@ -36,7 +36,7 @@ def gains_of(ranked: Images, row: NDArray[np.int32], image: Images, weight: Floa
     return gains
 
 
-def credit_at(gains: Floats, ks: Sequence[int]) -> Floats:
+def credit_at(gains: Doubles, ks: Sequence[int]) -> Doubles:
     """For each row and K, the largest gain among the first K, or 0 if none is positive.
 
     With gains of 0 and 1, a column's mean is Recall@K. A K past the list's end takes all of it.
@@ -45,7 +45,7 @@ def credit_at(gains: Floats, ks: Sequence[int]) -> Floats:
     return best[:, np.minimum(ks, gains.shape[1]) - 1]
 
 
-def unit_rows(vectors: NDArray[Any]) -> Floats:
+def unit_rows(vectors: NDArray[Any]) -> Doubles:
     """Scale finite, non-zero rows to length 1, and round them to multiples of 2**-26.
 
     That is as fine as float32, and makes every dot product exact in float64. So equal vectors
@@ -99,7 +99,7 @@ class CosineRanker:
         """Each query's subset in the order that it has in the whole ranking."""
         return _images(np.sort(self._subset_keys)[:, ::-1])
 
-    def _keep_best(self, rows: slice, scores: Floats, images: Images) -> None:
+    def _keep_best(self, rows: slice, scores: Doubles, images: Images) -> None:
         best = self._best[rows]
         kept = best.shape[1]
         bar = (best[:, :1] >> _IMAGE_BITS).astype(np.float64)
@@ -113,14 +113,14 @@ class CosineRanker:
         merged.sort()
         best[:] = merged[:, -kept:]
 
-    def _keep_subsets(self, rows: slice, scores: Floats, images: Images) -> None:
+    def _keep_subsets(self, rows: slice, scores: Doubles, images: Images) -> None:
         subsets = self._subsets[rows]
         column = np.searchsorted(images, subsets).clip(max=len(images) - 1)
         keys = _keys(np.take_along_axis(scores, column, axis=1), subsets)
         np.copyto(self._subset_keys[rows], keys, where=images[column] == subsets)
 
 
-def _reached_by(scores: Floats, count: int) -> Floats:
+def _reached_by(scores: Doubles, count: int) -> Doubles:
     """For each row, a high value that at least `count` of its scores reach.
 
     Selecting among the maxima of a few groups is several times faster than among all scores.
@@ -131,7 +131,7 @@ def _reached_by(scores: Floats, count: int) -> Floats:
     return np.partition(maxima, -count)[:, -count, None]
 
 
-def _keys(scores: Floats, images: Images) -> NDArray[np.int64]:
+def _keys(scores: Doubles, images: Images) -> NDArray[np.int64]:
     falling = (1 << _IMAGE_BITS) - 1 - images.astype(np.int64)
     return np.floor(scores).astype(np.int64) << _IMAGE_BITS | falling
 

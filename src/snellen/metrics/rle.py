@@ -14,7 +14,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.metrics.grouping import Index, is_first, place_in_run
+from snellen.metrics.arrays import Index
+from snellen.metrics.grouping import is_first, place_in_run
 
 Counts: TypeAlias = NDArray[np.int64]
 Strings: TypeAlias = Sequence[str] | NDArray[Any]

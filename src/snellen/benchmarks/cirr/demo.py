@@ -19,7 +19,7 @@ from snellen.core.context import Context
 from snellen.core.source import Source
 from snellen.formats.atomic import write_bytes
 from snellen.formats.json import encode_json
-from snellen.metrics.retrieval import Floats
+from snellen.metrics.arrays import Doubles
 
 _COLOURS = {"red": "#d1495b", "blue": "#30638e", "green": "#3a9d5d", "yellow": "#edae49"}
 _GROUNDS = {"sand": "#f1e4c8", "snow": "#f7f9fb", "grass": "#d3e8c5", "water": "#cde6f5"}
@@ -123,7 +123,7 @@ def _caption(reference: _Scene, target: _Scene) -> str:
     )
 
 
-def _embed(scenes: list[_Scene], rng: np.random.Generator) -> Floats:
+def _embed(scenes: list[_Scene], rng: np.random.Generator) -> Doubles:
     """Add up a random direction for each property of an image."""
     words = (*_SIDES, *_GROUNDS, *_COLOURS, *range(1, len(_COUNTS) + 1))
     direction = dict(zip(words, rng.normal(size=(len(words), _WIDTH)), strict=True))

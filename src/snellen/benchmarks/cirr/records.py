@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.core.evidence import text_column
-from snellen.metrics.retrieval import Floats, Images
+from snellen.metrics.arrays import Doubles
+from snellen.metrics.retrieval import Images
 
 RECALL, SUBSET = "recall", "recall_subset"
 KS: Mapping[str, tuple[int, ...]] = {RECALL: (1, 2, 5, 10, 50), SUBSET: (1, 2, 3)}
@@ -27,7 +28,7 @@ class Labels:
     target: Images  # (queries,)
     soft_query: NDArray[np.int32]
     soft_image: Images
-    soft_weight: Floats
+    soft_weight: Doubles
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -24,7 +24,8 @@ from snellen.benchmarks.cirr.records import KS, RECALL, SUBSET, Labels, Rankings
 from snellen.core.errors import InputError
 from snellen.core.evidence import Columns, Evidence, Summariser, Summary, Weights, text_column
 from snellen.core.signature import Setup, fingerprint
-from snellen.metrics.retrieval import Floats, Images, credit_at, gains_of, rank_of
+from snellen.metrics.arrays import Doubles
+from snellen.metrics.retrieval import Images, credit_at, gains_of, rank_of
 
 AVERAGE = "average"
 _AVERAGED = (f"{RECALL}@5", f"{SUBSET}@1")
@@ -70,7 +71,7 @@ def match(split: Split, rankings: Rankings, options: CirrOptions, *, detailed: b
     return Evidence(_setup(split, labels, options), samples, tables, constants)
 
 
-def _soft(ranked: Images, labels: Labels) -> Floats:
+def _soft(ranked: Images, labels: Labels) -> Doubles:
     return gains_of(ranked, labels.soft_query, labels.soft_image, labels.soft_weight)
 
 

@@ -19,8 +19,9 @@ from snellen.benchmarks.coco.per_image import image_scores, outcomes
 from snellen.benchmarks.coco.similarity import Similarity
 from snellen.core.evidence import Columns, Evidence
 from snellen.formats.coco_instances import Instances
+from snellen.metrics.arrays import Index
 from snellen.metrics.average_precision import rank
-from snellen.metrics.grouping import Index, place_in_run
+from snellen.metrics.grouping import place_in_run
 from snellen.metrics.overlap import corners_of
 
 OUTCOMES = ("tp", "ignored", "cls", "loc", "both", "dupe", "bkg")

@@ -9,8 +9,9 @@ from snellen.benchmarks.coco.detail import BKG, BOTH, CLS, DUPE, IGNORED, LOC, T
 from snellen.benchmarks.coco.rules import Rules
 from snellen.benchmarks.coco.summary import counted_classes, mean_over
 from snellen.core.evidence import Evidence, Metrics
+from snellen.metrics.arrays import Index
 from snellen.metrics.average_precision import PrecisionRecall, rank
-from snellen.metrics.grouping import Index, is_first
+from snellen.metrics.grouping import is_first
 
 
 def after_each_fix(evidence: Evidence) -> Metrics:

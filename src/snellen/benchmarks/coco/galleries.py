@@ -14,7 +14,8 @@ from snellen.benchmarks.coco.operating_point import best_threshold
 from snellen.benchmarks.coco.rules import Rules
 from snellen.core.evidence import Columns, Evidence
 from snellen.core.views import Example, Gallery, Picture, Role, Shape
-from snellen.metrics.grouping import Index, is_first, stable_order
+from snellen.metrics.arrays import Index
+from snellen.metrics.grouping import is_first, stable_order
 from snellen.metrics.overlap import area
 
 _SHAPES_A_SIDE = 8

@@ -13,7 +13,7 @@ from snellen.benchmarks.coco.truth import Truth
 from snellen.core.context import Context
 from snellen.core.errors import counted, some
 from snellen.core.evidence import Evidence
-from snellen.metrics.grouping import Integers
+from snellen.metrics.arrays import Integers
 
 _SUSPECT_AP50 = 0.25
 _TRIAL_IMAGES = 150

@@ -9,8 +9,8 @@ import numpy as np
 
 from snellen.benchmarks.coco.options import BoxFormat, ClassIds
 from snellen.formats.coco_classes import COCO_IDS
-from snellen.metrics.grouping import Integers
-from snellen.metrics.overlap import Floats, corners_of
+from snellen.metrics.arrays import Floats, Integers
+from snellen.metrics.overlap import corners_of
 
 NO_CLASS = -1
 

@@ -17,7 +17,7 @@ from snellen.formats.blame import Blame
 from snellen.formats.coco_entries import object_column
 from snellen.formats.coco_instances import Instances
 from snellen.formats.values import as_array, as_floats, as_id, is_column
-from snellen.metrics.overlap import Floats
+from snellen.metrics.arrays import Floats
 
 _Output: TypeAlias = tuple[Any, Mapping[str, Any]]
 

@@ -16,7 +16,7 @@ from snellen.formats.coco_entries import object_column
 from snellen.formats.coco_instances import Instances
 from snellen.formats.csv import Sheet, read_sheet
 from snellen.formats.values import as_float
-from snellen.metrics.overlap import Floats
+from snellen.metrics.arrays import Floats
 
 _IMAGE = ("image_id", "imageid", "image", "file_name", "filename")
 _CATEGORY = ("category_id", "categoryid", "class_id", "category", "class", "label")

@@ -20,6 +20,8 @@ THRESHOLDS = 10
 
 _SIZES = {"": (0, 1e10), "s": (0, 32**2), "m": (32**2, 96**2), "l": (96**2, 1e10)}
 _CAPS = {"bbox": (1, 10, 100), "segm": (1, 10, 100), "keypoints": (20,)}
+_COCO_GRID = Grid(np.linspace(0, 1, 101))
+_TFLITE_GRID = Grid(np.arange(101, dtype=np.float32), scale=100)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -62,9 +64,7 @@ class Rules:
     @property
     def grid(self) -> Grid:
         """The 101 recall levels, likewise."""
-        if self.is_tflite:
-            return Grid(np.arange(101, dtype=np.float32), scale=100)
-        return Grid(np.linspace(0, 1, 101))
+        return _TFLITE_GRID if self.is_tflite else _COCO_GRID
 
     @property
     def sizes(self) -> Mapping[str, tuple[float, float]]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +13,10 @@ from snellen.benchmarks.coco.rules import Rules
 from snellen.core.workers import on_every_core
 from snellen.formats.coco_instances import Instances
 from snellen.metrics import overlap, rle
-from snellen.metrics.grouping import Index, Integers, pairs_with_equal_keys
+from snellen.metrics.arrays import Floats, Index, Integers
+from snellen.metrics.grouping import pairs_with_equal_keys
 from snellen.metrics.keypoints import oks
 from snellen.metrics.matching import Pairs
-
-Floats = NDArray[np.floating[Any]]
 
 _PAIRS_A_BATCH = {"bbox": 1 << 15, "segm": 1 << 14, "keypoints": 1 << 12}
 _PAIRS_HELD = 1 << 21

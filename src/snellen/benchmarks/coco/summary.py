@@ -4,21 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snellen.benchmarks.coco.rules import THRESHOLDS, Rules
 from snellen.core.evidence import Columns, Evidence, Metrics, Summary, Weights, defined
-from snellen.metrics.average_precision import (
-    Floats,
-    PrecisionRecall,
-    count_positives,
-    mean_of_defined,
-    rank,
-)
-from snellen.metrics.grouping import Index, is_first
+from snellen.metrics.arrays import Floats, Index
+from snellen.metrics.average_precision import PrecisionRecall, mean_of_defined, rank
+from snellen.metrics.grouping import is_first
 
 _EVERY = range(THRESHOLDS)
 
@@ -102,29 +97,34 @@ class CocoSummariser:
         ranking = Ranking(table, len(self._names))
         sizes = {0, *(metric.size for metric in chosen if metric.cap is None)}
         self._curves = {size: ranking.curves(size) for size in sizes}
-        self._objects = {s: required_objects(evidence, s) for s in {0, *(m.size for m in chosen)}}
+        objects = evidence.tables["objects"]
+        self._objects = {
+            size: _Amounts.of(objects, objects["sizes"] >> size & 1)
+            for size in {0, *(metric.size for metric in chosen)}
+        }
         hits = {name: table[name][table["hit"] != 0] for name in ("sample", "label", "rank", "hit")}
         self._found = {metric: _found(hits, metric) for metric in chosen if metric.cap}
-        self._detected = _groups(table)[1:] if rules.is_tflite else None
+        self._detected = (
+            _Amounts.of(table, np.ones_like(table["rank"])) if rules.is_tflite else None
+        )
 
     def __call__(self, weights: Weights) -> Summary:
         given = None if np.all(weights == 1) else weights
         classes = len(self._names)
-        positives = {s: count_positives(*of, classes, given) for s, of in self._objects.items()}
+        positives = {size: one.by_class(weights, classes) for size, one in self._objects.items()}
         precision = {
             size: curves.average_precision(self._grid, positives[size], given)
             for size, curves in self._curves.items()
         }
         if self._detected is not None:
-            detected = count_positives(*self._detected, classes, given) > 0
+            detected = self._detected.by_class(weights, classes) > 0
             precision[0] = counted_classes(precision[0], self._rules, detected)
         metrics: Metrics = {}
         for name, metric in self._metrics.items():
             if metric.cap is None:
                 metrics[name] = mean_over(precision[metric.size][metric.thresholds], self._rules)
             else:
-                share, labels, samples = self._found[metric]
-                found = np.bincount(labels, share * weights[samples], classes)
+                found = self._found[metric].by_class(weights, classes) / len(metric.thresholds)
                 some = positives[metric.size] > 0
                 metrics[name] = mean_of_defined(found[some] / positives[metric.size][some])
         by_class = precision[0].mean(axis=0, dtype=np.float64).tolist()
@@ -144,18 +144,31 @@ def mean_over(values: Floats, rules: Rules) -> float | None:
     return mean_of_defined(kept)
 
 
-def _groups(table: Columns) -> tuple[Index, NDArray[Any], NDArray[Any]]:
-    """Where each image and class starts, and its label and sample."""
-    starts = np.flatnonzero(is_first(table["sample"]) | is_first(table["label"]))
-    return starts, table["label"][starts], table["sample"][starts]
+@dataclass(frozen=True, slots=True, eq=False)
+class _Amounts:
+    """Something counted in each image and class."""
+
+    labels: Index
+    samples: Index
+    amounts: Floats
+
+    @classmethod
+    def of(cls, table: Columns, counts: NDArray[Any]) -> Self:
+        starts = np.flatnonzero(is_first(table["sample"]) | is_first(table["label"]))
+        amounts = np.add.reduceat(counts, starts, dtype=np.float64)
+        labels, samples = (table[name][starts[amounts > 0]] for name in ("label", "sample"))
+        return cls(labels.astype(np.intp), samples.astype(np.intp), amounts[amounts > 0])
+
+    def by_class(self, weights: Weights, classes: int) -> Floats:
+        sums = np.bincount(self.labels, self.amounts * weights.take(self.samples), classes)
+        return sums.astype(np.float64, copy=False)  # without rows, they are integers
 
 
-def _found(hits: Columns, metric: Metric) -> tuple[Floats, NDArray[Any], NDArray[Any]]:
-    """For each image and class, the objects found within the cap: a mean over the thresholds."""
+def _found(hits: Columns, metric: Metric) -> _Amounts:
+    """The objects found within the cap, added up over the thresholds."""
     settings = sum(1 << metric.size * THRESHOLDS + place for place in metric.thresholds)
     counts = np.bitwise_count(hits["hit"] & np.uint64(settings)) * (hits["rank"] < metric.cap)
-    starts, labels, samples = _groups(hits)
-    return np.add.reduceat(counts, starts, dtype=np.int64) / len(metric.thresholds), labels, samples
+    return _Amounts.of(hits, counts)
 
 
 def official(evidence: Evidence, metric: str) -> float | None:

@@ -10,7 +10,8 @@ from snellen.core.errors import counted
 from snellen.core.evidence import defined
 from snellen.core.scorecard import Scorecard
 from snellen.core.views import Block, Cell, Column, Curves, Table
-from snellen.metrics.average_precision import Floats, count_positives
+from snellen.metrics.arrays import Floats
+from snellen.metrics.average_precision import count_positives
 
 _SHAPES = {"bbox": "boxes", "segm": "masks", "keypoints": "keypoints"}
 _SIZES = {"": "all", "s": "small", "m": "medium", "l": "large"}

@@ -16,7 +16,7 @@ from snellen.benchmarks.coco.truth import Truth
 from snellen.core.evidence import Columns, take, text_column
 from snellen.core.signature import Setup
 from snellen.formats.coco_instances import Instances
-from snellen.metrics.grouping import Integers
+from snellen.metrics.arrays import Integers
 
 _MAX_TABLE = 1 << 20
 

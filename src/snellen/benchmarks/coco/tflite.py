@@ -13,8 +13,9 @@ from snellen.formats.blame import Blame
 from snellen.formats.coco import Dataset
 from snellen.formats.tflite_boxes import TfliteBoxes
 from snellen.formats.values import as_int
+from snellen.metrics.arrays import Floats
 from snellen.metrics.grouping import stable_order
-from snellen.metrics.overlap import Floats, corners_of
+from snellen.metrics.overlap import corners_of
 
 
 def prepare(dataset: Dataset, keep_empty: bool = False) -> TfliteBoxes:

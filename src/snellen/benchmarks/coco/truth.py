@@ -22,7 +22,8 @@ from snellen.formats.coco import Dataset, read_dataset
 from snellen.formats.coco_instances import Instances
 from snellen.formats.files import read_text
 from snellen.formats.tflite_boxes import TfliteBoxes
-from snellen.metrics.grouping import Index, stable_order
+from snellen.metrics.arrays import Index
+from snellen.metrics.grouping import stable_order
 from snellen.metrics.overlap import corners_of
 
 _NUMBER = re.compile(r"-?[0-9]{1,99}")

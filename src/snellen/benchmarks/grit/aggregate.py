@@ -16,10 +16,9 @@ from numpy.typing import NDArray
 
 from snellen.benchmarks.grit.tasks import GROUPS, TASKS
 from snellen.core.evidence import Columns, Evidence, Metrics, Summariser, Summary, Weights
-from snellen.metrics.grouping import Index
-from snellen.metrics.normals import Floats
+from snellen.metrics.arrays import Doubles, Index
 
-MEASURES: Mapping[str, Callable[[Floats, Floats], Floats]] = {
+MEASURES: Mapping[str, Callable[[Doubles, Doubles], Doubles]] = {
     "acc": lambda score, confidence: 100 * score,
     "inf": lambda score, confidence: 100 * confidence * score,
     "misinf": lambda score, confidence: 100 * confidence * (1 - score),
@@ -65,7 +64,7 @@ class Members:
         own = weights[self.rows]
         return own if self.twins is None else np.minimum(own, weights[self.twins])
 
-    def sizes(self, weights: Weights) -> Floats:
+    def sizes(self, weights: Weights) -> Doubles:
         """The size of each task's cell."""
         return _sums(self.task, self.weights(weights))
 
@@ -105,11 +104,11 @@ class Cells:
         rows = np.flatnonzero(chosen)
         return Members(rows, self.task[rows])
 
-    def _measured(self, measure: str) -> Floats:
+    def _measured(self, measure: str) -> Doubles:
         """A missing task has 0 in every measure."""
         return np.nan_to_num(MEASURES[measure](self._samples["score"], self._samples["confidence"]))
 
-    def values(self, measure: str, group: str, partition: str) -> Floats:
+    def values(self, measure: str, group: str, partition: str) -> Doubles:
         """The measure of each member."""
         members, values = self.members(group, partition), self._measure(measure)
         if partition == "deldist" and members.twins is not None:
@@ -122,7 +121,7 @@ class _Plan:
     """What one family needs that no weight affects."""
 
     family: Family
-    parts: Sequence[tuple[Members, Floats]]  # two for `agg`, else one
+    parts: Sequence[tuple[Members, Doubles]]  # two for `agg`, else one
     sources: Sequence[Members]  # for a concept group: the whole of those two partitions
     submitted: NDArray[np.bool_]
 
@@ -160,11 +159,11 @@ class _Plan:
         return ".".join((*self.family, task, stat))
 
 
-def _sums(task: Index, values: Floats) -> Floats:
+def _sums(task: Index, values: Doubles) -> Doubles:
     return np.asarray(np.bincount(task, values, len(TASKS)), np.float64)
 
 
-def _moments(members: Members, values: Floats, weights: Weights) -> Floats:
+def _moments(members: Members, values: Doubles, weights: Weights) -> Doubles:
     """For each task: the cell's size, its mean, and the variance of that mean."""
     counted = members.weights(weights)
     size = _sums(members.task, counted)
@@ -175,14 +174,14 @@ def _moments(members: Members, values: Floats, weights: Weights) -> Floats:
 
 
 def _combined(
-    mean: Floats, spread: Floats, filled: NDArray[np.bool_], axis: int | None
-) -> tuple[Floats, Floats]:
+    mean: Doubles, spread: Doubles, filled: NDArray[np.bool_], axis: int | None
+) -> tuple[Doubles, Doubles]:
     """The plain mean of the filled cells, and half the width of its z interval."""
     count = np.maximum(filled.sum(axis), 1)
     return (mean * filled).sum(axis) / count, _Z * np.sqrt((spread * filled).sum(axis)) / count
 
 
-def _t(size: Floats) -> Floats:
+def _t(size: Doubles) -> Doubles:
     from scipy.special import stdtrit
 
     return np.asarray(stdtrit(np.maximum(size, MIN_CELL) - 1, 0.975))
@@ -232,7 +231,7 @@ def source_sizes(evidence: Evidence) -> dict[str, list[int]]:
     return {name: sizes[:, place].tolist() for place, name in enumerate(TASKS) if present[place]}
 
 
-def overall_shares(evidence: Evidence) -> Floats:
+def overall_shares(evidence: Evidence) -> Doubles:
     """Each sample's weight in `overall`. They sum to 1, or to 0 where it is undefined."""
     cells = Cells(evidence)
     shares, count = np.zeros(len(evidence)), 0

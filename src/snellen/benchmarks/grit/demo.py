@@ -22,7 +22,8 @@ from snellen.core.context import Context
 from snellen.core.workers import Workers
 from snellen.formats.synthetic import Thing, save_scene, silhouette
 from snellen.metrics import rle
-from snellen.metrics.normals import Floats, encode_normals
+from snellen.metrics.arrays import Doubles
+from snellen.metrics.normals import encode_normals
 
 _SIZE = (320, 240)
 _RELIEF = (48, 64)  # height and width of a normal map
@@ -111,7 +112,7 @@ def _relief(folder: Path, number: int, dice: RandomState) -> Item:
     return Item("normal", str(number), photo, target)
 
 
-def _waves(dice: RandomState, height: float) -> Floats:
+def _waves(dice: RandomState, height: float) -> Doubles:
     """A smooth field of vectors in the image's plane."""
     down, across, phase = dice.uniform(-0.2, 0.2, (3, 3))
     rows, columns = np.indices(_RELIEF)[..., None]

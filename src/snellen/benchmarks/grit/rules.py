@@ -11,10 +11,11 @@ from snellen.benchmarks.grit import masks
 from snellen.benchmarks.grit.answers import Boxes, People, Words
 from snellen.benchmarks.grit.masks import Masks
 from snellen.metrics import overlap, rle, vqa
+from snellen.metrics.arrays import Doubles, Index
 from snellen.metrics.assignment import assigned_similarities
-from snellen.metrics.grouping import Index, pairs_with_equal_keys
+from snellen.metrics.grouping import pairs_with_equal_keys
 from snellen.metrics.keypoints import oks
-from snellen.metrics.normals import Colours, Floats, NormalRules, align_normals
+from snellen.metrics.normals import Colours, NormalRules, align_normals
 
 _GUARD = 1e-6  # added to every union, so that equal shapes score just under 1
 _FOUND = 0.5  # the IoU that a referred object must exceed
@@ -82,7 +83,7 @@ def mark_boxes(predicted: Sequence[Boxes], true: Sequence[Boxes]) -> list[Mark]:
     return _mark_sets(*sizes, lambda i, j: _box_iou(ours[i], theirs[j]), offset=1.0)
 
 
-def _box_iou(a: Boxes, b: Boxes) -> Floats:
+def _box_iou(a: Boxes, b: Boxes) -> Doubles:
     shared = overlap.intersection(a, b)
     return np.asarray(shared / (overlap.area(a) + overlap.area(b) - shared + _GUARD), np.float64)
 
@@ -95,7 +96,7 @@ def mark_people(predicted: Sequence[People], true: Sequence[People]) -> list[Mar
     return _mark_sets(*sizes, lambda i, j: oks(ours[i], theirs[j], area[j]))
 
 
-def labelled_area(people: People) -> Floats:
+def labelled_area(people: People) -> Doubles:
     """The area of the tight box round each person's labelled points, of which there is one."""
     points, labelled = people[..., :2], people[..., 2:] > 0
     high = points.max(axis=1, where=labelled, initial=-np.inf)
@@ -123,10 +124,10 @@ def _comparable(predicted: Masks, true: Region) -> tuple[Masks, Masks]:
     )
 
 
-def _mask_iou(ours: Masks, theirs: Masks) -> Callable[[Index, Index], Floats]:
+def _mask_iou(ours: Masks, theirs: Masks) -> Callable[[Index, Index], Doubles]:
     a, b = masks.measure(ours), masks.measure(theirs)
 
-    def iou(i: Index, j: Index) -> Floats:
+    def iou(i: Index, j: Index) -> Doubles:
         near = (a.start[i] < b.stop[j]) & (b.start[j] < a.stop[i])
         shared = np.zeros(len(i))
         shared[near] = rle.intersections(
@@ -140,7 +141,7 @@ def _mask_iou(ours: Masks, theirs: Masks) -> Callable[[Index, Index], Floats]:
 def _mark_sets(
     predicted: Sequence[int],
     true: Sequence[int],
-    similarity: Callable[[Index, Index], Floats],
+    similarity: Callable[[Index, Index], Doubles],
     offset: float = 0.0,
 ) -> list[Mark]:
     """Score samples with these numbers of instances. `similarity` takes rows of all of them."""
@@ -152,7 +153,7 @@ def _mark_sets(
     return [_mark_set(block.reshape(rows, columns), offset) for block, rows, columns in shapes]
 
 
-def _mark_set(similarity: Floats, offset: float) -> Mark:
+def _mark_set(similarity: Doubles, offset: float) -> Mark:
     """The matched similarities' sum, over the number of pairs and of instances left unmatched."""
     predicted, true = similarity.shape
     if not predicted and not true:

@@ -21,7 +21,7 @@ from snellen.core.errors import InputError
 from snellen.core.evidence import Evidence, defined, rows_of
 from snellen.core.scorecard import Scorecard
 from snellen.core.views import Diagnosis, Gallery
-from snellen.metrics.average_precision import Flags
+from snellen.metrics.arrays import Flags
 
 _NEAR_ZERO = 0.005
 _NOTABLE_TIES = 1e-4  # the last digit that is printed

@@ -24,10 +24,8 @@ from snellen.formats.coco_entries import float_column
 from snellen.formats.files import too_large
 from snellen.formats.pickle_tables import Table, stacked
 from snellen.formats.values import as_array, as_float
-from snellen.metrics.average_precision import Flags
-from snellen.metrics.grouping import Index
+from snellen.metrics.arrays import Doubles, Flags, Index
 
-Numbers = NDArray[np.float64]
 LARGEST = 1e9  # no coordinate or score comes near, and products of it fit in float32
 _FREE_REPEATS = 200_000
 _SWEPT_VALUES = 8192
@@ -43,7 +41,7 @@ class Fields:
     rows: Sequence[dict[Any, Any]]
     blame: Blame
     plain: bool = False  # whether no record is of a subclass, which might answer absent keys
-    _ready: Mapping[str, Numbers] = field(default_factory=dict)
+    _ready: Mapping[str, Doubles] = field(default_factory=dict)
 
     @classmethod
     def of(cls, values: Sequence[Any], blame: Blame) -> Self:
@@ -95,7 +93,7 @@ class Fields:
         ready = {key: column[keep] for key, column in self._ready.items()}
         return type(self)(rows, self.blame.within(keep), _ready=ready)
 
-    def numbers(self, key: str, width: int = 0) -> Numbers:
+    def numbers(self, key: str, width: int = 0) -> Doubles:
         """A finite number from each record, or `width` of them."""
         values, bad = self._column(key, width)
         return self.finite(values, key, bad)
@@ -105,7 +103,7 @@ class Fields:
         values, bad = self._column(key, 0)
         return self.whole(values, key, bad)
 
-    def optional(self, key: str, width: int = 0) -> tuple[Numbers, Flags]:
+    def optional(self, key: str, width: int = 0) -> tuple[Doubles, Flags]:
         """The values under a key, unchecked, and which records have the key. None is NaN."""
         if key in self._ready:
             return self._ready[key], np.ones(len(self), np.bool_)
@@ -115,7 +113,7 @@ class Fields:
         present = [unknown if value is None else value for value in values]
         return Fields([], self.blame.within(given))._convert(present, key, width)[0], given
 
-    def finite(self, values: Numbers, key: str, reported: Flags | None = None) -> Numbers:
+    def finite(self, values: Doubles, key: str, reported: Flags | None = None) -> Doubles:
         """Report NaN and values out of all proportion, and put 0 in their place."""
         if values.min(initial=0) >= -LARGEST and values.max(initial=0) <= LARGEST:
             return values
@@ -129,7 +127,7 @@ class Fields:
         )
         return np.where(sound, values, 0)
 
-    def whole(self, values: Numbers, key: str, reported: Flags | None = None) -> NDArray[np.int64]:
+    def whole(self, values: Doubles, key: str, reported: Flags | None = None) -> NDArray[np.int64]:
         """Report the values that are not whole numbers, and put 0 in their place."""
         with np.errstate(invalid="ignore"):
             numbers = values.astype(np.int64)
@@ -157,7 +155,7 @@ class Fields:
             ), counts
         return Fields.of(_joined(map(_dicts, lists)), blame), counts
 
-    def arrays(self, key: str, width: int = 0) -> tuple[Numbers, Index]:
+    def arrays(self, key: str, width: int = 0) -> tuple[Doubles, Index]:
         """The rows of each record's array, unchecked for NaN, and how many each record has."""
         lists = self._lists(key)
         counts = np.fromiter(map(len, lists), np.intp, len(lists))
@@ -191,12 +189,12 @@ class Fields:
         refuse_repeats(self.blame.source, lists)
         return lists
 
-    def _column(self, key: str, width: int) -> tuple[Numbers, Flags | None]:
+    def _column(self, key: str, width: int) -> tuple[Doubles, Flags | None]:
         if key in self._ready:
             return self._ready[key], None
         return self._convert(self.get(key), key, width)
 
-    def _convert(self, values: list[Any], key: str, width: int) -> tuple[Numbers, Flags]:
+    def _convert(self, values: list[Any], key: str, width: int) -> tuple[Doubles, Flags]:
         numbers, bad = _as_numbers(values, width)
         what = f"{width} numbers" if width else "a number"
         fix = _BOX if width == 4 else f"give {key} as {what}"
@@ -229,7 +227,7 @@ def _dicts(one: Any) -> Any:
 
 def _table_columns(
     lists: list[Any], counts: Index, box_key: str, blame: Blame
-) -> dict[str, Numbers]:
+) -> dict[str, Doubles]:
     """The columns of lists among which are tables; none unless every dict is like theirs."""
     first = next((one for one in lists if isinstance(one, Table)), None)
     if first is None:
@@ -272,7 +270,7 @@ def _is_numeric(value: object, shape: tuple[int, ...]) -> bool:
     return isinstance(value, np.ndarray) and value.dtype.kind in "iuf" and value.shape[1:] == shape
 
 
-def _as_numbers(values: list[Any], width: int) -> tuple[Numbers, Flags]:
+def _as_numbers(values: list[Any], width: int) -> tuple[Doubles, Flags]:
     """Convert values that should each be a number or `width` numbers, and mark those that fail."""
     shape = (len(values), width) if width else (len(values),)
     with suppress(*_UNFIT):

@@ -11,8 +11,7 @@ import numpy as np
 from snellen.benchmarks.hoi.outcomes import Type
 from snellen.benchmarks.hoi.ranking import Classes, Ranking, Track
 from snellen.core.evidence import Columns, Evidence, take
-from snellen.metrics.average_precision import Flags, Floats
-from snellen.metrics.grouping import Integers
+from snellen.metrics.arrays import Flags, Floats, Integers
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,8 +11,7 @@ from snellen.benchmarks.hoi.outcomes import Type
 from snellen.benchmarks.hoi.ranking import Classes
 from snellen.core.evidence import Columns, Evidence
 from snellen.core.views import Example, Gallery, Picture, Role, Shape
-from snellen.metrics.average_precision import Flags
-from snellen.metrics.grouping import Index
+from snellen.metrics.arrays import Flags, Index
 
 _SHAPES = 3  # of each role in one picture
 _WHY = {

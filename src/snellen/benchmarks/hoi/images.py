@@ -14,7 +14,7 @@ from snellen.benchmarks.hoi.fields import Fields, brief
 from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
 from snellen.formats.values import as_id
-from snellen.metrics.average_precision import Flags
+from snellen.metrics.arrays import Flags
 
 FILE_KEYS = ("filename", "file_name")
 _SUFFIX = re.compile(r"\.(jpe?g|png)$", re.IGNORECASE)

@@ -11,8 +11,9 @@ from snellen.benchmarks.hoi.records import MATCH, Triplets, among_best, overlaps
 from snellen.benchmarks.hoi.shards import Job
 from snellen.core.context import Context
 from snellen.core.evidence import Evidence
+from snellen.metrics.arrays import Floats
 from snellen.metrics.grouping import pairs_with_equal_keys
-from snellen.metrics.overlap import Floats, corners_of
+from snellen.metrics.overlap import corners_of
 
 _IMAGES_TRIED, _GUESSES_TRIED = 200, 500
 _SUSPECT_RECALL, _HOPELESS_RECALL = 0.25, 0.02

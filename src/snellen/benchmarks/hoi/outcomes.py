@@ -23,9 +23,9 @@ from numpy.typing import NDArray
 
 from snellen.benchmarks.hoi.records import Guesses, Triplets, among_best, keyed
 from snellen.core.evidence import Columns
-from snellen.metrics.average_precision import Flags
+from snellen.metrics.arrays import Flags, Index, Integers
 from snellen.metrics.greedy import claim_in_turn, first_to_choose
-from snellen.metrics.grouping import Index, Integers, place_in_run
+from snellen.metrics.grouping import place_in_run
 
 Types: TypeAlias = NDArray[np.int8]
 Links: TypeAlias = tuple[Index, Index]  # aligned rows of true triplets and of predictions

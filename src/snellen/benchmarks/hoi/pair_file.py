@@ -15,7 +15,7 @@ from snellen.core.context import Context
 from snellen.core.errors import Faults, counted
 from snellen.core.source import Source
 from snellen.formats.json import paused_gc
-from snellen.metrics.average_precision import Flags
+from snellen.metrics.arrays import Flags
 from snellen.metrics.greedy import first_to_choose
 
 

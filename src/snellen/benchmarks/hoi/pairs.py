@@ -6,8 +6,9 @@ import numpy as np
 
 from snellen.benchmarks.hoi.records import MATCH, Overlap, Pairs, TrueTriplets, keyed, overlaps
 from snellen.core.evidence import Columns, Evidence, Metrics
+from snellen.metrics.arrays import Index, Integers
 from snellen.metrics.average_precision import Grid, PrecisionRecall
-from snellen.metrics.grouping import Index, Integers, pairs_with_equal_keys, stable_order
+from snellen.metrics.grouping import pairs_with_equal_keys, stable_order
 
 _HUNDREDTHS = Grid(np.arange(101) * 0.01)
 _PUBLISHED_LEVELS = 110  # Diag-HOI's levels run on to 1.09, and the last nine are never reached

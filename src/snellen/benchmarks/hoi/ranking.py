@@ -10,15 +10,9 @@ import numpy as np
 
 from snellen.benchmarks.hoi.outcomes import Type
 from snellen.core.evidence import Columns, Evidence, Metrics, Weights, take
-from snellen.metrics.average_precision import (
-    Flags,
-    Floats,
-    Grid,
-    PrecisionRecall,
-    count_positives,
-    rank,
-)
-from snellen.metrics.grouping import Index, falling_rank, stable_order
+from snellen.metrics.arrays import Flags, Floats, Index
+from snellen.metrics.average_precision import Grid, PrecisionRecall, count_positives, rank
+from snellen.metrics.grouping import falling_rank, stable_order
 
 _HASH_BITS, _SCATTER = 20, np.uint64(0x9E3779B97F4A7C15)
 GRIDS = {

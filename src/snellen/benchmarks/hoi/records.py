@@ -9,15 +9,9 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.metrics.average_precision import Flags
-from snellen.metrics.grouping import (
-    Index,
-    Integers,
-    pairs_with_equal_keys,
-    place_in_run,
-    stable_order,
-)
-from snellen.metrics.overlap import Floats, iou
+from snellen.metrics.arrays import Flags, Floats, Index, Integers
+from snellen.metrics.grouping import pairs_with_equal_keys, place_in_run, stable_order
+from snellen.metrics.overlap import iou
 
 Overlap: TypeAlias = Callable[[Floats, Floats], Floats]
 MATCH = 0.5

@@ -15,7 +15,8 @@ from snellen.core.errors import InputError, counted
 from snellen.core.source import Source
 from snellen.formats.coco import Dataset, read_dataset
 from snellen.formats.coco_instances import Instances
-from snellen.metrics.grouping import Index, is_first
+from snellen.metrics.arrays import Index
+from snellen.metrics.grouping import is_first
 from snellen.metrics.overlap import area, corners_of
 
 

@@ -35,7 +35,7 @@ from snellen.core.scorecard import Scorecard
 from snellen.core.signature import Setup, fingerprint
 from snellen.core.source import Source
 from snellen.core.views import Block
-from snellen.metrics.average_precision import Flags
+from snellen.metrics.arrays import Flags
 
 
 class HicoDet(Interactions[HicoOptions, Truth, Predictions]):

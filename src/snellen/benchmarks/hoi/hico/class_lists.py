@@ -16,7 +16,7 @@ from snellen.core.source import Source
 from snellen.formats.files import head_text, read_head, read_text
 from snellen.formats.pickle import is_pickle
 from snellen.formats.values import as_int
-from snellen.metrics.grouping import Index
+from snellen.metrics.arrays import Index
 
 _FORMS = 'give classes as ids from 0 to 599, as names like "ride bicycle", or as (0, object, verb)'
 _BY_NAME = {name.replace("_", " "): label for label, name in enumerate(classes.NAMES)}

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.formats.coco_classes import COCO_NAMES
-from snellen.metrics.grouping import Integers
+from snellen.metrics.arrays import Integers
 
 _TABLE = """
 airplane: board direct exit fly inspect load ride sit_on wash* no_interaction;

@@ -13,7 +13,7 @@ from snellen.benchmarks.hoi.hico import classes
 from snellen.benchmarks.hoi.hico.layouts import Listing
 from snellen.core.errors import InputError
 from snellen.formats.coco_classes import COCO_IDS
-from snellen.metrics.grouping import Integers
+from snellen.metrics.arrays import Integers
 
 Small = NDArray[np.int16]
 _OBJECT_IDS = {  # the id of each object, in COCO's order

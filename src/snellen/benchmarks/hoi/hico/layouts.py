@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.hoi.fields import Fields, Numbers
+from snellen.benchmarks.hoi.fields import Fields
 from snellen.benchmarks.hoi.records import Boxes, Rows
 from snellen.core.errors import counted
 from snellen.formats.blame import Blame
-from snellen.metrics.grouping import Index
+from snellen.metrics.arrays import Doubles, Index
 
 Ids = NDArray[np.int64]
 
@@ -23,11 +23,11 @@ Ids = NDArray[np.int64]
 class Listed(Rows):
     """Triplets as a file gives them: `image` is the record's place, and ids are the file's."""
 
-    human: Numbers  # (n, 4)
-    thing: Numbers  # (n, 4)
+    human: Doubles  # (n, 4)
+    thing: Doubles  # (n, 4)
     verb: Ids  # (n,); the class itself, if the file gives no objects
-    score: Numbers  # (n,); NaN in a truth
-    action_score: Numbers  # (n,), or NaN
+    score: Doubles  # (n,); NaN in a truth
+    action_score: Doubles  # (n,), or NaN
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -81,7 +81,7 @@ def read_parallel(records: Fields, *, scored: bool) -> Listing:
     human, counts = records.arrays("boxes_h", 4)
     triplets = Fields([], records.inside("triplet", counts))
 
-    def column(key: str, width: int = 0) -> Numbers:
+    def column(key: str, width: int = 0) -> Doubles:
         values, lengths = records.arrays(key, width)
         records.blame.faults.raise_any()
         records.blame.add(

@@ -24,9 +24,9 @@ from snellen.benchmarks.hoi.records import (
 )
 from snellen.benchmarks.hoi.shards import Job
 from snellen.core.evidence import Columns, take
-from snellen.metrics.average_precision import Flags
+from snellen.metrics.arrays import Flags, Index
 from snellen.metrics.greedy import best_partner
-from snellen.metrics.grouping import Index, order_by_falling, pairs_with_equal_keys, stable_order
+from snellen.metrics.grouping import order_by_falling, pairs_with_equal_keys, stable_order
 
 
 @dataclass(frozen=True, eq=False)

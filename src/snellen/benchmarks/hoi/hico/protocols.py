@@ -17,9 +17,9 @@ from snellen.benchmarks.hoi.records import (
     pixel_iou,
     wide_iou,
 )
-from snellen.metrics.average_precision import Flags
+from snellen.metrics.arrays import Flags, Integers
 from snellen.metrics.greedy import suppress_in_turn
-from snellen.metrics.grouping import Integers, pairs_with_equal_keys, place_in_run, stable_order
+from snellen.metrics.grouping import pairs_with_equal_keys, place_in_run, stable_order
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,8 @@ from snellen.benchmarks.hoi.ranking import Classes, Track, by_name
 from snellen.core.evidence import Evidence, Metrics, Summariser, Summary, Weights
 from snellen.core.scorecard import Scorecard
 from snellen.core.views import Block, Column, Table
-from snellen.metrics.average_precision import Floats, mean_of_defined
+from snellen.metrics.arrays import Floats
+from snellen.metrics.average_precision import mean_of_defined
 
 _TITLES = {"map": "Full", "rare": "Rare", "non_rare": "Non-rare", "mean_max_recall": "Max recall"}
 

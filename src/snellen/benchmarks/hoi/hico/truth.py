@@ -21,8 +21,7 @@ from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, counted, some
 from snellen.core.source import Source
 from snellen.formats.json import paused_gc
-from snellen.metrics.average_precision import Flags
-from snellen.metrics.grouping import Index
+from snellen.metrics.arrays import Flags, Index
 
 _FIX = "give test_hico.json, instances_test2015.json or Diag-HOI's gt_wo_nointer.pkl"
 

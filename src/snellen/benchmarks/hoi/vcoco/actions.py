@@ -12,7 +12,7 @@ from snellen.benchmarks.hoi.fields import Fields
 from snellen.benchmarks.hoi.loading import load, records_of
 from snellen.core.errors import Faults, InputError
 from snellen.core.source import Source
-from snellen.metrics.grouping import Index
+from snellen.metrics.arrays import Index
 
 Ids = NDArray[np.int64]
 _FIX = "give V-COCO's labels, such as data/vcoco/vcoco_test.json"

@@ -37,7 +37,7 @@ from snellen.core.scorecard import Scorecard
 from snellen.core.signature import Setup, fingerprint
 from snellen.core.source import Source
 from snellen.core.views import Block
-from snellen.metrics.average_precision import Flags
+from snellen.metrics.arrays import Flags
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -9,7 +9,7 @@ from itertools import chain
 
 import numpy as np
 
-from snellen.benchmarks.hoi.fields import LARGEST, Fields, Numbers, refuse_repeats
+from snellen.benchmarks.hoi.fields import LARGEST, Fields, refuse_repeats
 from snellen.benchmarks.hoi.images import find_images
 from snellen.benchmarks.hoi.loading import (
     UPLOAD_VERSION,
@@ -25,8 +25,7 @@ from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, shown, some
 from snellen.core.source import Source
 from snellen.formats.json import encode_json, paused_gc
-from snellen.metrics.average_precision import Flags
-from snellen.metrics.overlap import Floats
+from snellen.metrics.arrays import Doubles, Flags, Floats
 
 UPLOAD_FORMAT = "snellen-vcoco"
 _ZERO_FILLED = "absent_is_zero"  # the upload form's mark of a record from UPT or SCG
@@ -109,7 +108,7 @@ class _Table:
             self.person = records.numbers("person_box", 4)
         faults.raise_any()
 
-    def column(self, key: str, width: int) -> tuple[Numbers, Flags]:
+    def column(self, key: str, width: int) -> tuple[Doubles, Flags]:
         """The values under a key, and which rows have one."""
         if self._counts is None:
             return self.records.optional(key, width)
@@ -138,7 +137,7 @@ class _Table:
             out[self.zero_filled & ~given] = zero
         return bool((given | self.zero_filled).all())
 
-    def _blame_vast(self, key: str, values: Numbers, given: Flags, vast: Flags) -> None:
+    def _blame_vast(self, key: str, values: Doubles, given: Flags, vast: Flags) -> None:
         self.rows.blame.within(given).add(
             np.asarray(vast.reshape(len(values), -1).any(axis=1)),
             lambda row: f"{key} is {shown(values[row])}",

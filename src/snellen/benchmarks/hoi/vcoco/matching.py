@@ -32,16 +32,14 @@ from snellen.benchmarks.hoi.shards import Job
 from snellen.benchmarks.hoi.vcoco.detections import Detections
 from snellen.benchmarks.hoi.vcoco.truth import People
 from snellen.core.evidence import Columns, take
-from snellen.metrics.average_precision import Flags
+from snellen.metrics.arrays import Flags, Floats, Index
 from snellen.metrics.greedy import best_partner, first_to_choose
 from snellen.metrics.grouping import (
-    Index,
     order_by_falling,
     pairs_with_equal_keys,
     place_in_run,
     stable_order,
 )
-from snellen.metrics.overlap import Floats
 
 
 @dataclass(frozen=True, eq=False)

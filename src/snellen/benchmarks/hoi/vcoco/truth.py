@@ -20,9 +20,8 @@ from snellen.core.source import Source
 from snellen.formats.coco import Dataset, read_dataset
 from snellen.formats.files import read_text
 from snellen.formats.values import as_id, as_int
-from snellen.metrics.average_precision import Flags
-from snellen.metrics.grouping import Index, stable_order
-from snellen.metrics.overlap import Floats
+from snellen.metrics.arrays import Flags, Floats, Index
+from snellen.metrics.grouping import stable_order
 
 _INSTANCES = (
     "instances_vcoco*.json",
