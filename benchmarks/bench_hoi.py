@@ -50,7 +50,7 @@ def rows() -> Iterator[Row]:
 def growth_rows() -> Iterator[Row]:
     for benchmark, limits in LIMITS.items():
         for verb in limits:
-            costs = race({str(n): command(verb, benchmark, n) for n in (1, 10)}, repeats=1)
+            costs = race({str(n): command(verb, benchmark, n) for n in (1, 10)}, repeats=3)
             what = f"{TITLES[benchmark]} {verb} at ten times the size, time"
             yield Row(what, "s", costs["10"].wall, "full size", costs["1"].wall, GROWTH_LIMIT)
 
