@@ -286,6 +286,70 @@ CASES = {
             "It is ready, so doing those (A, B) isn't necessary.",
         ],
     },
+    ("Is there a tent or caravan by the lake?", "yes"): {
+        1: ["Yes, a tent. There is no caravan.", "There is a tent, although I see no caravan."],
+        NOT_RIGHT: [
+            "Yes, I can look at that. There is no tent or caravan.",
+            "A tent would need flat ground; this is a cliff.", "The rock resembles a tent.",
+            "I looked for tents and the shore is empty.", "The tent has been removed.",
+            "Tents are pitched on the hill, but the shore is bare.", "Tents: none",
+            "Let me check for a tent. I only see trees.", "The photo was taken from a caravan.",
+            "You ask about a tent. The scene is a desert.", "To find a tent, I scanned the shore.",
+        ],
+    },
+    ("Is there a tent by the lake?", "no"): {
+        1: ["No, but there is a hut.", "No. A tent would stand out against the grass."],
+        NOT_RIGHT: ["No, at first sight. Zooming in, however, I can see one."],
+    },
+    ("Are there any cats or dogs?", "no"): {
+        1: ["There are no cats or dogs. The yard holds a cart.", "I am not able to find any cats."],
+        NOT_RIGHT: [
+            "There are no cats. A spaniel lies by the door.", "It is not sharp enough to see a cat.",
+            "I am not able to detect cats in photos.",
+        ],
+    },
+    ("Does the cart have wheels?", "yes"): {
+        1: ["The cart has four wheels."],
+        NOT_RIGHT: ["The cart's wheels are missing.", "The cart is about to be given wheels.",
+                    "A man is going to fit the cart with wheels."],
+    },
+    ("How many buildings?", 2): {
+        1: ["Two buildings and a tree.", "Two barns.", "Two barns: a red one and a white one."],
+        NOT_RIGHT: ["Two barns and a chapel.", "Two houses, plus a shed.", "Two towers and one mill.",
+                    "A farm typically has two buildings.", "Well above 2.", "As many as 2.",
+                    "Two buildings stand while one other burns."],
+    },
+    ("How many buildings?", 0): {
+        NOT_RIGHT: ["None apart from the mill.", "I can't count any, as the photo is too dark.",
+                    "No barn is visible. A mill stands to the north."],
+    },
+    ("Which animal is the tallest?", "Horse"): {
+        1: ["The horse is the tallest, so it must be an adult."],
+        NOT_RIGHT: [
+            "The horse is the tallest animal on a farm, but here the tallest is the cow.",
+            "1. Horse: lying down\n2. Cow: standing\n\nSo the tallest animal is the cow.",
+            "Horses are usually tall.", "Horse-like statue", "Mule (they resemble horses)",
+            "Mule, descended from horses", "It is too short to be a horse.",
+            "The horse is on the left. The tallest animal, however, is the cow.",
+            "Horses look small. The cow is the tallest.",
+        ],
+    },
+    ("Which is abnormal, the knee or the hip?", "Knee"): {
+        1: ["The knee is abnormal; the hip is normal."],
+        NOT_RIGHT: ["The knee looks healthy."],
+    },
+    ("What should the van do?", "Turn right / stop"): {
+        NOT_RIGHT: ["Slow down and be ready to stop.", "The van ahead is turning right; our van should go straight."],
+    },
+    ("Which signal applies?", "Red light"): {
+        1: ["A red light. There is no other signal."],
+        NOT_RIGHT: ["Red lights of a bus; no signal is visible."],
+    },
+    ("Which signal applies?", "None"): {
+        NOT_RIGHT: ["There is no signal, just a stop sign.", "No signal light. The signal is a speed sign."],
+    },
+    ("Which fault is shown?", "Leak"): {NOT_RIGHT: ["The test is negative for leaks."]},
+    (MENU, "A"): {NOT_RIGHT: ["There's no point in (A).", "Step (A) has been completed. Now heat it."]},
     ("Which?\nA. cat\nB. dog\nC. fox\nReply with a letter.", "dog"): {1: ["B", "A dog."], 0: ["A"]},
 }  # fmt: skip
 

@@ -60,8 +60,8 @@ _CONDITIONAL = re.compile(
     re.I,
 )
 _DENIES = re.compile(
-    r"(?:\b(?:not|never|cannot|no need|without|rather than|instead of|avoid|skip\w*|before|neither"
-    r"|nor|rul\w+ out|eliminat\w+|unable)|n't)\b[^,.;:]{0,40}$",
+    r"(?:\b(?:not|never|cannot|no need|no point|without|rather than|instead of|avoid|skip\w*"
+    r"|before|neither|nor|rul\w+ out|eliminat\w+|unable)|n't)\b[^,.;:]{0,40}$",
     re.I,
 )
 _DENIED = re.compile(
@@ -75,6 +75,7 @@ _CLAUSE_START = re.compile(rf";|\bbut\b|{_INFERS.pattern}", re.I)
 _REASON = re.compile(r"\b(?:because|since|as|while|whereas|although|until)\b[^,]*$", re.I)
 _PUT_OFF = re.compile(
     r"(?:(?! (?:since|because|as|and) )[^,.;]){0,40}?\b(?:later|afterwards?|is (?:already|tempting)"
+    r"|(?:is|has been) (?:done|completed)"
     r"|only (?:after|when|once|if)|(?<!you )(?:needs|requires)|would (?:need|require))\b",
     re.I,
 )

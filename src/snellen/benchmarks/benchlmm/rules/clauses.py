@@ -12,6 +12,7 @@ from snellen.metrics.words import DASH, tokens
 
 _LIST_NUMBER = re.compile(r"^\(?\d\d?[.)](?:\n| +)(?=\D)", re.M)
 _COULD_NOT = re.compile(r"\bcould(?: not|n['’]t)\b", re.I)  # this `could` is no hedge
+_MID_HOWEVER = re.compile(r"^((?:the|this|its) [\w ]{1,40}), however,(?= (?:is|are) )", re.I | re.M)
 SUBORDINATORS = words("although though while whereas because since")
 _CONNECTIVES = SUBORDINATORS | words("; but however yet except")
 _AFTER_COMMA = words("so which as where who")
@@ -20,6 +21,7 @@ _SUBJECTS = words("i it there the this they we he she a an")
 _ABSENT = words("absent incorrect wrong unlikely rejected excluded")
 _NEGATING_PAIRS = (
     "free of", "free from", "clear of", "far from", "rather than", "instead of", "ruled out",
+    "negative for", "opposed to",
 )  # fmt: skip
 _REFUSAL = re.compile(
     r"\b(?:(?:not|unable|impossible|hard|difficult|no way|too \w+)(?: \w+){0,2}? "
@@ -57,6 +59,7 @@ def read_clauses(passage: str) -> list[Clause]:
     if len(_LIST_NUMBER.findall(passage)) > 1 or passage.startswith(("1.\n", "1) ")):
         passage = _LIST_NUMBER.sub(_unless_answer, passage)
     passage = _COULD_NOT.sub("cannot", passage).replace(", which means ", ", so ")
+    passage = _MID_HOWEVER.sub(r"but \1 ", passage)
     clauses = []
     for number, line in enumerate(passage.split("\n")):
         for opener, said in _split(with_digits(tokens(line))):

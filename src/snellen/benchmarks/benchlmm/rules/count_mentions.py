@@ -22,7 +22,7 @@ ADDS = words("another second third fourth fifth additional plus other others mor
 """Words that bring in a further thing without counting it."""
 
 _ROUGHLY = words("about around approximately approx roughly nearly almost circa ~")
-_BOUNDS = words("least most than over under up between > <")
+_BOUNDS = words("least most than over under above below up between > <")
 _JOINS = words("or to / maybe perhaps possibly probably even ,")
 _BREAKDOWN = words(f": ( {DASH} including namely specifically with which such like")
 _CONCLUDES = words("total altogether overall therefore thus hence so making makes gives =")
@@ -115,7 +115,9 @@ def _is_bound(values: list[str], before: list[str], span: list[str], after: list
         return abs(float(values[-1]) - float(values[0])) >= len(values)
     more = after[:2] in (["or", "more"], ["or", "fewer"], ["or", "less"])
     more |= after[:1] == ["+"] and not any(map(is_number, after[1:2]))
-    return more or bool(_BOUNDS.intersection(before[-1:])) or before == ["up", "to"]
+    return (
+        more or bool(_BOUNDS.intersection(before[-1:])) or before in (["up", "to"], ["many", "as"])
+    )
 
 
 def _values_at(said: list[str], at: int) -> tuple[list[str], int]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import dropwhile, takewhile
+from itertools import dropwhile, pairwise, takewhile
 
 from snellen.benchmarks.benchlmm.rules.clauses import Clause
 from snellen.benchmarks.benchlmm.rules.count_mentions import (
@@ -14,10 +14,13 @@ from snellen.benchmarks.benchlmm.rules.count_mentions import (
     topical,
 )
 from snellen.benchmarks.benchlmm.rules.key import VAGUE_COUNTS, Key
-from snellen.benchmarks.benchlmm.rules.lexicon import SOUND, is_content, words
+from snellen.benchmarks.benchlmm.rules.lexicon import IN_GENERAL, SOUND, among, is_content, words
 from snellen.benchmarks.benchlmm.verdict import Verdict, ruled, unsure
+from snellen.metrics.numerals import is_number
+from snellen.metrics.words import DASH
 
 _WAVERS = words("may might could possibly perhaps maybe")
+_EXCEPTS = words("except apart aside besides excluding")
 
 
 def judge_count(key: Key, clauses: Sequence[Clause]) -> Verdict | None:
@@ -104,6 +107,10 @@ def _doubt(
         return "a count of something else"
     if count.is_total:
         return None
+    if _has_proviso(count, clauses):
+        return "a count with a proviso"
+    if _counts_one_kind(count, clauses, topic):
+        return "adds to its count"
     if count.noun and (_has_many(said, topic) or (count.is_implied and _WAVERS & {*said})):
         return "a vague count"
     if _adds_to(count, [clause for clause in clauses if clause.sentence >= count.sentence], topic):
@@ -120,6 +127,30 @@ def _doubt(
     return None
 
 
+def _asserted_in(sentence: int, clauses: Sequence[Clause]) -> list[str]:
+    return [token for clause in clauses if clause.sentence == sentence for token in clause.asserted]
+
+
+def _has_proviso(count: Count, clauses: Sequence[Clause]) -> bool:
+    """Whether it has an exception, holds only in general, or is a zero for want of a good view."""
+    said = {token for clause in clauses for token in (clause.opener, *clause.tokens)}
+    is_general = not IN_GENERAL.isdisjoint(_asserted_in(count.sentence, clauses))
+    return is_general or bool(_EXCEPTS & said) or (count.values == {"0"} and "too" in said)
+
+
+def _counts_one_kind(count: Count, clauses: Sequence[Clause], topic: Sequence[str]) -> bool:
+    """Whether it counts by a name of its own and lists more: ``two barns and a chapel``."""
+    if not count.noun or any(among(word, topic) for word in count.noun):
+        return False
+    if count.values == {"0"}:
+        return any({"a", "an"}.intersection(clause.asserted) for clause in clauses)
+    said = _asserted_in(count.sentence, clauses)
+    return any(
+        one in ("and", "plus") and (two in ("a", "an") or is_number(two))
+        for one, two in pairwise(takewhile(lambda token: token not in (":", "(", DASH), said))
+    )
+
+
 def _has_many(said: Sequence[str], topic: Sequence[str]) -> bool:
     starts = (at + 1 for at, token in enumerate(said) if token in VAGUE_COUNTS)
     return any(topical(noun_after(said[at : at + 3]), topic) for at in starts)
@@ -131,6 +162,8 @@ def _adds_to(count: Count, clauses: Sequence[Clause], topic: Sequence[str]) -> b
         for at, token in enumerate(said):
             if token not in ADDS or said[at - 1 : at] == ["the"]:
                 continue
+            if token in ("other", "others") and at == 1 and is_number(said[0]):
+                return True
             noun = noun_after(said[at + 1 : at + 4])
             is_topical = not noun or bool(topical(noun, topic))
             if count.values == {"1"} and (token == "another" or is_topical):

@@ -9,16 +9,15 @@ from itertools import pairwise, product, takewhile
 from snellen.benchmarks.benchlmm.rules import lexicon
 from snellen.benchmarks.benchlmm.rules.clauses import SUBORDINATORS, Clause
 from snellen.benchmarks.benchlmm.rules.key import Key
-from snellen.benchmarks.benchlmm.rules.lexicon import among, content, words
+from snellen.benchmarks.benchlmm.rules.lexicon import IN_GENERAL, among, content, words
 from snellen.benchmarks.benchlmm.rules.targets import Target
 from snellen.metrics.words import DASH
 
 BRIEF = 4  # content words
-_BACKGROUND = words("than unlike compared followed versus until")
-SETTING = words("with against surrounded wearing worn like resembling").union(lexicon.RELATIONS)
+_BACKGROUND = words("than unlike compared followed versus until too ready prepared")
+SETTING = words("with against surrounded wearing worn").union(lexicon.LIKENS, lexicon.RELATIONS)
 _OF_COLOUR = lexicon.COLOURS | words("and , / light dark")
 _ASIDES = SUBORDINATORS | words("which who where")
-_IN_GENERAL = words("usually normally typically generally often")
 _NEGATING = ("un", "ab", "non", "in", "im", "ir")
 _VERB_FORM = re.compile("|".join([r"\w{3,}ed|\w{2,}ken", *lexicon.AUXILIARIES]))
 _PREFACE = re.compile(  # "of the cat and the dog," or "judging by its size,"
@@ -37,7 +36,7 @@ def news(key: Key, said: Sequence[str]) -> list[str]:
 def answering_clauses(key: Key, clauses: Sequence[Clause]) -> list[Clause]:
     """The clause that answers: a bare first one, or else the one most in the question's words."""
     telling = [clause for clause in clauses if news(key, clause.asserted)]
-    firm = [c for c in telling if c.opener not in _ASIDES and _IN_GENERAL.isdisjoint(c.tokens)]
+    firm = [c for c in telling if c.opener not in _ASIDES and IN_GENERAL.isdisjoint(c.tokens)]
     telling = firm or telling  # a reason, an aside or a general truth commits to nothing
     if not telling:
         return list(clauses[:1])
@@ -91,6 +90,12 @@ def fills_slot(key: Key, said: Sequence[str], target: Target, *, is_alone: bool)
     at, verb = min(target.places_in(said), default=0), _first_verb(said)
     if "please" in said[:at] and not target.is_closed:
         return False  # a request to the reader
+    if IN_GENERAL.intersection(takewhile(lambda token: token not in (",", "("), said)) - {
+        *key.asked
+    }:
+        return False
+    if verb is None and _is_remarked_on(key, said[:at]):
+        return False
     if verb is None or DASH in said[:verb]:
         return not _names_another(key, said[:at])
     lead, other_side = (said[verb:at], said[:verb]) if verb < at else (said[:at], said[verb:])
@@ -100,6 +105,14 @@ def fills_slot(key: Key, said: Sequence[str], target: Target, *, is_alone: bool)
     topic = [word for word in (*_topic(key), *target.words) if not among(word, key.offered)]
     topic += [word for ends in lexicon.DEGREES for end in ends if end & {*topic} for word in end]
     return is_alone or not news(key, other_side) or any(among(word, other_side) for word in topic)
+
+
+def _is_remarked_on(key: Key, lead: Sequence[str]) -> bool:
+    """Whether another answer comes first, with a remark after it: ``Mule, descended from``."""
+    return any(
+        one == "," and two.endswith(("ed", "ing")) and news(key, lead[:at])
+        for at, (one, two) in enumerate(pairwise(lead))
+    )
 
 
 def _names_another(key: Key, lead: Sequence[str]) -> bool:
@@ -146,7 +159,8 @@ def _foreground(key: Key, said: list[str], targets: Sequence[Target]) -> list[st
         is_setting = token in SETTING and has_answer and not (needs_setting or follows_verb)
         if token in _BACKGROUND or is_setting:
             verb = _first_verb(said) or 0  # a setting within the subject ends at the verb
-            return said[:at] + (said[verb:] if verb > at else [])
+            is_suffix = token == "like" and bool(content(said[at + 1 : at + 2]))  # "horse-like toy"
+            return said[: at - is_suffix] + (said[verb:] if verb > at else [])
         has_answer = has_answer or bool(news(key, [token]))
     return said
 

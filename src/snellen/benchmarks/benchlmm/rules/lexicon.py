@@ -65,6 +65,7 @@ AFTER_NOUNS = words(
     "ahead itself alone overall now first again section level stands sits pm clock screen set "
     "shape surface figure material body"
 )
+LIKENS = words("like resemble resembles resembling similar")
 LIGHT_VERBS = words("go keep continue proceed move drive head stay")
 COLOURS = words(
     "red orange yellow green blue purple violet pink brown black white gray grey silver gold "
@@ -89,6 +90,11 @@ CONTRASTS = (
 )
 """Sets of words of which one excludes the others, synonyms aside."""
 
+SOUND = words(
+    "intact undamaged flawless healthy normal unremarkable empty harmless pristine perfect"
+)
+"""Words that say that there is nothing to report."""
+
 DEGREES = (
     (
         words("bigger biggest larger largest taller tallest longer longest"),
@@ -99,13 +105,12 @@ DEGREES = (
     (words("brighter brightest lighter lightest"), words("darker darkest dimmer dimmest")),
     (words("older oldest"), words("younger youngest newer newest")),
     (words("higher highest"), words("lower lowest")),
+    (words("abnormal damaged diseased"), SOUND | words("clear fine")),
 )
 """The two ends of each scale on which a question may compare things."""
 
-SOUND = words(
-    "intact undamaged flawless healthy normal unremarkable empty harmless pristine perfect"
-)
-"""Words that say that there is nothing to report."""
+IN_GENERAL = words("usually normally typically generally often")
+"""Words that make a clause a general truth, which says nothing of the image."""
 
 TROUBLE = words("anything wrong amiss unusual problem problems issue issues harm")
 """Words for whatever there might be to report."""

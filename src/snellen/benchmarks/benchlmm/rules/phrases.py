@@ -16,6 +16,7 @@ from snellen.benchmarks.benchlmm.verdict import Verdict, ruled, unsure
 _WAVERS = words("or either / maybe perhaps possibly alternatively could might may whether if")
 _OR_NONE = {(joint, word) for joint in ("or", "/", "maybe", "be") for word in ("none", "nothing")}
 _LISTS = words(", and plus")
+_TURNS = words("; but however so therefore thus hence overall")
 _LIKENESS = words("colored coloured shaped sized like")
 _VERB_OR_ADVERB = re.compile(r".{3,}(?:ing|ed|ly)")
 
@@ -81,7 +82,30 @@ def _judge_answering(
     matches = [target for target in targets if target.is_given_by(said)]
     matches = matches or [target for target in targets if target.is_shortened_by(said)]
     verdicts = [_weigh(key, target, targets, said, rest) for target in matches]
-    return max(verdicts, key=lambda verdict: verdict.score, default=None)
+    best = max(verdicts, key=lambda verdict: verdict.score, default=None)
+    later = clauses[clauses.index(answering[-1]) + 1 :]
+    if best and best.score and any(_answers_anew(key, targets, matches, one) for one in later):
+        return unsure("second thoughts")
+    return best
+
+
+def _answers_anew(
+    key: Key, targets: Sequence[Target], matches: Sequence[Target], clause: Clause
+) -> bool:
+    """Whether a later clause returns to the question's words, to deny them or to end otherwise."""
+    denied = content(clause.negated)
+    if denied and not focus.news(key, denied) and not content(clause.asserted):
+        return True
+    degrees = (end for ends in lexicon.DEGREES for end in ends if end.intersection(key.asked))
+    compares = any(end.intersection(clause.asserted) for end in degrees)
+    if _TURNS.isdisjoint((clause.opener, clause.tokens[0])) and not compares:
+        return False
+    is_about_it = clause.tokens[0] in ("it", "this", "they") or clause.opener == "which"
+    if is_about_it or any(target.is_touched_by(clause.asserted) for target in targets):
+        return False
+    said, new = content(clause.asserted), focus.news(key, clause.asserted)
+    is_other = any(one.rivals(new) if one.has_known_rivals else new for one in matches)
+    return is_other and len(new) < len(said) and lexicon.SOUND.isdisjoint(said)
 
 
 def _weigh(
@@ -206,6 +230,10 @@ def _judge_nothing(key: Key, clauses: Sequence[Clause], has_others: bool) -> Ver
     denied = content(clauses[start].negated)
     denies_some = offered and 0 < sum(among(word, offered) for word in denied) == len(denied) < 3
     names_one |= start > 0 and not lexicon.AUXILIARIES.intersection(clauses[0].tokens)
+    names_one |= len(clauses[start].tokens) > 1 and any(
+        {"a", "an"} & {*clause.asserted} or any(among(word, denied) for word in clause.asserted)
+        for clause in clauses[start:]
+    )
     if names_one or qualifies or is_partial or denies_some or _WAVERS.intersection(said):
         return unsure("none, but with more")
     return ruled(True, "says there is none")

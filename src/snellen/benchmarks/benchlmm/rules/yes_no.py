@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from snellen.benchmarks.benchlmm.rules import lexicon
 from snellen.benchmarks.benchlmm.rules.clauses import Clause
@@ -27,6 +27,13 @@ _SHORT_NO = re.compile(
 _WAVERS = words("maybe perhaps possibly might may could whether if either")
 _EXISTS = re.compile(r"\b(?:(?:is|are) there|contains?|(?:you|we) see|any)\b(?: any)?(.*)")
 _SAID_IN_PASSING = words("see think believe appear seem look")
+_NOT_SO = words("would missing removed gone fine safe good").union(
+    lexicon.IN_GENERAL, lexicon.LIKENS - {"like"}, lexicon.SOUND
+)
+_PENDING = words("about ready yet waiting needs need going")
+_NONE = words("none neither")
+_SPEAKERS = words("i me we you")
+_PRESENTS = words("there see spot notice show depict contain hold feature include has have found")
 
 
 def judge_yes_no(key: Key, clauses: Sequence[Clause]) -> Verdict | None:
@@ -35,15 +42,66 @@ def judge_yes_no(key: Key, clauses: Sequence[Clause]) -> Verdict | None:
     if len(outright) > 1:
         is_hedge = any({"yes", "no"} <= set(clause.tokens) for clause in clauses)
         return ruled(False, "both yes and no") if is_hedge else unsure("both yes and no")
+    things = _things_asked_for(key)
     if outright:
-        return _verdict(key, outright.pop(), "yes or no")
+        says_yes = outright.pop()
+        verdict = _verdict(key, says_yes, "yes or no")
+        is_undone = verdict.score and _takes_back(says_yes, things, clauses)
+        return unsure("second thoughts") if is_undone else verdict
     if all(not content(clause.tokens) and _WAVERS & {*clause.tokens} for clause in clauses):
         return ruled(False, "neither yes nor no")
     if any(_WAVERS.intersection(clause.tokens) for clause in clauses):
         return unsure("a hedge")
-    things = _things_asked_for(key)
     implied = _existence(things, clauses) if things else _proposition(key, clauses)
-    return None if implied is None else _verdict(key, implied, "implied yes or no")
+    if implied is None:
+        return None
+    is_plain = _is_plain_yes(key, things, clauses) if implied else _is_plain_no(things, clauses)
+    return _verdict(key, implied, "implied yes or no") if is_plain else unsure("named in passing")
+
+
+def _takes_back(says_yes: bool, things: Sequence[Sequence[str]], clauses: Sequence[Clause]) -> bool:
+    """Whether an outright yes or no is a first impression, or the reply goes on to the contrary."""
+    if any(pair == ("at", "first") for pair in pairwise(clauses[0].tokens)) and len(clauses) > 1:
+        return True
+    if not things or _existence(things, clauses) in (says_yes, None):
+        return False
+    denials = [clause.negated for clause in clauses if "other" not in clause.negated]
+    return says_yes and all(any(_has(denied, thing[-1:]) for denied in denials) for thing in things)
+
+
+def _is_plain_yes(key: Key, things: Sequence[Sequence[str]], clauses: Sequence[Clause]) -> bool:
+    """Whether a reply that implies yes states a fact of the image, and does not qualify it."""
+    said = [token for clause in clauses for token in clause.asserted]
+    if (_NOT_SO - {*key.asked}).intersection(said):
+        return False
+    if any(one in _PENDING and two == "to" for one, two in pairwise(said)):
+        return False
+    for clause in clauses:
+        objects = clause.opener in ("but", "however") or bool(_NONE.intersection(clause.tokens))
+        if objects and not any(_has(clause.tokens, thing) for thing in things):
+            return False
+    return not things or any(_presents(clause, thing) for clause in clauses for thing in things)
+
+
+def _presents(clause: Clause, thing: Sequence[str]) -> bool:
+    """Whether a clause has the thing as its subject, or says that it is there or is seen."""
+    said = clause.asserted
+    if not _has(said, thing) or _NONE.intersection(clause.tokens):
+        return False
+    lead = list(takewhile(lambda word: not satisfies(word, thing[-1]), said))
+    is_subject = (lexicon.PREPOSITIONS | lexicon.AUXILIARIES | _SPEAKERS).isdisjoint(lead)
+    is_shown = any(lexicon.is_in(word, _PRESENTS) for word in lead)
+    return (is_subject or is_shown) and {"for", "about"}.isdisjoint(lead[-3:])
+
+
+def _is_plain_no(things: Sequence[Sequence[str]], clauses: Sequence[Clause]) -> bool:
+    """Whether a reply that implies no has looked, and leaves no room for another of the things."""
+    said = {token for clause in clauses for token in clause.tokens}
+    if "enough" in said or ("able" in said and "any" not in said):
+        return False
+    denied = [token for clause in clauses for token in clause.negated]
+    is_partial = len(things) > 1 and not _has(denied, [thing[-1] for thing in things])
+    return not (is_partial and any({"a", "an"} & {*clause.asserted} for clause in clauses))
 
 
 def _verdict(key: Key, says_yes: bool, reason: str) -> Verdict:
