@@ -188,3 +188,13 @@ def test_a_wrong_verb_that_outscores_the_right_one_is_a_confusion():
     blocks = result.rules.diagnose(result.evidence, result.rules.options()).blocks
     (table,) = (block for block in blocks if getattr(block, "title", "") == "Most confused verbs")
     assert table.rows == [["ride", "hold", 1, 1.0]]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "fixed"), [("hw", "", 1), ("h", "w", 1), ("wh", "", 0.5)]
+)
+def test_a_mended_prediction_keeps_its_place_among_tied_scores(first, second, fixed):
+    tied = {"h": (LEFT, BIKE, BICYCLE, HOLD, 0.5), "w": (FAR, FAR, BICYCLE, RIDE, 0.5)}
+    guesses = [image("a", *map(tied.get, first)), image("idle", *map(tied.get, second))]
+    metrics = snellen.diagnose("hicodet", [image("a", RIDING), IDLE], guesses).metrics
+    assert metrics["fix.action"] == pytest.approx(fixed / 2)  # the other class has no prediction

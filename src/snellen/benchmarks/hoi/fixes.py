@@ -12,6 +12,7 @@ from snellen.benchmarks.hoi.outcomes import Type
 from snellen.benchmarks.hoi.ranking import Classes, Ranking, Track
 from snellen.core.evidence import Columns, Evidence, take
 from snellen.metrics.arrays import Flags, Floats, Integers
+from snellen.metrics.grouping import stable_order
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,19 +81,25 @@ def action_scores(evidence: Evidence, classes: Classes) -> ClassScores | None:
 
 
 def _with_mended_candidates(predictions: Columns, truths: Columns) -> Columns:
-    """The predictions, then a true positive for each candidate, which only its own fix counts."""
+    """The predictions, and a true positive for each candidate, which only its own fix counts.
+
+    Rows go by image and then in the file's order, so that it ties as its candidate does.
+    """
     mended = take(truths, truths["candidate_type"] >= 0)
     count = len(mended["label"])
     added = {
         "sample": mended["sample"],
         "label": mended["label"],
+        "row": mended["candidate"],
         "score": mended["candidate_score"],
         "type": np.full(count, Type.TP, np.int8),
         "replaced": np.full(count, -1, np.int8),
     }
     rows = {name: np.concatenate([predictions[name], added[name]]) for name in added}
     original = np.full(len(predictions["label"]), -1, np.int8)
-    return rows | {"added_by": np.concatenate([original, mended["candidate_type"]])}
+    rows["added_by"] = np.concatenate([original, mended["candidate_type"]])
+    order = stable_order(rows["sample"], rows.pop("row"))
+    return take(rows, order)
 
 
 def _counted(rows: Columns, fix: Fix) -> Flags:
