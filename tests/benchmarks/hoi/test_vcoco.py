@@ -218,3 +218,12 @@ def test_damaged_records_end_in_a_result_or_an_input_error(files):
 def test_the_ids_file_in_place_of_the_labels_is_named():
     with pytest.raises(snellen.InputError, match="only lists a split's images"):
         snellen.score("vcoco", path_of(CASE, "vcoco_test.ids"), path_of(CASE, "detections.pkl"))
+
+
+@pytest.mark.parametrize("shape", [(0,), (0, 4)])
+def test_the_first_images_arrays_may_be_empty(shape):
+    keys = {"person_box": [LEFT], "hold_obj": [[*BIKE, 0.9]]}
+    full = {"image_id": 20} | {key: np.array(value) for key, value in keys.items()}
+    empty = {"image_id": 10, "person_box": np.zeros(shape), "hold_obj": np.array([])}
+    expected = snellen.score("vcoco", TRUTH, [full]).metrics
+    assert snellen.score("vcoco", TRUTH, [empty, full]).metrics == expected

@@ -80,7 +80,7 @@ def holds_arrays(record: dict[str, object]) -> bool:
     box = record.get("person_box")
     if isinstance(box, list | tuple):
         return not box or isinstance(box[0], list | tuple) or getattr(box[0], "ndim", 0) == 1
-    return getattr(box, "ndim", 0) == 2
+    return getattr(box, "ndim", 0) == 2 or getattr(box, "shape", None) == (0,)
 
 
 class _Table:
