@@ -258,6 +258,33 @@ def test_a_twin_keeps_its_originals_orientation(build, sources, kind):
     assert [(image.size, image.getexif()[274]) for image in images] == [((30, 20), 6)] * 2
 
 
+def test_categories_of_one_name_are_one(build, sources):
+    things = thing(1, 1, 2), thing(2, 2, 2), thing(3, 2, 3)
+    write(sources, {"city.json": coco(["dog", "dog", "dog"], *things)})
+    build("--instances city.json city")
+    for task, field in (("localization", "bboxes"), ("segmentation", "masks")):
+        assert [len(one["output"][field]) for one in truth_of(sources / "exam", task)] == [1, 2]
+
+
+@pytest.mark.parametrize("name", ["photo.jfif", "photo"])
+def test_an_image_of_any_name_gets_a_twin(build, sources, name):
+    labels = coco(["dog"], thing(1, 1, 1))
+    labels["images"][0]["file_name"] = name
+    write(sources, {"city.json": labels})
+    Image.new("RGB", (30, 20)).save(sources / "city" / name, "JPEG")
+    assert build("--instances city.json city --task cat").status == 0
+    samples = grit.read_samples(sources / "exam")
+    assert [Image.open(sample.image).size for sample in samples] == [(30, 20)] * 2
+
+
+def test_a_16_bit_image_is_not_clipped_to_a_white_twin(build, sources):
+    Image.fromarray(np.full((20, 30), 9000, np.uint16)).save(sources / "city" / "COCO_val_0001.png")
+    (error,) = build("--instances city.json city").json["errors"]
+    assert error["code"] == "bad_image"
+    assert "--twins 0" in error["message"]
+    assert build("--instances city.json city --twins 0").status == 0
+
+
 def test_damaged_exif_data_does_not_stop_a_build(build, sources):
     Image.new("RGB", (30, 20)).save(sources / "city" / "COCO_val_0001.png", exif=b"Exif\0\0junk")
     assert build("--instances city.json city --task cat").status == 0

@@ -22,7 +22,7 @@ from snellen.core.errors import InputError, bad_option, shown, some
 from snellen.core.source import Source
 from snellen.formats.atomic import check_output, write_bytes
 from snellen.formats.files import read_bytes
-from snellen.formats.images import encode_image, open_image
+from snellen.formats.images import IMAGE_SUFFIXES, encode_image, open_image
 from snellen.formats.json import write_json
 
 Record = dict[str, Any]
@@ -195,4 +195,5 @@ def _twin_record(original: Mapping[str, Record], twin: _Twin) -> Record:
 def _distorted(twin: _Twin) -> bytes:
     original = open_image(twin.source)
     image = corrupt(original, twin.kind, twin.strength, twin.seed)
-    return encode_image(image, twin.image_id, like=original)
+    name = twin.image_id if twin.image_id.lower().endswith(IMAGE_SUFFIXES) else "lossless.png"
+    return encode_image(image, name, like=original)

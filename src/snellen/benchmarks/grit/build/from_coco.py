@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,19 @@ def read_coco(
     """Read an annotation file, and pass its notices on."""
     dataset = read_dataset(file, masks=masks, keypoints=keypoints)
     context.warnings.extend(dataset.notices)
-    return dataset
+    return _merged_by_name(dataset)
+
+
+def _merged_by_name(dataset: Dataset) -> Dataset:
+    """A model is asked by name, so categories that share one must share their objects."""
+    firsts: dict[str, int] = {}
+    category = dataset.objects.category.copy()
+    for key, name in dataset.categories.items():
+        if firsts.setdefault(name, key) != key:
+            category[category == key] = firsts[name]
+    categories = {key: name for name, key in firsts.items()}
+    objects = replace(dataset.objects, category=category)
+    return replace(dataset, categories=categories, objects=objects)
 
 
 def photo_of(dataset: Dataset, image: int, folder: Path) -> Photo:

@@ -96,7 +96,7 @@ def _read(name: str, given: Given, plan: Plan, context: Context) -> Origin:
         problem = ". ".join(["gives no sample", *(cause.rstrip(".") for cause in causes)])
         fix = "check the files, the image folder and --task"
         raise InputError(given.labels[0], "", problem, fix, code="empty_file")
-    _check_photos(given, origin.items)
+    _check_photos(given, origin.items, plan)
     return origin
 
 
@@ -133,19 +133,19 @@ def _chosen(name: str, items: Sequence[Item], plan: Plan) -> Iterator[Item]:
         yield from (own[place] for place in places)
 
 
-def _check_photos(given: Given, items: Sequence[Item]) -> None:
+def _check_photos(given: Given, items: Sequence[Item], plan: Plan) -> None:
     with Faults() as faults:
         for key, count in Counter((item.task, item.key) for item in items).items():
             if count > 1:
                 problem, fix = "occurs more than once", "give each its own id"
                 faults.add(given.labels[0], shown(key[1]), problem, fix, code="duplicate_id")
         for photo in dict.fromkeys(item.photo for item in items):
-            if fault := _photo_fault(photo):
+            if fault := _photo_fault(photo, plan):
                 problem, fix, code = fault
                 faults.add(photo.folder, shown(photo.name), problem, fix, code=code)
 
 
-def _photo_fault(photo: Photo) -> tuple[str, str, str] | None:
+def _photo_fault(photo: Photo, plan: Plan) -> tuple[str, str, str] | None:
     if not is_confined(photo.name):
         return "is not a path inside this folder", "correct the image's file_name", "bad_path"
     if not is_file(photo.path):
@@ -154,4 +154,7 @@ def _photo_fault(photo: Photo) -> tuple[str, str, str] | None:
     if photo.size not in (None, (image.height, image.width)):
         problem = f"has size {(image.height, image.width)}, but its labels are for {photo.size}"
         return problem, "use the images that were labelled, not resized ones", "wrong_size"
+    if plan.twins and image.mode.startswith(("I", "F")):
+        problem = "has more than 8 bits a pixel, which a distorted twin would clip"
+        return problem, "convert the images to 8 bits, or give --twins 0", "bad_image"
     return None
