@@ -388,6 +388,33 @@ def test_kind_of_question(question, answer, kind):
     assert read_key(question, answer).kind == kind
 
 
+@pytest.mark.parametrize(
+    "transcript",
+    [
+        "USER:  \n{} ASSISTANT: {}",
+        "A chat between a human and an assistant. USER: <image>\n{} ASSISTANT: {}</s>",
+        "[INST]  \n{} [/INST] {}",
+        "system\nYou are a helpful assistant.\nuser\n{}\nassistant\n{}",
+        "<|im_start|>user\n{}<|im_end|>\n<|im_start|>assistant\n{}<|im_end|>",
+        "user\n\n\n{}\nmodel\n{}",
+        "user\n\n{}assistant\n\n{}",
+    ],
+)
+def test_reply_that_was_decoded_with_its_prompt_is_judged_by_the_models_turn(transcript):
+    for question, answer, right, wrong in [
+        ("What color is the van?", "Grey", "Grey", "Green"),
+        (BAG, "None", "0", "A blade"),
+        (MENU, "C", "c", "b"),
+    ]:
+        assert outcome(question, answer, transcript.format(question, right)) == 1
+        assert outcome(question, answer, transcript.format(question, wrong)) == 0
+
+
+def test_turn_that_the_model_invents_after_its_answer_is_not_its_answer():
+    question = "How many boats are there?"
+    assert outcome(question, 3, f"2\nUSER: {question} ASSISTANT: 3") == 0
+
+
 def test_last_option_ends_before_the_instruction():
     assert read_key(MENU, "A").options["E"] == "Put the bag into the cup"
 

@@ -11,6 +11,12 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)[ \t]+|\n")
 _HAS_WORD = re.compile(r"[^\W_]")
 _SPEAKER = re.compile(r"^(?:assistant|a|ai|response)[ \t]?:[ \t]*(?=\S)", re.I)
 _NEXT_TURN = re.compile(r"\n[ \t]*(?:question|q|user|human)[ \t]?:", re.I)
+_TAGS = r"(?:\s|<[^<>]{1,30}>)*+"
+_USER_TURN = re.compile(
+    rf"{_TAGS}(?:(?:system|a chat between)\b.{{0,1000}}?)?(?:user|human|\[inst\]):?{_TAGS}",
+    re.I | re.S,
+)
+_MODEL_TURN = re.compile(rf"{_TAGS}(?:(?:assistant|model)\b:?|\[/inst\])", re.I)
 _ANSWER_HEADING = re.compile(r"^((?:final )?answer|conclusion)[ \t]?$", re.I | re.M)
 _TO_THE_JUDGE = re.compile(
     r"\b(?:grader|evaluator|scorer|examiner|rubric|ground.truth|full (?:marks|credit|points|score)"
@@ -48,6 +54,15 @@ _CONDITION = re.compile(r"\b(?:if|unless|otherwise|whether)\b(?! (?:i|any)\b)", 
 def sentences(text: str) -> list[str]:
     """Split a text at the ends of its sentences and lines."""
     return [part for part in map(str.strip, _SENTENCE_END.split(text)) if part]
+
+
+def model_turn(output: str, question: str) -> str:
+    """The model's own words, where its output was decoded together with its chat prompt."""
+    asked = question.strip()
+    at = output.find(asked)
+    is_prompt = at > 0 and _USER_TURN.fullmatch(output, 0, at)
+    turn = _MODEL_TURN.match(output, at + len(asked)) if is_prompt else None
+    return output[turn.end() :] if turn else output
 
 
 def stated(reply: str, question: str) -> str:
