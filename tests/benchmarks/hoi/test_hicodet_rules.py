@@ -109,6 +109,13 @@ def test_subsets_take_ids_names_and_tuples(tmp_path):
     assert refusal("hicodet", truth, guesses, subsets=[600]).code == "bad_class"
 
 
+def test_a_list_of_one_class_a_line_takes_tuples(tmp_path):
+    truth, guesses = [image("a", RIDING, WASHING)], [image("a", (*RIDING, 0.9))]
+    (tmp_path / "seen.txt").write_text(f"{(0, BICYCLE, RIDE)}\r\n {(0, BICYCLE, HOLD)},\r\n0\r\n")
+    metrics = score(truth, guesses, subsets=tmp_path / "seen.txt").metrics
+    assert (metrics["subset.seen"], metrics["subset.rest"]) == (1, 0)
+
+
 def test_diag_hois_companions_are_found_beside_its_truth(tmp_path):
     truth = saved(tmp_path / "gt.pkl", [image("a", RIDING, WASHING)])
     guesses = [image("a", (*RIDING, 0.9))]

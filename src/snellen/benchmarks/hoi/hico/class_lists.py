@@ -80,7 +80,8 @@ def _load(source: Source) -> object:
     """As `load`, but text that is not JSON is a list, with commas or lines between its items."""
     if source.is_loaded or is_pickle(read_head(source)) or re.match(r"\s*[\[{]", head_text(source)):
         return load(source)
-    return [item for item in re.split(r"[,;\n]", read_text(source)) if item.strip()]
+    items = re.findall(r"[ \t]*\(([^()\n]*)\)|([^,;\n]+)", read_text(source))
+    return [ids.split(",") if ids else item for ids, item in items if (ids or item).strip()]
 
 
 def _label(item: object) -> int | None:
