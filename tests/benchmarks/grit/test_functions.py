@@ -57,6 +57,11 @@ def test_stuff_is_merged_and_things_are_not():
     assert grit.segmentation_score(halves, whole, stuff=True) == pytest.approx(1)
 
 
+def test_a_masks_size_may_be_an_array():
+    mask = {"counts": [0, 40, 60], "size": np.array([10, 10])}
+    assert grit.segmentation_score([mask], [stripe(0, 4)]) == pytest.approx(1)
+
+
 def test_stuff_of_another_size_is_resized_and_then_merged():
     halves = [stripe(0, 4, (20, 20)), stripe(2, 4)]
     assert grit.segmentation_score(halves, [stripe(0, 4)], stuff=True) == pytest.approx(1)

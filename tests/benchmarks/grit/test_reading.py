@@ -122,6 +122,12 @@ def test_a_misnamed_folder_fails_the_check_but_is_scored(samples, truth, folder)
     assert "misnamed_folder" in [warning.code for warning in result.warnings]
 
 
+def test_a_zip_of_an_absolute_path_is_not_called_empty(truth):
+    files = {f"home/me/out/{name}": content for name, content in ENTRY.items()}
+    with pytest.raises(InputError, match="found: home/me/out/ablation/"):
+        snellen.score("grit", truth, zipped(files))
+
+
 def test_the_other_subset_s_submission_is_refused(truth):
     files = {name.replace("ablation/", "test/"): content for name, content in ENTRY.items()}
     with pytest.raises(InputError, match="is for the test subset"):

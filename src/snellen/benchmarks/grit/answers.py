@@ -15,7 +15,7 @@ from snellen.benchmarks.grit.tasks import Task
 from snellen.core.errors import InputError, shown
 from snellen.formats.limits import MAX_PIXELS
 from snellen.formats.tree import is_confined
-from snellen.formats.values import as_array, as_finite, as_floats, as_int
+from snellen.formats.values import as_array, as_finite, as_floats, as_int, is_column
 from snellen.metrics.normals import Colours, are_unit, encode_normals
 
 Boxes: TypeAlias = NDArray[np.float64]  # (boxes, 4), as x1, y1, x2, y2
@@ -131,7 +131,7 @@ def _from_array(value: object) -> Mask:
 
 def _from_rle(value: Mapping[str, Any]) -> Mask:
     size, counts = value.get("size", value.get("shape")), value.get("counts")
-    sides = list(map(as_int, size)) if isinstance(size, list | tuple) else []
+    sides = list(map(as_int, size)) if is_column(size) else []
     height, width = (side or 0 for side in (sides if len(sides) == 2 else (0, 0)))
     if height < 1 or width < 1:
         raise malformed(f"a mask has size {shown(size)}", "give [height, width]", "bad_rle")

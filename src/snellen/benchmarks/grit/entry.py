@@ -150,7 +150,8 @@ def _choose_folder(tree: Tree, subset: str | None) -> str:
         problem = f"holds several submissions: {some(one or './' for one in folders)}"
         raise InputError(tree.source, "", problem, "give one of them", code="ambiguous")
     if not folders:
-        problem = f"holds no GRIT task file (found: {some(tree.list(2), 8) or 'nothing'})"
+        found = some(tree.list(2) or tree.names, 8) or "nothing"
+        problem = f"holds no GRIT task file near its top (found: {found})"
         fix = f"name each file after its task ({', '.join(TASKS)}), or use `snellen grit pack`"
         raise InputError(tree.source, "", problem, fix, code="missing_file")
     return folders[0]
