@@ -18,6 +18,7 @@ Box: TypeAlias = tuple[float, float, float, float]
 StructT = TypeVar("StructT", bound=msgspec.Struct)
 
 NO_BOX: Box = (np.nan,) * 4
+_SIZED = (list, dict, str)  # an empty one of these stands for a field that is absent
 _PACKED_BOX = np.dtype([("header", "u1"), ("numbers", [("tag", "u1"), ("value", ">f8")], 4)])
 
 
@@ -75,11 +76,18 @@ def _listed(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
+def as_wide_id(value: object) -> str | None:
+    """As `as_id`, but also for the numbers that unsigned hashes and UUIDs give."""
+    if isinstance(value, int | np.integer) and 2**63 <= int(value) < 2**128:
+        return str(value)
+    return as_id(value)
+
+
 def _text(value: object) -> str | None:
     return value if isinstance(value, str) else as_id(value)
 
 
-_ID = _Field(as_id, "a whole number or text", "bad_id")
+_ID = _Field(as_wide_id, "a whole number or text", "bad_id")
 _SIDE = _Field(as_finite, "a number of pixels", "bad_image_size")
 _FLAG = _Field(as_bool, "0 or 1", "bad_value")
 _FIELDS = {
@@ -119,7 +127,7 @@ def typed(
             continue
         values, complaints = _read_fields(row, specs)
         for problem, fix, code in complaints:
-            owner = as_id(row.get("image_id"))
+            owner = as_wide_id(row.get("image_id"))
             where = label(place) + (f" (image {owner[:60]})" if owner else "")
             faults.add(source, where, problem, fix, code=code)
         if not complaints:
@@ -133,7 +141,7 @@ def _read_fields(
     values, complaints = {}, []
     for spec in specs:
         name, field, given = spec.name, _FIELDS[spec.name], row.get(spec.name)
-        if given is None or (isinstance(given, list | str) and not given and not spec.required):
+        if given is None or (isinstance(given, _SIZED) and not given and not spec.required):
             if spec.required:
                 fix = f"give every record a {name}: {field.wanted}"
                 complaints.append((f"has no {name}", fix, f"missing_{name}"))

@@ -372,3 +372,25 @@ def test_a_pickle_is_not_taken_for_a_table_of_detections():
     record = {"file_name": "a.jpg", "bbox": [0.0, 0.0, 1.0, 1.0], "score": 0.5}
     assert role_of(",".join(record)) == "predictions"
     assert role_of(pickle.dumps([record]).decode(errors="replace")) is None
+
+
+@pytest.mark.parametrize("key", [2**63, 2**64 - 1, 2**128 - 1])
+@pytest.mark.parametrize("oddity", [{}, {"iscrowd": None}])
+def test_an_id_may_be_an_unsigned_hash_or_a_uuid(key, oddity):
+    truth = dataset(thing(A), thing(A, image=key, id=key, **oddity), images=(1, key))
+    results = [found(A, 0.5), found(A, 0.5, image=key)]
+    output = {"boxes": [A], "scores": [0.5], "labels": [1]}
+    evaluator = snellen.Evaluator("coco", truth)
+    evaluator.update({1: output, np.array(key)[()]: output})
+    for result in (
+        snellen.score("coco", json.dumps(truth).encode(), json.dumps(results).encode()),
+        snellen.score("coco", truth, [output | {"image_id": one} for one in (1, key, key)]),
+        evaluator.result(),
+    ):
+        assert result.metrics["AP"] == pytest.approx(1) and not result.warnings
+
+
+def test_an_empty_object_for_a_mask_does_not_stop_keypoints():
+    truth = dataset(thing(A, keypoints=points(A, 17), segmentation={}))
+    results = [found(A, 0.5, keypoints=points(A, 17), segmentation={})]
+    assert snellen.score("coco", truth, results, iou_type="keypoints").metrics["AR"] == 1

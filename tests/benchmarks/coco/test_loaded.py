@@ -4,9 +4,19 @@ import copy
 
 import numpy as np
 import pytest
+from pycocotools import mask as codec
 
 import snellen
-from tests.benchmarks.coco.scenes import SIDE, codes, dataset, points, realistic, rle, thing
+from tests.benchmarks.coco.scenes import (
+    SIDE,
+    codes,
+    dataset,
+    points,
+    pycocotools_evaluation,
+    realistic,
+    rle,
+    thing,
+)
 
 TRUTH, RESULTS = realistic(images=12)
 A = (0, 0, 40, 40)
@@ -38,6 +48,18 @@ class Tensor:
         return self.values
 
 
+class PolarsFrame:
+    """Has a `to_dict` as well, but not the one of pandas."""
+
+    columns, shape = tuple(RESULTS[0]), (len(RESULTS), 4)
+
+    def to_dict(self, *, as_series=True):
+        raise NotImplementedError
+
+    def to_dicts(self):
+        return RESULTS
+
+
 def torchvision(image, wrap=Tensor):
     rows = [row for row in RESULTS if row["image_id"] == image]
     corners = [[x, y, x + w, y + h] for x, y, w, h in (row["bbox"] for row in rows)]
@@ -51,6 +73,7 @@ OBJECTS = {
     "matrix as lists": MATRIX.tolist(),
     "rows as tensors": [Tensor(row, detached=True) for row in MATRIX],
     "columns": {key: np.array([row[key] for row in RESULTS]) for key in RESULTS[0]},
+    "polars": PolarsFrame(),
     "records of arrays": [{key: np.array(row[key])[()] for key in row} for row in RESULTS],
     "dicts by id": {image: torchvision(image, np.array) for image in range(1, 13)},
     "dicts with ids": [
@@ -72,6 +95,33 @@ def test_a_loaded_object_in_any_form(clean, form):
 def test_a_matrix_saved_by_numpy(tmp_path, clean):
     np.save(tmp_path / "results.npy", MATRIX)
     assert snellen.score("coco", TRUTH, tmp_path / "results.npy").metrics == clean.metrics
+
+
+@pytest.mark.parametrize("iou_type", ["segm", "bbox"])
+def test_results_that_pycocotools_has_loaded_keep_the_areas_of_their_masks(iou_type):
+    """The false mask is small. The box that `loadRes` puts around it is of medium size."""
+    truth = dataset(thing(A, segmentation=rle(A)))
+    diagonal = np.asfortranarray(np.diag(np.arange(SIDE) >= 150), np.uint8)
+    masks = {0.5: rle(A), 0.9: codec.encode(diagonal)}
+    results = [
+        {"image_id": 1, "category_id": 1, "score": score, "segmentation": mask}
+        for score, mask in masks.items()
+    ]
+    theirs = pycocotools_evaluation(truth, results, iou_type)
+    ours = snellen.score("coco", theirs.cocoGt, theirs.cocoDt, iou_type=iou_type)
+    evaluator = snellen.Evaluator("coco", truth, iou_type=iou_type)
+    evaluator.update(theirs.cocoDt)
+    assert ours.metrics["APm"] == evaluator.result().metrics["APm"] == pytest.approx(1)
+    assert theirs.stats[4] == pytest.approx(1)
+
+
+def test_corners_that_pycocotools_has_loaded_are_sized_as_corners(clean):
+    corners = [
+        row | {"bbox": [x, y, x + w, y + h]} for row in RESULTS for x, y, w, h in [row["bbox"]]
+    ]
+    loaded = pycocotools_evaluation(TRUTH, corners).cocoDt
+    result = snellen.score("coco", TRUTH, loaded, box_format="xyxy")
+    assert result.metrics == pytest.approx(clean.metrics)
 
 
 def test_the_callers_objects_are_left_alone():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,9 +14,9 @@ from snellen.benchmarks.coco.results_json import Results, from_records, records_
 from snellen.core.errors import Faults, InputError, shown
 from snellen.core.source import Source
 from snellen.formats.blame import Blame
-from snellen.formats.coco_entries import object_column
+from snellen.formats.coco_entries import as_wide_id, object_column
 from snellen.formats.coco_instances import Instances
-from snellen.formats.values import as_array, as_floats, as_id, is_column
+from snellen.formats.values import as_array, as_finite, as_floats, is_column
 from snellen.metrics.arrays import Floats
 
 _Output: TypeAlias = tuple[Any, Mapping[str, Any]]
@@ -46,14 +46,25 @@ def read_loaded(source: Source, iou_type: str, faults: Faults) -> Results:
     if isinstance(value, Results):
         return value
     if hasattr(value, "columns") and hasattr(value, "to_dict"):  # a data frame
-        return from_records(source, value.to_dict("records"), iou_type, faults)
+        rows = value.to_dicts() if hasattr(value, "to_dicts") else value.to_dict("records")
+        return from_records(source, rows, iou_type, faults)
     if hasattr(value, "shape") or _is_matrix(value):
         return from_matrix(source, value)
     if outputs := list(image_outputs(source, value)):
         parts = _once_each(source, outputs, iou_type)
         found = Instances.join([part for part, _ in parts])
         return Results(found, lambda row: f"detection {row + 1}", parts[0][1])
-    return from_records(source, [] if value == {} else records_in(source, value), iou_type, faults)
+    rows = [] if value == {} else records_in(source, value)
+    results = from_records(source, rows, iou_type, faults)
+    if value is source.value or len(results.found) < len(rows):  # or some records have faults
+        return results
+    return replace(results, found=_with_loaded_areas(results.found, rows))
+
+
+def _with_loaded_areas(found: Instances, rows: Sequence[Mapping[str, Any]]) -> Instances:
+    """`loadRes` puts a box around a mask that has none, but sizes it by the mask's own area."""
+    area = np.array([as_finite(row.get("area")) for row in rows], np.float64)  # None becomes NaN
+    return replace(found, area=np.where(area == found.sizes(), np.nan, area))
 
 
 def _is_matrix(value: object) -> bool:
@@ -120,7 +131,7 @@ def _once_each(
     parts: dict[str | int, tuple[Instances, BoxFormat]] = {}
     for place, (key, output) in enumerate(outputs):
         part = _from_columns(source, key, output, iou_type)
-        name = as_id(key) if "scores" in output else None
+        name = as_wide_id(key) if "scores" in output else None
         if not _equal(parts.setdefault(name or place, part)[0], part[0]):
             problem = "comes twice, with different detections"
             fix = "give each image once: a dict by plain image ids drops a sampler's padding"
@@ -143,7 +154,7 @@ def _from_columns(
     source: Source, key: Any, output: Mapping[str, Any], iou_type: str
 ) -> tuple[Instances, BoxFormat]:
     names = next((names for names in _CONVENTIONS if names.score in output), None)
-    where = f"image {as_id(key)}" if as_id(key) else ""
+    where = f"image {as_wide_id(key)}" if as_wide_id(key) else ""
     if names is None:
         raise InputError(source, where, "has no scores", _TORCHVISION, code="missing_score")
 
@@ -175,8 +186,10 @@ def _from_columns(
 
 
 def _image_column(source: Source, key: Any, count: int) -> NDArray[np.object_]:
-    single = as_id(key)
-    ids = [single] * count if single else [as_id(one) for one in as_array(key).ravel().tolist()]
+    single = as_wide_id(key)
+    ids = (
+        [single] * count if single else [as_wide_id(one) for one in as_array(key).ravel().tolist()]
+    )
     if len(ids) != count or None in ids:
         fix = "give one id, or one for each detection"
         raise InputError(source, "", f"image_id is {shown(key)}", fix, code="bad_id")
