@@ -24,7 +24,7 @@ from snellen.formats.run_record import read_run_record, record_path, write_run_r
 from snellen.formats.tflite_boxes import TfliteBoxes
 from snellen.formats.tflite_proto import looks_like_ground_truth, read_ground_truth
 from snellen.runners.tflite.catalogue import Entry, catalogue, entries_of, only_images
-from snellen.runners.tflite.classes import Classes, by_labels
+from snellen.runners.tflite.classes import Classes, by_labels, count_classes
 from snellen.runners.tflite.delegates import parse_delegates
 from snellen.runners.tflite.detector import Detector, Outcome, Settings
 from snellen.runners.tflite.heads import Decoding, HeadName
@@ -84,7 +84,8 @@ class Job:
         listed = None if truth is None else entries_of(truth)
         entries = catalogue(self.images, listed, context)
         categories = truth.categories if isinstance(truth, Dataset) else {}
-        classes = by_labels(labels, detector.head.classes, self.class_offset, categories, context)
+        count = count_classes(detector.head, labels, self.class_offset)
+        classes = by_labels(labels, count, self.class_offset, categories, context)
         not_run = len(listed or entries) - len(entries)
         run = self._run(detector, entries, classes, not_run, context)
         read_run_record(Source.of(self.output, "predictions"), context)

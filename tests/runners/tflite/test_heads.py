@@ -4,6 +4,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
+from snellen.formats.coco_classes import COCO_IDS, COCO_NAMES
 from tests.runners.tflite.models import Output, ssd_outputs, write_model
 
 CAT, DOG = (1, [0, 0, 40, 20], 0.75), (2, [40, 0, 40, 40], 0.5)
@@ -135,6 +136,19 @@ YOLOS = {
 def test_yolo_heads_are_suppressed_and_taken_out_of_the_letterbox(scene, kind):
     write_model(scene.model, YOLOS[kind], dtype="float32")
     assert scene.detect() == close([CAT, DOG])
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+def test_a_yolo_that_suppresses_by_itself_has_cocos_80_classes(scene, gaps):
+    names = dict(zip(COCO_IDS, COCO_NAMES, strict=True))
+    lines = [names.get(key, "???") for key in range(91)] if gaps else COCO_NAMES
+    scene.labels.write_text("\n".join(lines))
+    rows = np.zeros((1, 300, 6))
+    rows[0, 0] = [0, 0.25, 0.5, 0.5, 0.75, COCO_NAMES.index("dog")]
+    write_model(scene.model, [Output(rows)], dtype="float32")
+    outcome = scene.run()
+    assert names[scene.rows[0]["category_id"]] == "dog"
+    assert "labels_without_gaps" not in outcome.err
 
 
 def test_yolo_thresholds_are_options(scene):

@@ -79,6 +79,24 @@ def test_names_that_differ_only_in_case_stay_apart():
     assert ids(["a", "A"], {5: "A", 6: "a"}) == ([6, 5], [])
 
 
+@pytest.mark.parametrize("name", ["none", "Void", "+"])
+def test_a_class_of_the_truth_is_not_taken_for_a_placeholder(name):
+    categories = {0: "helmet", 1: name.lower(), 2: "-", 3: "vest"}
+    assert ids(["helmet", name, "vest"], categories) == ([0, 1, 3], [])
+    assert ids([name, "helmet", "vest"], categories, count=3) == ([1, 0, 3], [])
+    assert ids(["helmet", "???", "vest"], categories) == ([0, None, 3], [])
+
+
+def test_names_that_are_the_truths_own_ids_are_matched():
+    assert ids(["0", "1", "2"], {0: "0", 1: "1", 2: "2"}) == ([0, 1, 2], [])
+    assert ids(["1", "10", "2"], {1: "1", 2: "2", 10: "10"}) == ([1, 10, 2], [])
+
+
+def test_a_truth_without_names_is_matched_by_number():
+    nameless = {1: "1", 2: "2", 3: "3"}
+    assert ids(["a", "b", "c"], nameless) == ids(["0", "1", "2"], nameless) == ([1, 2, 3], [])
+
+
 def test_a_label_that_the_truth_lacks_is_not_scored_as_another_class():
     assert ids(["cat", "bird"], {2: "dog", 9: "cat"}) == ([9, None], ["labels_left_out"])
     assert ids(["cat", "bird"], {1: "cat", 2: "dog"}) == ([1, None], ["labels_left_out"])

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
 from snellen.formats.coco_classes import COCO_IDS, COCO_NAMES
-from snellen.runners.tflite.heads import Detections
+from snellen.runners.tflite.heads import Detections, Head
 from snellen.runners.tflite.labels import Labels, folded
 
 # Darknet's and Pascal VOC's names for COCO's classes.
@@ -57,6 +57,14 @@ def by_offset(labels: str, lines: int, offset: int) -> Classes:
     return Classes(labels, ids, np.ones(len(ids), np.bool_))
 
 
+def count_classes(head: Head, labels: Labels, offset: int | None) -> int | None:
+    """The model's number of classes. Finished rows do not tell, but YOLOs count COCO's as 80."""
+    names = [labels.lines[line] for line in labels.named]
+    if head.name == "yolo-nms" and offset is None and _are_cocos(names):
+        return len(names)
+    return head.classes
+
+
 def by_labels(
     labels: Labels,
     count: int | None,
@@ -74,7 +82,7 @@ def by_labels(
         ids = list(lines)
     else:
         ids = [line + 1 for line in lines]
-    if offset is None and list(map(_canonical, names)) == list(map(_canonical, COCO_NAMES)):
+    if offset is None and _are_cocos(names):
         ids = list(COCO_IDS)
         if count is None:
             message = (
@@ -86,7 +94,10 @@ def by_labels(
         message = f"{labels.source} has blank lines. Each stands for a class that has no name."
         context.warn("blank_labels", message)
     named = set(labels.named)
-    real = {at: names[at] for at, line in enumerate(lines) if line in named}
+    listed = {name.casefold() for name in categories.values()}  # a class may be called "none"
+    real = {
+        at: name for at, name in enumerate(names) if lines[at] in named or name.casefold() in listed
+    }
     matched = _match(labels.source, real, ids, categories, context)
     if matched is None:
         return Classes(labels.source, np.array(ids, np.int64), np.ones(len(ids), np.bool_))
@@ -117,7 +128,8 @@ def _match(
     context: Context,
 ) -> dict[int, int] | None:
     """Map class indices to categories by name, or give None if `ids` should stand."""
-    if all(name == str(key) for key, name in categories.items()):
+    nameless = all(name == str(key) for key, name in categories.items())
+    if nameless and not set(names.values()) <= set(categories.values()):  # digits can be names
         return None
     matched = {}
     spellings = [_ids_by(spell, categories) for spell in (str, _canonical)]
@@ -151,6 +163,10 @@ def _ids_by(spell: Callable[[str], str], categories: Mapping[int, str]) -> dict[
     for key, name in categories.items():
         ids.setdefault(spell(name), []).append(key)
     return ids
+
+
+def _are_cocos(names: Sequence[str]) -> bool:
+    return list(map(_canonical, names)) == list(map(_canonical, COCO_NAMES))
 
 
 def _canonical(name: str) -> str:
