@@ -20,9 +20,16 @@ def test_ids_keep_their_leading_zeros_and_other_text():
     assert [as_id(one) for one in ("007", "1.5", "1e3", b"cat")] == ["007", "1.5", "1e3", "cat"]
 
 
-@pytest.mark.parametrize("value", [None, True, np.True_, "", " ", 1.5, math.nan, [12], 2**63, 1e17])
+@pytest.mark.parametrize(
+    "value", [None, True, np.True_, "", " ", 1.5, math.nan, [12], 2**128, 1e17]
+)
 def test_what_is_neither_an_id_nor_an_integer(value):
     assert (as_id(value), as_int(value)) == (None, None)
+
+
+@pytest.mark.parametrize("value", [2**63, np.uint64(2**64 - 1), 2**128 - 1])
+def test_a_hash_is_an_id_but_too_wide_for_an_integer(value):
+    assert (as_id(value), as_int(value)) == (str(value), None)
 
 
 def test_large_integers_are_exact_or_refused():

@@ -43,6 +43,7 @@ class Dataset:
     ignored: NDArray[np.bool_]  # (objects,), the `ignore` field, which COCO's own rules pass over
     unlabelled: NDArray[np.bool_]  # (objects,), keypoints were read and none is labelled
     notices: tuple[Notice, ...]
+    is_federated: bool  # as in LVIS, each image is labelled for only some of the classes
 
 
 class _Image(msgspec.Struct, gc=False):
@@ -50,6 +51,7 @@ class _Image(msgspec.Struct, gc=False):
     file_name: str = ""
     width: float = 0
     height: float = 0
+    neg_category_ids: object = None  # LVIS lists the classes that it knows to be absent
 
 
 class _Category(msgspec.Struct, gc=False):
@@ -179,6 +181,7 @@ def _dataset(source: Source, file: _File[Any], masks: bool, keypoints: bool) -> 
         np.array([one.ignore for one in annotations], np.bool_),
         unlabelled,
         tuple(notices),
+        any(one.neg_category_ids is not None for one in images.values()),
     )
 
 

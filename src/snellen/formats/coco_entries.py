@@ -76,18 +76,11 @@ def _listed(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def as_wide_id(value: object) -> str | None:
-    """As `as_id`, but also for the numbers that unsigned hashes and UUIDs give."""
-    if isinstance(value, int | np.integer) and 2**63 <= int(value) < 2**128:
-        return str(value)
-    return as_id(value)
-
-
 def _text(value: object) -> str | None:
     return value if isinstance(value, str) else as_id(value)
 
 
-_ID = _Field(as_wide_id, "a whole number or text", "bad_id")
+_ID = _Field(as_id, "a whole number or text", "bad_id")
 _SIDE = _Field(as_finite, "a number of pixels", "bad_image_size")
 _FLAG = _Field(as_bool, "0 or 1", "bad_value")
 _FIELDS = {
@@ -104,6 +97,7 @@ _FIELDS = {
     "segmentation": _Field(_segmentation, "polygons, or RLE with size and counts", "bad_mask"),
     "file_name": _Field(_text, "text", "bad_value"),
     "name": _Field(_text, "text", "bad_value"),
+    "neg_category_ids": _Field(lambda value: value, "a list", "bad_value"),
     "width": _SIDE,
     "height": _SIDE,
 }
@@ -127,7 +121,7 @@ def typed(
             continue
         values, complaints = _read_fields(row, specs)
         for problem, fix, code in complaints:
-            owner = as_wide_id(row.get("image_id"))
+            owner = as_id(row.get("image_id"))
             where = label(place) + (f" (image {owner[:60]})" if owner else "")
             faults.add(source, where, problem, fix, code=code)
         if not complaints:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.formats.coco_entries import as_wide_id
+from snellen.formats.values import as_id
 from snellen.metrics.arrays import Floats
 from snellen.metrics.grouping import is_first
 
@@ -73,7 +73,7 @@ def distinct_ids(ids: NDArray[Any]) -> tuple[list[str], NDArray[np.intp]]:
     places: dict[str, int] = {}
     if ids.dtype == np.object_:
         keys = ids[heads].tolist()
-        spelt = {key: as_wide_id(key) or "" for key in dict.fromkeys(keys)}
+        spelt = {key: as_id(key) or "" for key in dict.fromkeys(keys)}
         numbered = {key: places.setdefault(text, len(places)) for key, text in spelt.items()}
         texts, inverse = list(places), np.array([numbered[key] for key in keys], np.intp)
     else:

@@ -13,6 +13,7 @@ _WHOLE = re.compile(r"(-?\d+)\.0*", re.ASCII)
 _NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.ASCII | re.I)
 _INTEGER = re.compile(r"([-+]?\d{1,19})(\.0*)?", re.ASCII)
 _EXACT_FLOATS = 2**53  # from here on, a float may be a neighbour of the integer that was meant
+_ID_BITS = 128  # hashes and UUIDs are wider than the integers that arrays hold
 _PLAIN = (str, int, float)
 
 
@@ -21,9 +22,9 @@ def as_id(value: object) -> str | None:
 
     Outer spaces and a fraction of zeros go. Leading zeros stay: "007" is not 7.
     """
-    if type(value) is int and value.bit_length() < 64:  # the usual case, in a tenth of the time
+    value = value if type(value) is int else _scalar(value)  # the usual case is then quick
+    if type(value) is int and value.bit_length() <= _ID_BITS:
         return str(value)
-    value = _scalar(value)
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     if isinstance(value, str):

@@ -315,6 +315,15 @@ def test_annotations_of_unlisted_images_and_classes_are_left_out_aloud():
     assert result.metrics["AP"] == 1 and codes(result) == ["unlisted_image", "unlisted_category"]
 
 
+@pytest.mark.parametrize("width", [SIDE, None], ids=["typed", "mended"])
+def test_an_lvis_truth_is_scored_by_cocos_rules_aloud(width):
+    # LVIS would pass over the detection in image 2, which is not labelled for class 1.
+    truth = dataset(thing(A), images=(1, 2))
+    truth["images"][1] |= {"neg_category_ids": [3], "width": width}
+    result = snellen.score("coco", truth, [found(A, 0.5), found(A, 0.9, image=2)])
+    assert result.metrics["AP"] == 0.5 and codes(result) == ["lvis_truth"]
+
+
 JUNK = st.sampled_from(
     [
         None,

@@ -13,9 +13,10 @@ from snellen.benchmarks.coco.results_json import Results
 from snellen.core.errors import Faults, InputError
 from snellen.core.source import Source
 from snellen.formats.blame import Blame
-from snellen.formats.coco_entries import as_wide_id, object_column
+from snellen.formats.coco_entries import object_column
 from snellen.formats.coco_instances import Instances, distinct_ids
 from snellen.formats.coco_shapes import check_numbers
+from snellen.formats.values import as_id
 from snellen.metrics.grouping import stable_order
 
 
@@ -37,7 +38,7 @@ def split_batch(batch: object, options: CocoOptions) -> dict[str, _Image | None]
     ids, image = distinct_ids(results.found.image)
     found = replace(results.found, image=object_column(ids)[image])
     parts = np.split(stable_order(image), np.cumsum(np.bincount(image)))[:-1]
-    named = filter(None, (as_wide_id(key) for key, _ in image_outputs(source, batch)))
+    named = filter(None, (as_id(key) for key, _ in image_outputs(source, batch)))
     return dict.fromkeys(named) | {
         key: _Image(found.take(rows), options.box_format or results.box_format)
         for key, rows in zip(ids, parts, strict=True)

@@ -14,9 +14,9 @@ from snellen.benchmarks.coco.results_json import Results, from_records, records_
 from snellen.core.errors import Faults, InputError, shown
 from snellen.core.source import Source
 from snellen.formats.blame import Blame
-from snellen.formats.coco_entries import as_wide_id, object_column
+from snellen.formats.coco_entries import object_column
 from snellen.formats.coco_instances import Instances
-from snellen.formats.values import as_array, as_finite, as_floats, is_column
+from snellen.formats.values import as_array, as_finite, as_floats, as_id, is_column
 from snellen.metrics.arrays import Floats
 
 _Output: TypeAlias = tuple[Any, Mapping[str, Any]]
@@ -131,7 +131,7 @@ def _once_each(
     parts: dict[str | int, tuple[Instances, BoxFormat]] = {}
     for place, (key, output) in enumerate(outputs):
         part = _from_columns(source, key, output, iou_type)
-        name = as_wide_id(key) if "scores" in output else None
+        name = as_id(key) if "scores" in output else None
         if not _equal(parts.setdefault(name or place, part)[0], part[0]):
             problem = "comes twice, with different detections"
             fix = "give each image once: a dict by plain image ids drops a sampler's padding"
@@ -154,7 +154,7 @@ def _from_columns(
     source: Source, key: Any, output: Mapping[str, Any], iou_type: str
 ) -> tuple[Instances, BoxFormat]:
     names = next((names for names in _CONVENTIONS if names.score in output), None)
-    where = f"image {as_wide_id(key)}" if as_wide_id(key) else ""
+    where = f"image {as_id(key)}" if as_id(key) else ""
     if names is None:
         raise InputError(source, where, "has no scores", _TORCHVISION, code="missing_score")
 
@@ -186,10 +186,8 @@ def _from_columns(
 
 
 def _image_column(source: Source, key: Any, count: int) -> NDArray[np.object_]:
-    single = as_wide_id(key)
-    ids = (
-        [single] * count if single else [as_wide_id(one) for one in as_array(key).ravel().tolist()]
-    )
+    single = as_id(key)
+    ids = [single] * count if single else [as_id(one) for one in as_array(key).ravel().tolist()]
     if len(ids) != count or None in ids:
         fix = "give one id, or one for each detection"
         raise InputError(source, "", f"image_id is {shown(key)}", fix, code="bad_id")

@@ -78,6 +78,12 @@ def read_truth(
     if not isinstance(dataset, Dataset):
         dataset = read_dataset(source, masks=masks, keypoints=keypoints, public=public)
     context.warnings.extend(dataset.notices)
+    if dataset.is_federated:
+        context.warn(
+            "lvis_truth",
+            f"{dataset.source} labels each image for only some classes, as LVIS does. These rules "
+            "count a detection of any other class as false, so this is not LVIS's AP.",
+        )
     if protocol == "tflite":
         return _for_tflite(dataset, options)
     truth = for_coco(dataset, options)
