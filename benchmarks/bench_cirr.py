@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Iterator, Mapping
 from itertools import chain
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 from measure import SNELLEN, Row, data, race, report, run, workload
 
 BUDGET_SECONDS = 0.4
+IMPORTS = [sys.executable, "-c", "import numpy, click"]
 MILLION = 1_000_000
 
 
@@ -29,9 +31,12 @@ def rows() -> Iterator[Row]:
         "val_embeddings.npz": expected["embeddings"],
     }
     score = [*SNELLEN, "score", "cirr", root, "--split", "val", "--json"]
-    for name, cost in race({name: [*score, folder / name] for name in files}).items():
+    costs = race({name: [*score, folder / name] for name in files} | {"imports": IMPORTS})
+    imports = costs.pop("imports").wall
+    for name, cost in costs.items():
         _verify(name, cost.out, files[name]["hard"])
         yield Row(f"CIRR, score {name}", "s", cost.wall, "the budget", BUDGET_SECONDS, 1)
+        yield Row(f"CIRR, score {name}", "s", cost.wall, "importing NumPy and click", imports)
 
 
 def _gallery(images: int) -> Path:
