@@ -29,6 +29,11 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.data)
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Keep bytes out of test ids: gzip and zip hold the time, and workers must agree on ids."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of third-party data, which the repository may not hold."""
