@@ -60,6 +60,11 @@ def test_misspellings_are_slips_that_seldom_make_another_word():
         ("a</think>b", "b"),
         ("a<THINK>b", "a"),
         ("<think>a</think>b<think>c</think>d", "b\nd"),
+        ("<seed:think>a</seed:think>b", "b"),
+        ("<|begin_of_thought|>a<|end_of_thought|>b", "b"),
+        ("<|channel|>analysis<|message|>a<|end|><|channel|>final<|message|>b", "b"),
+        ("<|channel|>analysis<|message|>a", ""),
+        ("analysisa.assistantfinalb", "b"),
     ],
 )
 def test_reasoning_is_hidden(reply, visible):

@@ -5,8 +5,16 @@ from __future__ import annotations
 import re
 
 _HIDDEN = "think|thinking|thought|reasoning|reflection|scratchpad"
-_OPENS = re.compile(rf"<(?:{_HIDDEN})>|\[think\]|◁think▷", re.I)
-_CLOSES = re.compile(rf"</(?:{_HIDDEN})>|\[/think\]|◁/think▷", re.I)
+_BLOCKS = (  # what opens one, and what closes it
+    (rf"<(?:{_HIDDEN})>", rf"</(?:{_HIDDEN})>"),
+    (r"\[think\]", r"\[/think\]"),
+    ("◁think▷", "◁/think▷"),
+    ("<seed:think>", "</seed:think>"),
+    (r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),
+    # OpenAI's harmony format; decoded without its special tokens, only `assistantfinal` is left.
+    (r"<\|channel\|>analysis", r"<\|channel\|>final(?:<\|message\|>)?|assistantfinal"),
+)
+_OPENS, _CLOSES = (re.compile("|".join(marks), re.I) for marks in zip(*_BLOCKS, strict=True))
 _MARKUP = (
     (re.compile(r"\\(?:text|textbf|mathrm|mathbf)\{([^{}]{0,200})\}"), r"\1"),
     (re.compile(r"\\boxed\{([^{}]{0,200})\}"), r"\nFinal answer: \1\n"),
