@@ -87,6 +87,15 @@ def test_a_class_of_the_truth_is_not_taken_for_a_placeholder(name):
     assert ids(["helmet", "???", "vest"], categories) == ([0, None, 3], [])
 
 
+@pytest.mark.parametrize(
+    ("first", "warned"), [("none", ["background_or_class"]), ("background", [])]
+)
+def test_a_first_line_that_may_be_a_class_is_pointed_out(first, warned):
+    categories = {0: first, 1: "helmet", 2: "vest"}
+    assert ids([first, "helmet", "vest"], categories) == ([1, 2], warned)
+    assert ids([first, "helmet", "vest"], categories, offset=0) == ([0, 1, 2], [])
+
+
 def test_names_that_are_the_truths_own_ids_are_matched():
     assert ids(["0", "1", "2"], {0: "0", 1: "1", 2: "2"}) == ([0, 1, 2], [])
     assert ids(["1", "10", "2"], {1: "1", 2: "2", 10: "10"}) == ([1, 10, 2], [])

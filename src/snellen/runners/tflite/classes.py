@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -95,6 +95,8 @@ def by_labels(
         context.warn("blank_labels", message)
     named = set(labels.named)
     listed = {name.casefold() for name in categories.values()}  # a class may be called "none"
+    if count is None and offset is None and labels.has_background:
+        _warn_if_a_class(labels, listed, context)
     real = {
         at: name for at, name in enumerate(names) if lines[at] in named or name.casefold() in listed
     }
@@ -103,6 +105,17 @@ def by_labels(
         return Classes(labels.source, np.array(ids, np.int64), np.ones(len(ids), np.bool_))
     column = np.array([matched.get(at, 0) for at in range(len(ids))], np.int64)
     return Classes(labels.source, column, np.isin(np.arange(len(ids)), list(matched)))
+
+
+def _warn_if_a_class(labels: Labels, listed: Collection[str], context: Context) -> None:
+    """An SSD does not tell how many classes it has, so its first label may be either."""
+    first = labels.lines[0]
+    if first.casefold() in listed and folded(first) != "background":
+        message = (
+            f"{labels.source}: its first line, {first}, was read as the background, but the truth "
+            "has such a category. If it is the model's class 0, give --class-offset 0."
+        )
+        context.warn("background_or_class", message)
 
 
 def _lines(labels: Labels, count: int | None, offset: int | None) -> Sequence[int]:
