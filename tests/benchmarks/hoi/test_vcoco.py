@@ -167,6 +167,20 @@ def test_absent_and_unknown_images_are_counted():
     assert said["images_not_in_truth"].endswith("1 image that the truth does not have: 50.")
 
 
+def test_an_image_that_was_written_twice_is_named():
+    records = loaded(CASE, "detections.pkl")
+    image = records[0]["image_id"]
+    again = [record for record in records if record["image_id"] == image]
+    said = {
+        one.code: one.message for one in snellen.score("vcoco", TRUTH, records + again).warnings
+    }
+    assert f"1 image twice ({image})" in said["repeated_detections"]
+    key = next(key for key in again[-1] if key.endswith("_agent"))
+    again[-1] = again[-1] | {key: 0.123}
+    for other in (records, records + again):
+        assert "repeated_detections" not in codes(snellen.score("vcoco", TRUTH, other))
+
+
 def test_every_fault_is_reported_with_its_record():
     records = loaded(CASE, "detections.pkl")
     records[1]["hold_obj"], records[2]["hit_agent"] = [1, 2, 3, 4], math.inf

@@ -22,10 +22,11 @@ from snellen.benchmarks.hoi.loading import (
 from snellen.benchmarks.hoi.records import Rows
 from snellen.benchmarks.hoi.vcoco.actions import Vocabulary
 from snellen.core.context import Context
-from snellen.core.errors import Faults, InputError, shown, some
+from snellen.core.errors import Faults, InputError, counted, shown, some
 from snellen.core.source import Source
 from snellen.formats.json import encode_json, paused_gc
 from snellen.metrics.arrays import Doubles, Flags, Floats
+from snellen.metrics.grouping import is_first
 
 UPLOAD_FORMAT = "snellen-vcoco"
 _ZERO_FILLED = "absent_is_zero"  # the upload form's mark of a record from UPT or SCG
@@ -63,7 +64,15 @@ def read_detections(
                 with paused_gc():
                     found = _parse(source, words, context)
                 parts.append(_joined(source, found, images, parts, context))
-    return Detections.join(parts).by_image()
+    detections = Detections.join(parts).by_image()
+    if doubled := _doubled_images(detections):
+        context.warn(
+            "repeated_detections",
+            f"{some(sources)} holds every detection of {counted(len(doubled), 'image')} twice "
+            f"({some(images[place] for place in doubled)}), as a distributed sampler's padding "
+            "would. The copies were scored, which lowers AP.",
+        )
+    return detections
 
 
 def to_upload(sources: Sequence[Source]) -> bytes:
@@ -199,6 +208,24 @@ def _joined(
             fix = "give each image's detections in one file"
             raise InputError(source, "", problem, fix, code="duplicate_image")
     return replace(found, image=places[inverse])
+
+
+def _doubled_images(found: Detections) -> list[int]:
+    """The images whose second half of detections repeats the first."""
+    starts = np.flatnonzero(is_first(found.image))
+    stops = np.append(starts, len(found))[1:]
+    middles = (starts + stops) // 2
+    suspect = (stops - middles == middles - starts) & np.all(
+        found.person[starts] == found.person[middles], axis=1
+    )
+    return [
+        int(found.image[start])
+        for start, middle, stop in np.column_stack([starts, middles, stops])[suspect].tolist()
+        if all(
+            np.array_equal(column[start:middle], column[middle:stop], equal_nan=True)
+            for column in (found.person, found.agents, found.roles)
+        )
+    ]
 
 
 def _uploaded(source: Source) -> list[dict[str, object]]:
