@@ -20,7 +20,7 @@ def test_faults_of_one_kind_become_one_with_a_count():
             faults.add("a", f"line {line}", "is bad", "mend it", code="bad")
         raise InputError("b", "", "is worse", "mend that", code="worse")
     first, second = caught.value.faults
-    assert first.problem == "is bad (and 999 more like it: line 2, line 3, line 4, ...)"
+    assert first.problem == "is bad (and 999 more like it: line 2, line 3, line 4 and more)"
     assert second.code == "worse"
 
 

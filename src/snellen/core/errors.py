@@ -163,10 +163,10 @@ class Faults:
 
 
 def some(items: Iterable[object], limit: int = 5, *, total: int | None = None) -> str:
-    """List the first few items for a message: ``a, b, c, ...``."""
+    """List the first few items for a message: ``a, b, c and more``."""
     listed = [str(item) for item in items]
     shown = listed[:limit]
-    return ", ".join(shown + ["..."] * (max(total or 0, len(listed)) > len(shown)))
+    return ", ".join(shown) + " and more" * (max(total or 0, len(listed)) > len(shown))
 
 
 def counted(count: SupportsInt, noun: str, plural: str = "") -> str:

@@ -59,7 +59,7 @@ def find_images(
     if strangers and 2 * shared < min(len(names), len(known)):
         problem = (
             f"{len(strangers):,} of its {counted(len(names), 'image')} are not in the truth: "
-            f"it has {some(strangers, 2)} and the truth has {some(known, 2)}"
+            f"it has {some(strangers, 2)}, but the truth has {some(known, 2)}"
         )
         fix = "give the predictions and the truth of the same split"
         raise InputError(source, "", problem, fix, code="wrong_split")
