@@ -53,6 +53,13 @@ def resized(mask: Mask, height: int, width: int) -> Mask:
     return from_pixels(resize_mask(rle.to_array(*mask), height, width))
 
 
+def is_turned(masks: Masks, true: Mask) -> bool:
+    """Whether masks have the true one's sides as (width, height) or (height, width, masks)."""
+    _, height, width = masks[0]
+    sides = true.height, true.width
+    return sides != (height, width) and sides in ((width, height), (len(masks), height))
+
+
 def union(masks: Masks) -> Mask:
     """Merge masks of one size, without drawing them."""
     if len(masks) == 1:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.benchmarks.grit import answers, normal_maps, rules
+from snellen.benchmarks.grit.masks import is_turned
 from snellen.benchmarks.grit.rules import LOSSES, Mark, Region
 from snellen.benchmarks.grit.submission import Submission, TaskPredictions
 from snellen.benchmarks.grit.tasks import STUFF_MARK
@@ -57,6 +58,8 @@ def match(truth: Truth, submission: Submission, protocol: str, context: Context)
     samples = concatenate(parts)
     if "normal" in marks:
         _warn_about_normals(samples, context)
+    if masks := submission.tasks.get("segmentation"):
+        _warn_about_axes(truth.tasks["segmentation"], masks, context)
     constants = {
         "subset": truth.subset,
         "params_in_millions": submission.params,
@@ -167,6 +170,18 @@ def _details(
         "truth": encoded(task.answers) if drawn else blank,
         "prediction": encoded(predictions.answers) if predictions and drawn else blank,
     }
+
+
+def _warn_about_axes(task: TaskTruth, predictions: TaskPredictions, context: Context) -> None:
+    """Masks of any size are resized, so nothing else would show that their axes are mixed up."""
+    rows = zip(task.ids, predictions.answers, task.answers, strict=True)
+    if turned := [key for key, ours, true in rows if ours and true and is_turned(ours, true[0])]:
+        message = (
+            f"The masks of {counted(len(turned), 'sample')} ({some(turned, 3)}) have their "
+            "image's sides in another order, and were stretched to fit. Give a size as "
+            "[height, width], and an array as (masks, height, width)."
+        )
+        context.warn("turned_masks", message)
 
 
 def _warn_about_normals(samples: Columns, context: Context) -> None:
