@@ -50,3 +50,10 @@ def test_it_works_in_a_training_loop(files):
     evaluator.update([{"id": key, "label": "cat"} for key in range(50)])
     evaluator.update([{"id": key, "label": "cat"} for key in range(40, 100)])
     assert evaluator.result().metrics == {"accuracy": 0.5}
+
+
+def test_two_labels_for_one_sample_in_one_batch_are_reported(files):
+    evaluator = snellen.Evaluator("top1", "truth.json")
+    evaluator.update([{"id": 0, "label": "cat"}, {"id": 0, "label": "dog"}])
+    codes = [notice.code for notice in evaluator.result().warnings]
+    assert codes == ["missing", "conflicting_repeats"]

@@ -37,7 +37,8 @@ class Evaluator:
     def update(self, predictions: object) -> None:
         """Add a batch, in the form that the benchmark's page gives. Arrays are copied."""
         records = self._rules.split_batch(predictions, self._truth, self._options)
-        self._keep((key, (_digest(record), record)) for key, record in records.items())
+        # A list, so that a refused batch leaves nothing behind.
+        self._keep([(key, (_digest(record), record)) for key, record in records])
 
     def merge(self, *others: Evaluator) -> Self:
         """Add what other evaluators collected, in any order, and return this one."""
@@ -60,7 +61,7 @@ class Evaluator:
             message = (
                 f"{counted(len(self._conflicts), 'sample')} came more than once with different "
                 f"predictions ({some(sorted(self._conflicts))}), and one of each was kept. "
-                "Give all of a sample's predictions in one update, and reset() between epochs."
+                "Give all of a sample's predictions together, and reset() between epochs."
             )
             notice = Notice("conflicting_repeats", message)
             result = replace(result, warnings=(*result.warnings, notice))

@@ -104,18 +104,20 @@ class Benchmark(ABC, Generic[OptionsT, TruthT, PredictionsT]):
 
     # Training loops
 
-    def split_batch(self, batch: object, truth: TruthT, options: OptionsT) -> Mapping[str, object]:
-        """Turn one `Evaluator.update` into a record per sample id.
+    def split_batch(
+        self, batch: object, truth: TruthT, options: OptionsT
+    ) -> Iterable[tuple[str, object]]:
+        """Turn one `Evaluator.update` into pairs of a sample id and its record.
 
-        Records pickle, and share no memory with the batch. By default the batch is a list of
-        mappings that each have an `id`.
+        Records pickle, and share no memory with the batch. Give a repeated sample each time: the
+        evaluator compares the records. By default the batch is a list of mappings with an `id`.
         """
         if not isinstance(batch, Sequence) or not all(
             isinstance(row, Mapping) and "id" in row for row in batch
         ):
             fix = "pass a list of dicts, each with its sample's id under 'id'"
             raise InputError("<batch>", "", "is not a list of records", fix, code="bad_batch")
-        return {str(row["id"]): copy.deepcopy(row) for row in batch}
+        return [(str(row["id"]), copy.deepcopy(row)) for row in batch]
 
     def join_batches(self, records: Mapping[str, object]) -> Sequence[Source]:
         """Turn the records from `split_batch` into what `read_predictions` takes."""

@@ -159,6 +159,21 @@ def test_padded_shards_merged_in_any_order_equal_the_whole(batches, whole, order
     assert (result.metrics, result.warnings) == (metrics(whole), ())
 
 
+def test_two_vectors_for_one_query_in_one_batch_are_reported():
+    evaluator, batch = snellen.Evaluator("cirr", TRUTH), arrays()
+    batch["pair_ids"] = np.append(batch["pair_ids"], batch["pair_ids"][0])
+    batch["query"] = np.vstack([batch["query"], -batch["query"][0]])
+    evaluator.update(batch)
+    assert [notice.code for notice in evaluator.result().warnings] == ["conflicting_repeats"]
+
+
+def test_a_refused_batch_leaves_nothing_behind():
+    evaluator = snellen.Evaluator("cirr", TRUTH)
+    with pytest.raises(snellen.InputError):
+        evaluator.update({945: ["a"], 946: 3})
+    assert len(evaluator) == 0
+
+
 def test_an_evaluator_copies_its_batch_and_names_what_is_missing():
     evaluator, batch = snellen.Evaluator("cirr", TRUTH), arrays()
     with pytest.raises(snellen.InputError, match="lacks 37 of the 37 pairs"):

@@ -14,7 +14,7 @@ from snellen.benchmarks.grit.options import GritOptions
 from snellen.benchmarks.grit.tasks import TASKS
 from snellen.core.source import Source
 from snellen.metrics import rle
-from tests.benchmarks.grit.records import BOX, GRIT, guess, members, public, write
+from tests.benchmarks.grit.records import BOX, GRIT, guess, members, public, sample, write
 
 CASE = GRIT / "all_tasks"
 
@@ -105,12 +105,31 @@ def test_shards_merged_in_any_order_with_padding_equal_the_whole(outputs, all_ta
 def test_a_batch_may_be_columns_and_is_copied():
     boxes = Tensor([[BOX], [BOX]])
     columns = {"example_id": ["a", "b"], "confidence": Tensor([0.25, 1]), "bboxes": boxes}
-    records = Grit().split_batch({"refexp": columns}, None, GritOptions())
+    records = dict(Grit().split_batch({"refexp": columns}, None, GritOptions()))
     boxes.values[:] = 0
     assert records["refexp/a"]["confidence"] == 0.25
     assert records["refexp/b"]["bboxes"].tolist() == [BOX]
     with pytest.raises(InputError, match="one length"):
         Grit().split_batch({"refexp": columns | {"example_id": ["a"]}}, None, GritOptions())
+
+
+@pytest.mark.parametrize(
+    ("shape", "turned"),
+    [
+        ((5, 6, 8), False),
+        ((5, 12, 16), False),
+        ((5, 7, 7), False),
+        ((5, 8, 6), True),
+        ((6, 8, 5), True),
+    ],
+)
+def test_masks_with_their_axes_in_another_order_are_named(shape, turned):
+    true = [{"counts": [0, 48], "size": [6, 8]}]
+    truth = {"segmentation": [sample(key, masks=true) for key in "ab"]}
+    guesses = [guess("a", masks=true), guess("b", masks=np.ones(shape, bool))]
+    result = snellen.score("grit", truth, {"segmentation": guesses})
+    said = {notice.code: notice.message for notice in result.warnings}
+    assert ("1 sample (b)" in said.get("turned_masks", "")) == turned
 
 
 def test_pack_zips_a_folder_without_changing_its_score(cli, folder, all_tasks, tmp_path):

@@ -257,3 +257,18 @@ def test_the_demo_scores_without_warnings_and_the_improved_model_wins(benchmark,
     assert not base.warnings + better.warnings
     picture = next(iter(base.rules.galleries(base.evidence, 1))).examples[0].pictures[0]
     assert (demo.images / picture.image).is_file()
+
+
+@pytest.mark.parametrize(("score", "conflicts"), [(0.5, False), (0.9, True)])
+def test_an_image_that_comes_twice_in_one_batch_is_compared(score, conflicts):
+    pair = {"filename": "a", "boxes_h": [[1, 1, 9, 9]], "boxes_o": [[5, 5, 20, 20]], "hoi": [18]}
+    person = {"image_id": loaded("vcoco-edges", "detections.pkl")[0]["image_id"]}
+    person["person_box"] = [[1, 1, 9, 9]]
+    key = next(k for k in loaded("vcoco-edges", "detections.pkl")[0] if k.endswith("_agent"))
+    for evaluator, record, field in (
+        (snellen.Evaluator("hicodet", [pair]), pair, "score"),
+        (snellen.Evaluator("vcoco", files("vcoco")[0]), person, key),
+    ):
+        evaluator.update([record | {field: [0.5]}, record | {field: [score]}])
+        codes = {warning.code for warning in evaluator.result().warnings}
+        assert (len(evaluator), "conflicting_repeats" in codes) == (1, conflicts)

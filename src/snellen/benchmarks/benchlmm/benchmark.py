@@ -87,8 +87,8 @@ class BenchLmm(Benchmark[BenchLmmOptions, Questions, Answers]):
 
     def split_batch(
         self, batch: object, truth: Questions, options: BenchLmmOptions
-    ) -> Mapping[str, object]:
-        return split_batch(batch, truth)
+    ) -> Iterable[tuple[str, object]]:
+        return split_batch(batch, truth).items()
 
     def join_batches(self, records: Mapping[str, object]) -> Sequence[Source]:
         return [Source.of(dict(records), "predictions")]

@@ -29,11 +29,11 @@ class Collected:
     lists: Mapping[str, object]
 
 
-def split_batch(batch: object, split: Split) -> dict[str, object]:
+def split_batch(batch: object, split: Split) -> Iterator[tuple[str, object]]:
     """Key each list or vector as ``kind/id``, so that the kinds may come in separate batches."""
     if not isinstance(batch, Mapping):
         raise _bad_batch("", "is not a mapping")
-    return dict(_vectors(batch) if any(name in batch for name in ARRAYS) else _lists(batch, split))
+    return _vectors(batch) if any(name in batch for name in ARRAYS) else _lists(batch, split)
 
 
 def join_batches(records: Mapping[str, object]) -> Sequence[Source]:

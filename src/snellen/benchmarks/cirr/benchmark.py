@@ -76,7 +76,7 @@ class Cirr(Benchmark[CirrOptions, Split, Rankings]):
 
     def split_batch(
         self, batch: object, truth: Split, options: CirrOptions
-    ) -> Mapping[str, object]:
+    ) -> Iterable[tuple[str, object]]:
         return batches.split_batch(batch, truth)
 
     def join_batches(self, records: Mapping[str, object]) -> Sequence[Source]:

@@ -80,10 +80,10 @@ class Coco(Benchmark[CocoOptions, Truth, Predictions]):
 
     def split_batch(
         self, batch: object, truth: Truth, options: CocoOptions
-    ) -> Mapping[str, object]:
+    ) -> Iterable[tuple[str, object]]:
         from snellen.benchmarks.coco.batches import split_batch
 
-        return split_batch(batch, options)
+        return split_batch(batch, options).items()
 
     def join_batches(self, records: Mapping[str, object]) -> Sequence[Source]:
         from snellen.benchmarks.coco.batches import join_batches

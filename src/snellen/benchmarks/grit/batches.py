@@ -17,15 +17,15 @@ from snellen.formats.json import read_records
 from snellen.formats.values import as_id, is_column
 
 
-def split(batch: object) -> dict[str, object]:
+def split(batch: object) -> list[tuple[str, object]]:
     """Turn a mapping from task to predictions into a plain record for each ``task/id``."""
-    records: dict[str, object] = {}
+    records: list[tuple[str, object]] = []
     with Faults() as faults:
         for name, source in loaded_tasks(Source("<batch>", value=batch)).items():
             for place, record in enumerate(_records(source)):
                 try:
                     plain = _plain(TASKS[name], record)
-                    records[f"{name}/{plain['example_id']}"] = plain
+                    records.append((f"{name}/{plain['example_id']}", plain))
                 except InputError as error:
                     faults.absorb_at(error, source, f"record {place + 1}")
     return records

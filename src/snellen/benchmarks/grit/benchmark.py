@@ -93,7 +93,7 @@ class Grit(Benchmark[GritOptions, Truth, Submission]):
 
     def split_batch(
         self, batch: object, truth: Truth, options: GritOptions
-    ) -> Mapping[str, object]:
+    ) -> Iterable[tuple[str, object]]:
         return batches.split(batch)
 
     def join_batches(self, records: Mapping[str, object]) -> Sequence[Source]:

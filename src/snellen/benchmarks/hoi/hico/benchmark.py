@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -124,11 +124,11 @@ class HicoDet(Interactions[HicoOptions, Truth, Predictions]):
 
     def split_batch(
         self, batch: object, truth: Truth, options: HicoOptions
-    ) -> Mapping[str, object]:
+    ) -> Iterable[tuple[str, object]]:
         with Faults() as faults:
             records = records_of(Source.of(batch, "batch"), batch, "a list of images", faults)
             names, records = image_names(records, required=True)
-        return dict(zip(map(image_key, names), map(detached, records.rows), strict=True))
+        return zip(map(image_key, names), map(detached, records.rows), strict=True)
 
     def join_batches(self, records: Mapping[str, object]) -> Sequence[Source]:
         return [Source.of(list(records.values()), "predictions")]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -138,16 +138,17 @@ class VCoco(Interactions[VCocoOptions, Truth, Predictions]):
 
     def split_batch(
         self, batch: object, truth: Truth, options: VCocoOptions
-    ) -> Mapping[str, object]:
+    ) -> Iterable[tuple[str, object]]:
         with Faults() as faults:
             records = records_of(Source.of(batch, "batch"), batch, "a list of detections", faults)
             images = records.integers("image_id").tolist()
         grouped: dict[str, list[object]] = {}
         for image, record in zip(map(str, images), records.rows, strict=True):
-            if image not in grouped or holds_arrays(record):  # a whole image counts once
-                grouped[image] = []
-            grouped[image].append(detached(record))
-        return grouped
+            if holds_arrays(record):
+                yield image, [detached(record)]
+            else:
+                grouped.setdefault(image, []).append(detached(record))
+        yield from grouped.items()
 
     def join_batches(self, records: Mapping[str, object]) -> Sequence[Source]:
         rows = [row for image in records.values() if isinstance(image, list) for row in image]
