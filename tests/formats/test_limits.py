@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import random
 import struct
 import subprocess
 import sys
@@ -65,7 +66,7 @@ def zip_bomb(name, mebibytes):
 
 def mild_gzip():
     """A gigabyte of JSON that, at 70 to 1, would pass by itself. It repeats, so it zips well."""
-    noise = json.dumps(os.urandom(6000).hex()).encode()
+    noise = json.dumps(random.Random(0).randbytes(6000).hex()).encode()
     return gzipped(noise.ljust(MIB // 2), 2048)
 
 
