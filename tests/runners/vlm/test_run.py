@@ -64,6 +64,15 @@ def test_bad_image_affects_one_row_and_only_it_is_tried_again(
     assert (sorted(map(number_of, endpoint.requests)), score()["RS"]) == ([0, 1, 2, 3], 100)
 
 
+def test_a_reply_is_not_reused_for_a_changed_image(cli, arguments, endpoint, tmp_path):
+    (tmp_path / "images/RS/0.png").unlink()
+    cli(*arguments)
+    Image.new("RGB", (39, 30)).save(tmp_path / "images/RS/1.png")
+    cli(*arguments)
+    assert sorted(map(number_of, endpoint.requests)) == [1, 2, 3, 9]
+    assert read_rows(tmp_path / "out" / ANSWERS)[1]["model_output"] == "9"
+
+
 def test_style_without_any_image_gets_no_file(cli, arguments, tmp_path):
     write_benchmark(tmp_path, "CT", image_folder="elsewhere")
     assert cli(*arguments).codes == ["no_images"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -51,10 +52,11 @@ def answer_all(
 
 
 def _entry(request: Request) -> str:
-    """Name a reply in the journal, so that it is not reused for a question that has changed."""
-    image = request.image.path.name if request.image.path else request.image.name
-    digest = hashlib.sha256(f"{image}\n{request.prompt}".encode(errors="replace")).hexdigest()
-    return f"{request.key}#{digest[:12]}"
+    """Name a reply in the journal, so that it is not reused for another question or image."""
+    digest = hashlib.sha256(request.prompt.encode(errors="replace"))
+    with suppress(InputError):  # the answerer reports an image that cannot be read
+        digest.update(read_bytes(request.image))
+    return f"{request.key}#{digest.hexdigest()[:12]}"
 
 
 def _on_workers(
