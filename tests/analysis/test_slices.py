@@ -5,6 +5,7 @@ import snellen
 from benchmarks.simulated import Quiz
 from snellen import InputError
 from snellen.analysis.slices import slice_blocks
+from tests.benchmarks.coco.scenes import dataset, found, thing
 
 RESULT = Quiz().result({"score": [1, 1, 0, 1, 0, 0], "topic": ["b", "b", "b", "a", "a", ""]})
 CLEAN = "id,light\n0,day\n1,day\n2,día\n3,día\n4,día\n5,día\n"
@@ -127,3 +128,29 @@ def test_an_attribute_named_all_hides_no_other(saved):
     assert {one.by for one in sliced.slices} == {"all", "light"}
     (pair,) = snellen.compare(sliced, base, resamples=50).comparisons
     assert {one.by for one in pair.slices} >= {"all", "light"}
+
+
+@pytest.mark.parametrize("other", [["x"] * 6, range(6)])
+def test_of_two_id_columns_the_one_that_fits_is_used(tmp_path, other):
+    rows = [f"{one},{key},{'day' if key < 2 else 'night'}\n" for key, one in enumerate(other)]
+    result = sliced(tmp_path, "image_id,question_id,light\n" + "".join(rows))
+    assert parts(result)[-2:] == [("light", "day", 2, 1), ("light", "night", 4, 0.25)]
+
+
+def test_two_id_columns_that_fit_differently_are_refused(tmp_path):
+    with pytest.raises(InputError, match=r"several columns .*\(id, image_id\)"):
+        sliced(tmp_path, "id,image_id,light\n0,1,day\n1,0,night\n")
+
+
+def test_a_file_name_means_the_image_with_that_file_whatever_its_id():
+    box = (0, 0, 9, 9)
+    truth = dataset(thing(box), thing(box, image=2), images=[1, 2])
+    truth["images"][0]["file_name"], truth["images"][1]["file_name"] = "2.jpg", "val/1.jpg"
+    light = {"light": {"2.jpg": "day", "1.jpg": "night"}}
+    result = snellen.score("coco", truth, [found(box, 1)], attributes=light, resamples=50)
+    assert {one.value: round(one.metrics["AP"]) for one in result.slices} == {"day": 1, "night": 0}
+
+
+def test_an_id_with_two_values_in_a_mapping_is_refused():
+    with pytest.raises(InputError, match="two values of light"):
+        RESULT.with_slices(attributes={"light": {1: "day", "1": "night"}})

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.analysis.intervals import CardT, with_warnings
+from snellen.analysis.sample_ids import find_samples
 from snellen.core.errors import Faults, InputError, Notice, counted, shown, some, suggest
 from snellen.core.scorecard import Scorecard
 from snellen.core.source import Source
@@ -26,15 +27,14 @@ Labels: TypeAlias = NDArray[np.object_]  # text for each sample; "" is none
 
 PREFIX = "attribute."
 _ID_COLUMNS = ("id", "sample_id", "image_id", "example_id", "question_id", "pair_id", "pairid")
-_IMAGE_SUFFIX = re.compile(r"\.(jpe?g|png|bmp|webp)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
 class Attributes:
-    """A user's table: for each attribute, a value for each of `ids`."""
+    """A user's table, by column."""
 
     source: str
-    ids: Sequence[str]
+    ids: Mapping[str, Sequence[str]]  # each column that may hold the samples' ids
     columns: Mapping[str, Sequence[str]]
 
 
@@ -45,9 +45,9 @@ def read_attributes(given: object) -> Attributes:
         return _from_mapping(source)
     needs = "a column of sample ids named id, and a column for each attribute"
     sheet = read_sheet(source, lambda keys: len(keys) > 1 and bool({*keys} & {*_ID_COLUMNS}), needs)
-    key = next(name for name in _ID_COLUMNS if name in sheet.columns)
-    columns = {name: sheet.numerals(name) for name in sheet.columns if name != key}
-    return Attributes(source.name, [as_id(cell) or "" for cell in sheet.columns[key]], columns)
+    names = [name for name in _ID_COLUMNS if name in sheet.columns]
+    ids = {name: [as_id(cell) or "" for cell in sheet.columns[name]] for name in names}
+    return Attributes(source.name, ids, {name: sheet.numerals(name) for name in sheet.columns})
 
 
 def _from_mapping(source: Source) -> Attributes:
@@ -55,13 +55,13 @@ def _from_mapping(source: Source) -> Attributes:
     if not isinstance(given, Mapping) or not all(hasattr(one, "items") for one in given.values()):
         fix = "pass a CSV file's path, or {attribute: {sample id: value}}"
         raise InputError(source, "", "is not a table of attributes", fix, code="bad_type")
-    tables = {
-        column_key(str(name)): {as_id(key) or "": _text(value) for key, value in values.items()}
-        for name, values in given.items()
+    names = {name: column_key(str(name)) for name in given}
+    rows = [(names[name], *item) for name, values in given.items() for item in values.items()]
+    columns = {
+        name: [_text(value) if own == name else "" for own, _, value in rows]
+        for name in names.values()
     }
-    ids = list(dict.fromkeys(key for table in tables.values() for key in table))
-    columns = {name: [table.get(key, "") for key in ids] for name, table in tables.items()}
-    return Attributes(source.name, ids, columns)
+    return Attributes(source.name, {"": [as_id(key) or "" for _, key, _ in rows]}, columns)
 
 
 def _text(value: object) -> str:
@@ -70,12 +70,14 @@ def _text(value: object) -> str:
 
 def with_attributes(card: CardT, table: Attributes) -> CardT:
     """Return the card with the table's columns in its evidence."""
-    places = _places(card.evidence.ids, table)
-    columns = {}
+    id_column, places = find_samples(card.evidence, table.source, table.ids)
+    ids, columns = table.ids[id_column], {}
     with Faults() as faults:
         for name, cells in table.columns.items():
+            if name == id_column:
+                continue
             column = np.full(len(card.evidence), "", object)
-            for key, place, value in zip(table.ids, places, _one_spelling(cells), strict=True):
+            for key, place, value in zip(ids, places, _one_spelling(cells), strict=True):
                 if place is None or value is None:
                     continue
                 if column[place] not in ("", value):
@@ -85,7 +87,8 @@ def with_attributes(card: CardT, table: Attributes) -> CardT:
                 column[place] = value
             columns[PREFIX + quote(name, safe="")] = column
     evidence = replace(card.evidence, samples={**card.evidence.samples, **columns})
-    return with_warnings(replace(card, evidence=evidence), _unmatched(card, table, places))
+    notices = _unmatched(card, table.source, dict(zip(ids, places, strict=True)))
+    return with_warnings(replace(card, evidence=evidence), notices)
 
 
 def _one_spelling(cells: Sequence[str]) -> list[str | None]:
@@ -97,37 +100,13 @@ def _one_spelling(cells: Sequence[str]) -> list[str | None]:
     return [value and usual[value.casefold()] for value in values]
 
 
-def _places(ids: Sequence[str], table: Attributes) -> list[int | None]:
-    """Find each row's sample: by its id, or by a short form that only one sample has."""
-    exact = {key: place for place, key in enumerate(ids)}
-    short = [_short(key.rpartition("/")[2]) for key in ids]
-    counts = Counter(short)
-    loose = {key: place for place, key in enumerate(short) if counts[key] == 1}
-    places = [exact.get(key, loose.get(_short(key))) for key in table.ids]
-    unplaced = [key for key, place in zip(table.ids, places, strict=True) if place is None]
-    fix = f"write ids as `snellen score --samples` does: {some(ids, 3)}"
-    if ambiguous := [key for key in unplaced if counts[_short(key)] > 1]:
-        problem = f"has ids that fit several samples ({some(ambiguous)})"
-        raise InputError(table.source, "", problem, fix, code="ambiguous_id")
-    if len(unplaced) == len(places):
-        problem = f"names none of the scored samples (it has {some(table.ids, 3) or 'no rows'})"
-        raise InputError(table.source, "", problem, fix, code="unknown_id")
-    return places
-
-
-def _short(key: str) -> str:
-    """Give ``139`` for ``000000000139.jpg``."""
-    stem = _IMAGE_SUFFIX.sub("", key)
-    return (stem.lstrip("0") or "0") if stem.isdecimal() else stem
-
-
-def _unmatched(card: Scorecard, table: Attributes, places: list[int | None]) -> Iterable[Notice]:
-    if unknown := [key for key, place in zip(table.ids, places, strict=True) if place is None]:
-        message = f"{table.source}: no scored sample fits {counted(len(unknown), 'row')}"
+def _unmatched(card: Scorecard, source: str, places: Mapping[str, int | None]) -> Iterable[Notice]:
+    if unknown := [key for key, place in places.items() if place is None]:
+        message = f"{source}: no scored sample fits {counted(len(unknown), 'row')}"
         yield Notice("unknown_attribute_ids", f"{message} ({some(unknown)}).")
-    listed = set(places)
+    listed = set(places.values())
     if missing := [key for place, key in enumerate(card.evidence.ids) if place not in listed]:
-        message = f"{table.source} has no row for {counted(len(missing), 'sample')}"
+        message = f"{source} has no row for {counted(len(missing), 'sample')}"
         yield Notice("missing_attributes", f"{message} ({some(missing)}); no slice holds them.")
 
 

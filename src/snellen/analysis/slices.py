@@ -15,6 +15,7 @@ from snellen.analysis.attributes import (
     attributes_of,
     find_attribute,
     read_attributes,
+    user_attributes,
     values_of,
     with_attributes,
 )
@@ -57,7 +58,7 @@ def add_slices(
     card = with_attributes(card, table) if table else card
     known = attributes_of(card)
     if table and not by:
-        known = {name: known[name] for name in table.columns}
+        known = {name: known[name] for name in table.columns if name in user_attributes(card)}
     chosen, notices = choose_attributes(known, by or None)
     parts = list(partition(chosen))
     if not parts and not notices:
