@@ -96,7 +96,8 @@ def test_a_small_cell_makes_all_that_could_reveal_it_small():
     names = ("sameSrc.cat", "newSrc.cat", "agg.cat", "sameCpt.cat", "agg.all")
     assert [support[f"acc.any.{name}.mean"] for name in names] == [3, 3, 3, 11, 11]
     sizes = RULES.metric_sizes(result.evidence)  # which guard no secret
-    assert [sizes[f"acc.any.{name}.mean"] for name in names] == [8, 3, 6, 11, 11]
+    assert [sizes[f"acc.any.{name}.mean"] for name in names] == [8, 3, 6, 11, 9]
+    assert sizes["overall.mean"] == round(2**2 / (1 / 8 + 1 / 3))
 
 
 @settings(max_examples=10)

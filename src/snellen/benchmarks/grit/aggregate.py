@@ -263,7 +263,11 @@ def support(evidence: Evidence) -> dict[str, int]:
 
 
 def metric_sizes(evidence: Evidence) -> dict[str, int]:
-    """The samples behind each metric. In a task's mean of two cells, each counts as the smaller."""
+    """The samples behind each metric.
+
+    In a task's mean of two cells, each counts as the smaller. A mean over all tasks gets the size
+    of a plain mean that is as precise, since its cells weigh alike however small they are.
+    """
     ones = evidence.ones()
     counts: dict[str, int] = {}
     for plan in _plans(Cells(evidence), FAMILIES):
@@ -271,6 +275,8 @@ def metric_sizes(evidence: Evidence) -> dict[str, int]:
         filled = sizes >= MIN_CELL
         least = np.where(filled, sizes, sizes.max()).min(axis=0)
         behind = dict(zip(_KEYS, (least * filled.sum(axis=0)).tolist(), strict=True))
-        behind["all"] = int(sizes[filled].sum())
+        behind["all"] = round(filled.sum() ** 2 / (1 / sizes[filled]).sum()) if filled.any() else 0
         counts |= {name: behind[name.split(".")[3]] for name in plan.metrics(ones)}
+    if size := counts.get(f"{OVERALL}.mean"):
+        counts["overall.mean"] = size
     return counts
