@@ -213,3 +213,10 @@ def test_a_style_rests_on_its_own_images_and_not_on_the_mean_of_all_styles(demo_
         assert pair.metrics[style].units == len(
             set(samples["cluster"][samples["stratum"] == style])
         )
+
+
+def test_a_table_holds_every_metric_that_was_asked_for(demo_of):
+    asked = ["AP", "AP50", "AP75", "APs"]
+    for metrics, shown in ((asked, asked), ((), asked[:3])):
+        table = compare(*demo_of("coco")[1], metrics=metrics, slice_by=(), resamples=50).to_latex()
+        assert f"Model & {' & '.join(shown)} \\\\" in table

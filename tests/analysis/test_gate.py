@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.simulated import Quiz, detection
-from snellen import InputError, gate
+from snellen import InputError, compare, gate, score
+from tests.benchmarks.coco.scenes import codes, dataset, found, thing
 
 
 def models(size, broken, fixed=0):
@@ -97,6 +98,34 @@ def test_a_named_slice_without_the_metric_is_an_error():
         "skipped",
         "pass",
     ]
+
+
+def test_models_that_agree_only_on_a_slice_do_not_pass_any_margin_there():
+    topic = ["early"] * 50 + ["late"] * 50
+    base, new = (
+        Quiz().result({"score": [1, 0] * 25 + [late] * 50, "topic": topic}) for late in (1, 0)
+    )
+    assert decide([base, new], slice="topic=early", max_drop=0.01).verdict == "unsure"
+    assert decide([base, base], slice="topic=early", max_drop=0.01).verdict == "pass"
+
+
+def test_classes_that_are_named_differently_are_not_paired():
+    truth, guesses = dataset(thing((0, 0, 9, 9))), [found((0, 0, 9, 9), 1)]
+    base = score("coco", truth, guesses)
+    truth["categories"][0]["name"] = "other"
+    new = score("coco", truth, guesses)
+    with pytest.raises(InputError, match="class 1 as other"):
+        gate(base, new, {"rule": [{"class": "*", "max_drop": 0.01, "skip_small": True}]})
+    compared = compare(base, new, resamples=50)
+    assert "renamed_classes" in codes(compared) and not compared.comparisons[0].classes
+
+
+def test_the_latency_of_a_resumed_run_is_warned_of():
+    base, new = timed(10, 10)
+    resumed = replace(base, provenance={**base.provenance, "resumed": True})
+    rules = {"latency": [{"max_ratio": 2}]}
+    assert "resumed_timing" in codes(gate(resumed, new, rules))
+    assert "resumed_timing" not in codes(gate(base, new, rules))
 
 
 def timed(*means):

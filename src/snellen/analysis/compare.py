@@ -13,7 +13,7 @@ from snellen.analysis.comparison import Comparison, Move, Pair
 from snellen.analysis.inference import TINY_UNITS, Difference, holm, interval
 from snellen.analysis.intervals import comparable_scores
 from snellen.analysis.mean_score import added_metrics, summariser
-from snellen.analysis.pairing import align, inherited_warnings, pair_up
+from snellen.analysis.pairing import align, inherited_warnings, pair_up, renamed_classes
 from snellen.analysis.resampling import STANDARD, Bootstrap, Resampled
 from snellen.analysis.slices import EVERY, choose_attributes, partition
 from snellen.core.benchmark import AnyBenchmark
@@ -51,17 +51,22 @@ def compare(
     slices = _slice_moves(
         cards, names if asked else [*added_metrics(base), *names], slice_by, bootstrap
     )
-    wanted = dict.fromkeys([*names, rules.headline(base.evidence)[0]])  # the latter, for classes
+    wanted = dict.fromkeys([*names, _first_metric(base)])  # the latter, for classes
     resampled, found = pair_up(rules, [card.evidence for card in cards], wanted, bootstrap)
     corrected = _corrected([one.metrics for one in found], names)
     pairs = [
-        Pair(card.name, tests, _class_moves(base, one.classes), moves, *_changed(base, card))
+        Pair(card.name, tests, _class_moves(base, card, one.classes), moves, *_changed(base, card))
         for card, tests, one, moves in zip(cards[1:], corrected, found, slices, strict=True)
     ]
-    notices += [*inherited_warnings(cards), *_undefined(cards, names), *caveats(base, resampled[0])]
+    notices += [*inherited_warnings(cards), *_undefined(cards, names), *_left_out(cards)]
+    notices += caveats(base, resampled[0])
+    compared = tuple(name for name in names if any(name in pair.metrics for pair in pairs))
+    headline = rules.headline(base.evidence)
+    shortened = not asked and set(headline) <= set(compared)
     return Comparison(
         tuple(map(_with_intervals, cards, resampled)),
-        tuple(name for name in names if any(name in pair.metrics for pair in pairs)),
+        compared,
+        tuple(name for name in compared if name in headline or not shortened),
         tuple(pairs),
         tuple(dict.fromkeys(notices)),
         **bootstrap.to_dict(),
@@ -98,8 +103,17 @@ def _corrected(
     return corrected
 
 
-def _class_moves(base: Scorecard, tests: Mapping[str, Difference]) -> tuple[Move, ...]:
-    metric, sizes = base.rules.headline(base.evidence)[0], base.rules.class_sizes(base.evidence)
+def _first_metric(card: Scorecard) -> str:
+    """What a class's value and a sample's score measure."""
+    return card.rules.headline(card.evidence)[0]
+
+
+def _class_moves(
+    base: Scorecard, new: Scorecard, tests: Mapping[str, Difference]
+) -> tuple[Move, ...]:
+    if renamed_classes(base, new):
+        return ()
+    metric, sizes = _first_metric(base), base.rules.class_sizes(base.evidence)
     return _most_first(
         Move("class", name, sizes[name], metric, test) for name, test in tests.items()
     )
@@ -112,7 +126,7 @@ def _slice_moves(
     bootstrap: Bootstrap,
 ) -> list[tuple[Move, ...]]:
     """For each later model, each slice's change in the first metric that the slice defines."""
-    rules = cards[0].rules
+    rules, models = cards[0].rules, [card.evidence for card in cards]
     chosen, _ = choose_attributes(attributes_of(*cards), by, _MODEST_VALUES)
     parts = [part for part in partition(chosen) if by is not None or not part[2].all()]
     quick = replace(
@@ -121,14 +135,11 @@ def _slice_moves(
     moves: list[list[Move]] = [[] for _ in cards[1:]]
     with bootstrap.progress("Slicing", len(parts)) as advance:
         for attribute, value, keep in parts:
-            models = [card.evidence.select(keep) for card in cards]
-            metric = _first_defined(rules, models[0], names)
-            tests = pair_up(rules, models, [metric], quick)[1] if metric else []
+            metric, size = _first_defined(rules, models[0].select(keep), names), int(keep.sum())
+            tests = pair_up(rules, models, [metric], quick, keep)[1] if metric else []
             for found, one in zip(moves, tests, strict=False):
                 if metric in one.metrics:
-                    found.append(
-                        Move(attribute, value, len(models[0]), metric, one.metrics[metric])
-                    )
+                    found.append(Move(attribute, value, size, metric, one.metrics[metric]))
             advance(1)
     return [_most_first(found) for found in moves]
 
@@ -153,12 +164,26 @@ def _most_first(moves: Iterable[Move]) -> tuple[Move, ...]:
 def _changed(base: Scorecard, new: Scorecard) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The ids of the samples whose score rose, and of those whose score fell, furthest first."""
     before, after = base.evidence.samples, new.evidence.samples
-    if "score" not in before or "score" not in after:
+    if "score" not in before or "score" not in after or _first_metric(base) != _first_metric(new):
         return (), ()
     change = after["score"].astype(np.float64) - before["score"]
     order = np.argsort(-np.abs(change), kind="stable")
     ids, change = before["id"][order], change[order]
     return tuple(ids[change > _UNCHANGED].tolist()), tuple(ids[change < -_UNCHANGED].tolist())
+
+
+def _left_out(cards: Sequence[Scorecard]) -> Iterable[Notice]:
+    base = cards[0]
+    for card in cards[1:]:
+        if renamed := renamed_classes(base, card):
+            message = f"{card.name} names the classes otherwise ({renamed}), so none is compared."
+            yield Notice("renamed_classes", message)
+        if _first_metric(card) != _first_metric(base):
+            message = (
+                f"{card.name} scores a sample by {_first_metric(card)} and {base.name} by "
+                f"{_first_metric(base)}, so none is listed as fixed or broken."
+            )
+            yield Notice("unlike_sample_scores", message)
 
 
 def _undefined(cards: Sequence[Scorecard], names: Sequence[str]) -> Iterable[Notice]:

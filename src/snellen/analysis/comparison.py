@@ -60,6 +60,7 @@ class Comparison:
 
     results: tuple[Scorecard, ...]  # the base first; each with a distinct name, and intervals
     metrics: tuple[str, ...]
+    headline: tuple[str, ...]  # those that a paper's table shows: any asked for, else the usual
     comparisons: tuple[Pair, ...]  # one for each later result
     warnings: tuple[Notice, ...]
     resamples: int
@@ -69,13 +70,6 @@ class Comparison:
     def base(self) -> Scorecard:
         """The result that the others are compared with."""
         return self.results[0]
-
-    @property
-    def headline(self) -> list[str]:
-        """The compared metrics that a paper's table shows: all, unless some are the headline."""
-        headline = self.base.rules.headline(self.base.evidence)
-        everything = set(headline) <= set(self.metrics)
-        return [name for name in self.metrics if name in headline or not everything]
 
     def verdict(self, metric: str, change: Difference) -> str:
         """Give ``better``, ``worse`` or ``unclear``; or ``same`` if no resample differs."""

@@ -65,9 +65,8 @@ def _test(
     for part in dict.fromkeys(target.part for target in targets):
         wanted = dict.fromkeys(target.metric for target in targets if target.part == part)
         models = [card.evidence for card in cards]
-        if part:
-            models = [one.select(attributes[part[0]] == part[1]) for one in models]
-        resampled, (tested[part],) = pair_up(cards[0].rules, models, wanted, bootstrap)
+        keep = attributes[part[0]] == part[1] if part else None
+        resampled, (tested[part],) = pair_up(cards[0].rules, models, wanted, bootstrap, keep)
         notices += [] if part else caveats(cards[0], resampled[0])
     return tested, notices
 
@@ -158,6 +157,13 @@ def _unlike_timing(rules: GateRules, base: Scorecard, new: Scorecard) -> Iterabl
     if unlike and any(rule.relative for rule in rules.latencies):
         message = f"The two runs differ in {some(unlike)}, which also moves their latency's ratio."
         yield Notice("unlike_timing", message)
+    for card in (base, new) if rules.latencies else ():
+        if card.provenance.get("resumed"):
+            message = (
+                f"{card.name}'s run was resumed, so some of its latencies may be from other "
+                "jobs or another machine than it records. Time it in one go."
+            )
+            yield Notice("resumed_timing", message)
 
 
 def _wide_margins(rules: GateRules, scale: float) -> Iterable[Notice]:

@@ -9,6 +9,7 @@ from snellen.analysis.attributes import Labels, find_attribute, values_of
 from snellen.analysis.gate_rules import ANY, DropRule
 from snellen.analysis.intervals import comparable_scores
 from snellen.analysis.mean_score import added_metrics
+from snellen.analysis.pairing import renamed_classes
 from snellen.analysis.slices import choose_attributes
 from snellen.core.errors import InputError, shown, suggest
 from snellen.core.scorecard import Scorecard
@@ -45,6 +46,10 @@ def targets_of(
     if rule.classes and list(metrics) != [first]:
         problem = f"classes have only the metric {first}"
         raise InputError(where, "", problem, "leave metric out of this rule", code="bad_rule")
+    if rule.classes and (renamed := renamed_classes(*cards)):
+        problem = f"{cards[1].name} names the classes otherwise than {base.name} ({renamed})"
+        fix = "score both with the same class names"
+        raise InputError(where, "", problem, fix, code="renamed_classes")
     known = [n for n in base.rules.class_sizes(base.evidence) if base.classes.get(n) is not None]
     classes: list[tuple[str | None, bool]] = [*_found(rule.classes, known, "class", where).items()]
     parts: list[tuple[tuple[str, str] | None, bool]] = []

@@ -15,6 +15,7 @@ from snellen.core.benchmark import AnyBenchmark
 from snellen.core.errors import Faults, InputError, Notice, counted, some
 from snellen.core.evidence import Columns, Evidence
 from snellen.core.scorecard import Scorecard
+from snellen.metrics.arrays import Flags
 
 
 def align(cards: Sequence[Scorecard], *, common: bool) -> tuple[list[Scorecard], list[Notice]]:
@@ -63,6 +64,12 @@ def _cut(card: Scorecard, ids: Collection[str]) -> Scorecard:
     return replace(found, intervals=card.rules.official_intervals(part), slices=())
 
 
+def renamed_classes(base: Scorecard, new: Scorecard) -> str:
+    """List the classes that two results of one truth name differently. Names are not signed."""
+    ours, theirs = (card.rules.class_sizes(card.evidence) for card in (base, new))
+    return some((f"{a} as {b}" for a, b in zip(ours, theirs, strict=False) if a != b), 3)
+
+
 def inherited_warnings(cards: Sequence[Scorecard]) -> list[Notice]:
     """The results' own warnings, under the model's name unless every result has them."""
     return [
@@ -85,10 +92,18 @@ class Differences:
 
 
 def pair_up(
-    rules: AnyBenchmark, models: Sequence[Evidence], wanted: Collection[str], bootstrap: Bootstrap
+    rules: AnyBenchmark,
+    models: Sequence[Evidence],
+    wanted: Collection[str],
+    bootstrap: Bootstrap,
+    keep: Flags | None = None,
 ) -> tuple[list[Resampled], list[Differences]]:
-    """Resample aligned models together, and test each later one against the first."""
-    resampled = resample(rules, models, wanted, bootstrap)
+    """Resample aligned models together, and test each later one against the first.
+
+    `keep` marks a slice. Models that agree on it but differ elsewhere are not the same model.
+    """
+    parts = models if keep is None else [evidence.select(keep) for evidence in models]
+    resampled = resample(rules, parts, wanted, bootstrap)
     first, found = resampled[0], []
     for evidence, later in zip(models[1:], resampled[1:], strict=True):
         same = same_evidence(models[0], evidence)

@@ -144,7 +144,7 @@ class Job:
         described = detector.describe()
         settings = described | {"model": None}  # the hash counts, not the name
         with open_journal(self.output, settings, Outcome, restart=self.restart) as journal:
-            if journal.done:
+            if resumed := bool(journal.done):
                 note(f"Resuming: {counted(len(journal.done), 'image')} done already.")
             try:
                 run = run_images(detector, self.images, list(entries), classes, journal, context)
@@ -164,6 +164,7 @@ class Job:
                 "warmup": self.warmup,
                 "jobs": self.jobs,
                 "cluster": self.scheduler is not None,
+                "resumed": resumed,
                 "latency_ms": latency_ms(run.outcomes.values()),
             }
             write_run_record(self.output, provenance, list(run.unreadable), not_run)

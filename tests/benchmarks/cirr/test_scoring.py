@@ -200,3 +200,10 @@ def test_the_demo_is_seeded_has_its_images_and_a_better_second_model(tmp_path):
     assert "target" not in (demo.public / "captions" / "cap.rc2.val.json").read_text()
     paths = load(demo.truth / "image_splits" / "split.rc2.val.json").values()
     assert all((demo.images / path).is_file() for path in paths)
+
+
+def test_queries_are_not_called_broken_for_want_of_the_other_list():
+    both, one = (snellen.score("cirr", TRUTH, files) for files in ([RECALL, SUBSET], RECALL))
+    compared = snellen.compare(both, one, resamples=50)
+    assert (compared.comparisons[0].fixed, compared.comparisons[0].broken) == ((), ())
+    assert "unlike_sample_scores" in [notice.code for notice in compared.warnings]

@@ -46,7 +46,7 @@ def test_a_resumed_run_does_only_new_and_changed_images(scene, detected):
     stopped = scene.run()
     assert stopped.status == 130 and "keeps 2 images" in stopped.err and not scene.output.exists()
     write_image(scene.images / "001.png", size=(160, 80))
-    assert scene.run().status == 0
+    assert scene.run().json["provenance"]["resumed"]
     assert detected[3:] == ["001.png", "003.png"]
     assert [row["bbox"][2] for row in scene.rows[::2]] == [80, 40, 40]
     assert not journal_path(scene.output).exists()
