@@ -36,6 +36,7 @@ def encode_polygons(
 
     The corners go into one array first. It is checked at once, and forks share it uncopied.
     """
+    shapes = [shape if len(shape) < 3 else _points_joined(shape) for shape in shapes]
     polygons = list(chain.from_iterable(shapes))
     owner = np.repeat(np.arange(len(shapes)), list(map(len, shapes)))
     lengths = np.fromiter(map(len, polygons), np.intp, len(polygons))
@@ -65,6 +66,11 @@ def encode_polygons(
         ]
 
     return list(chain.from_iterable(on_every_core(draw, slices(len(shapes), _MASKS_A_TASK))))
+
+
+def _points_joined(shape: list[list[float]]) -> list[list[float]]:
+    """Read ``[[x, y], ...]`` as one polygon, not as many that enclose nothing."""
+    return [list(chain.from_iterable(shape))] if all(len(part) == 2 for part in shape) else shape
 
 
 def _outlines(corners: NDArray[np.float64], bounds: Index) -> NDArray[np.float64]:

@@ -11,6 +11,7 @@ from tests.benchmarks.coco.scenes import (
     SIDE,
     codes,
     dataset,
+    found,
     points,
     pycocotools_evaluation,
     realistic,
@@ -195,3 +196,29 @@ def test_real_torch_tensors(clean):
         output["labels"] = output["labels"].to(torch.bfloat16)
         evaluator.update({torch.tensor([image]): output})
     assert evaluator.result().metrics == pytest.approx(clean.metrics)
+
+
+def test_a_polygon_may_be_a_list_of_points():
+    box, corners = (10, 10, 40, 40), [[10, 10], [50, 10], [50, 50], [10, 50]]
+    for true, predicted in ((corners, rle(box)), (rle(box), corners)):
+        truth = dataset(thing(box, segmentation=true))
+        result = snellen.score(
+            "coco", truth, [found(box, 1, segmentation=predicted)], iou_type="segm"
+        )
+        assert result.metrics["AP"] == pytest.approx(1)
+
+
+def test_a_padded_stem_means_its_file_where_its_number_is_another_image():
+    box = (0, 0, 40, 40)
+    truth = dataset(thing(box, image=0), images=[0, 1])
+    truth["images"][0]["file_name"], truth["images"][1]["file_name"] = "0001.jpg", "0002.jpg"
+    result = snellen.score("coco", truth, [found(box, 1, image="0001")])
+    assert (result.metrics["AP"], "matched_by_name" in codes(result)) == (pytest.approx(1), True)
+
+
+def test_ids_that_a_matrix_may_have_rounded_are_refused():
+    truth = dataset(thing((0, 0, 8, 8), image=2049), images=[2048, 2049])
+    matrix = np.array([[2049, 0, 0, 8, 8, 1, 1]], np.float32)
+    assert snellen.score("coco", truth, matrix).metrics["AP"] == pytest.approx(1)
+    with pytest.raises(snellen.InputError, match="holds exactly"):
+        snellen.score("coco", truth, matrix.astype(np.float16))

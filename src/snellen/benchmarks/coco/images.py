@@ -29,10 +29,15 @@ def of_results(
     without annotations, so there an unknown id is only a warning.
     """
     texts, inverse = distinct_ids(ids)
-    place = look_up(texts, {key: index for index, key in enumerate(truth.images.ids)})
-    if np.all(place < 0) and len(place):
-        place = look_up(texts, _by_file(truth.images))
-        if np.any(place >= 0):
+    by_id = {key: index for index, key in enumerate(truth.images.ids)}
+    place = look_up(texts, by_id)
+    inexact = np.array([text not in by_id for text in texts], np.bool_)
+    if inexact.any():
+        named = look_up(texts, _by_file(truth.images))
+        # 000001 is the stem of 000001.jpg before it is the id 1, where those are two images.
+        stems = inexact & (place >= 0) & (named >= 0) & (named != place)
+        if stems.any() or (np.all(place < 0) and np.any(named >= 0)):
+            place = named
             message = f"{blame.source}: its image ids were matched to the truth's file names."
             context.warn("matched_by_name", message)
     unknown = [text for text, found in zip(texts, place.tolist(), strict=True) if found < 0]

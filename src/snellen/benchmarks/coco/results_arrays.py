@@ -82,8 +82,10 @@ def from_matrix(source: Source, value: object) -> Results:
     matrix = matrix.reshape(-1, 7)
     with Faults() as faults:
         blame = Blame(str(source), _row, faults)
-        image = _whole(matrix[:, 0], "image_id", "bad_id", blame)
-        category = _whole(matrix[:, 6], "category_id", "bad_category", blame)
+        given = as_array(value).dtype
+        exact = 2 ** (np.finfo(given if given.kind == "f" else np.float64).nmant + 1)
+        image = _whole(matrix[:, 0], "image_id", "bad_id", blame, exact)
+        category = _whole(matrix[:, 6], "category_id", "bad_category", blame, exact)
     return Results(Instances(image, category, matrix[:, 1:5].copy(), matrix[:, 5].copy()), _row)
 
 
@@ -91,9 +93,12 @@ def _row(row: int) -> str:
     return f"row {row}"
 
 
-def _whole(numbers: Floats, name: str, code: str, blame: Blame) -> NDArray[np.int64]:
-    bad = ~(np.abs(numbers) < 2**53) | (numbers != np.floor(numbers))
-    fix = "make it a whole number, and check the order of the columns"
+def _whole(
+    numbers: Floats, name: str, code: str, blame: Blame, exact: int = 2**53
+) -> NDArray[np.int64]:
+    """From `exact` on, the matrix's floats may have rounded an id to its neighbour."""
+    bad = ~(np.abs(numbers) < min(exact, 2**53)) | (numbers != np.floor(numbers))
+    fix = "make it a whole number that the array's type holds exactly, and check the columns' order"
     blame.add(bad, lambda row: f"{name} is {numbers[row]}", fix, code)
     return np.where(bad, 0, numbers).astype(np.int64)
 
