@@ -305,3 +305,21 @@ def test_predictions_filtered_for_diag_hoi_warn_under_a_protocol_that_scores_no_
 def test_a_pair_file_in_place_of_the_triplets_is_named():
     with pytest.raises(snellen.InputError, match="give it with --pairs"):
         score(path_of(CASE, "pair_preds.pkl"))
+
+
+def test_a_rare_list_in_other_ids_is_warned_of(records):
+    rare = np.flatnonzero(classes.RARE)
+    swapped = [(0, int(classes.VERB_OF[one]), int(classes.OBJECT_OF[one])) for one in rare]
+    said = {
+        one.code: one.message
+        for one in snellen.score("hicodet", TRUTH, records, rare=swapped).warnings
+    }
+    assert said["unknown_classes"].startswith("<rare>: its 138 items name only 2 classes")
+    assert "unknown_classes" not in codes(snellen.score("hicodet", TRUTH, records, rare=rare))
+
+
+def test_options_that_would_have_no_effect_are_refused(records):
+    assert "also give --pair-nms" in str(refusal("hicodet", TRUTH, records, pair_nms_threshold=0.5))
+    pair = {"filename": "a", "boxes_h": [[1, 1, 9, 9]], "boxes_o": [[5, 5, 20, 20]], "hoi": [18]}
+    error = refusal("hicodet", [pair], [pair | {"score": [1]}], verb_ids="1-based")
+    assert "from 0 to 599" in str(error)

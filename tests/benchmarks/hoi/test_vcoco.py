@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 
 import snellen
+from snellen.benchmarks.hoi.vcoco.detections import to_upload
 from snellen.core.source import Source
 from tests.benchmarks.hoi.cases import (
     BIKE,
@@ -137,6 +138,7 @@ def test_an_images_arrays_equal_its_records():
         snellen.score("vcoco", TRUTH, arrays).metrics
         == snellen.score("vcoco", TRUTH, records).metrics
     )
+    assert refusal("vcoco", TRUTH, arrays + arrays[:1]).code == "duplicate_image"
     arrays[0]["hold_obj"] = arrays[0]["hold_obj"][1:]
     assert refusal("vcoco", TRUTH, arrays).code == "unequal_lengths"
 
@@ -241,3 +243,26 @@ def test_the_first_images_arrays_may_be_empty(shape):
     empty = {"image_id": 10, "person_box": np.zeros(shape), "hold_obj": np.array([])}
     expected = snellen.score("vcoco", TRUTH, [full]).metrics
     assert snellen.score("vcoco", TRUTH, [empty, full]).metrics == expected
+
+
+def test_images_without_verb_scores_are_counted():
+    records = loaded(CASE, "detections.pkl")
+    for verbs, warned in ((records, False), ([r for r in records if r["image_id"] != 10], True)):
+        result = snellen.diagnose("vcoco", TRUTH, records, action_scores=verbs)
+        assert ("images_without_verb_scores" in codes(result)) == warned
+
+
+def test_the_labels_of_another_split_than_the_one_asked_for_are_refused():
+    assert (
+        refusal("vcoco", TRUTH, loaded(CASE, "detections.pkl"), split="val").code == "wrong_split"
+    )
+
+
+def test_an_upload_is_held_to_the_same_checks_as_its_files():
+    records = loaded(CASE, "detections.pkl")
+    with pytest.raises(snellen.InputError, match="an earlier file has too"):
+        to_upload([Source.of(records, "one"), Source.of(records, "other")])
+    misspelt = [{key.replace("hold_obj", "hold_instr"): r[key] for key in r} for r in records]
+    upload = Source("upload", data=to_upload([Source.of(misspelt, "one")]), upload=True)
+    said = {one.code: one.message for one in snellen.score("vcoco", TRUTH, upload).warnings}
+    assert "hold_obj" in said["missing_keys"]

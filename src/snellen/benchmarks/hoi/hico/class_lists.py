@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from pathlib import PurePath
 
 import numpy as np
@@ -11,7 +11,8 @@ import numpy as np
 from snellen.benchmarks.hoi.fields import brief
 from snellen.benchmarks.hoi.hico import classes
 from snellen.benchmarks.hoi.loading import load
-from snellen.core.errors import Faults, InputError
+from snellen.core.context import Context
+from snellen.core.errors import Faults, InputError, counted
 from snellen.core.source import Source
 from snellen.formats.files import head_text, read_head, read_text
 from snellen.formats.pickle import is_pickle
@@ -35,9 +36,18 @@ def read_subsets(source: Source) -> dict[str, Index]:
     return {"rest": complement(listed), name: listed}
 
 
-def read_class_list(source: Source) -> Index:
+def read_class_list(source: Source, context: Context) -> Index:
     """Read one list of classes. Tuples that are no class are passed over, as in Diag-HOI."""
-    return labels_of(source, _load(source), extra_tuples=True)
+    value = _load(source)
+    labels = labels_of(source, value, extra_tuples=True)
+    if isinstance(value, Sized) and 2 * len(labels) < len(value):
+        named = counted(len(labels), "class", "classes")
+        context.warn(
+            "unknown_classes",
+            f"{source}: its {len(value):,} items name only {named}. Tuples must be "
+            "(0, object, verb), both from 0, with objects in COCO's order.",
+        )
+    return labels
 
 
 def read_class_counts(source: Source) -> Index:

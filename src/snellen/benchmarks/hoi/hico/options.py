@@ -10,6 +10,8 @@ from snellen.core.errors import bad_option
 from snellen.core.options import option
 from snellen.core.source import Source
 
+_CDN_THRESHOLD = 0.7
+
 
 @dataclass(frozen=True)
 class HicoOptions(DiagnosisOptions):
@@ -26,7 +28,9 @@ class HicoOptions(DiagnosisOptions):
         "11-point", "The recall levels of AP. Published numbers use 11-point."
     )
     pair_nms: bool = option(False, "Suppress repeated pairs within each class, as CDN does.")
-    pair_nms_threshold: float = option(0.7, "The overlap above which --pair-nms suppresses.")
+    pair_nms_threshold: float = option(
+        _CDN_THRESHOLD, "The overlap above which --pair-nms suppresses."
+    )
     subsets: Source | None = option(
         None, "Lists of classes to give mAP for, such as a zero-shot split.", signed="never"
     )
@@ -53,3 +57,5 @@ class HicoOptions(DiagnosisOptions):
         if not 0 <= self.pair_nms_threshold <= 1:
             problem, fix = f"cannot be {self.pair_nms_threshold}", "give an overlap from 0 to 1"
             raise bad_option("--pair-nms-threshold", problem, fix)
+        if self.pair_nms_threshold != _CDN_THRESHOLD and not self.pair_nms:
+            raise bad_option("--pair-nms-threshold", "has no effect alone", "also give --pair-nms")

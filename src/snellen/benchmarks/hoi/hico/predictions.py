@@ -103,6 +103,10 @@ def _parse(source: Source, options: HicoOptions) -> _File:
             raise InputError(source, "", problem, fix, code="bad_layout")
         numbering = usual_numbering(listing, ppdm=is_ppdm(records))
         if value is loaded:  # the upload form fixes its own ids
+            if listing.objects is None and options.verb_ids == "1-based" and len(listing.triplets):
+                problem = "gives classes, not verbs, so --verb-ids does not apply"
+                fix = "number the classes from 0 to 599, and leave out --verb-ids"
+                raise InputError(source, "", problem, fix, code="wrong_id_space")
             verbs = numbering.verbs if listing.objects is None else options.verb_ids
             numbering = Numbering(options.object_ids or numbering.objects, verbs or numbering.verbs)
         check_numbering(listing, numbering, stated=bool(options.object_ids and options.verb_ids))

@@ -66,9 +66,9 @@ def read_truth(given: Source, options: HicoOptions, context: Context) -> Truth:
     counts = options.class_counts or companion("sum_gts_filtered.pkl")
     if counts is not None:
         _check_counts(counts, triplets, context)
-    subsets = _rare_split(source, value, options.rare or companion("rare_triplets.pkl"))
+    subsets = _rare_split(source, value, options.rare or companion("rare_triplets.pkl"), context)
     if options.rare is None and (others := companion("non_rare_triplets.pkl")):
-        subsets["non_rare"] = class_lists.read_class_list(others)
+        subsets["non_rare"] = class_lists.read_class_list(others, context)
     if options.subsets is not None:
         own = class_lists.read_subsets(options.subsets)
         subsets |= {f"subset.{name}": own[name] for name in sorted(own)}
@@ -150,9 +150,11 @@ def _refuse_repeated_names(source: Source, names: Sequence[str]) -> None:
         raise InputError(source, "", problem, "keep one record an image", code="duplicate_image")
 
 
-def _rare_split(source: Source, value: object, listed: Source | None) -> dict[str, Index]:
+def _rare_split(
+    source: Source, value: object, listed: Source | None, context: Context
+) -> dict[str, Index]:
     if listed is not None:
-        rare = class_lists.read_class_list(listed)
+        rare = class_lists.read_class_list(listed, context)
     elif isinstance(value, Mapping) and "rare" in value:
         rare = class_lists.labels_of(source, value["rare"])
     else:

@@ -73,6 +73,8 @@ class VCoco(Interactions[VCocoOptions, Truth, Predictions]):
         verb_scored = pairs = None
         if options.action_scores is not None:
             verb_scored = read_detections([options.action_scores], images, words, context)
+            unscored = ~absent & (np.bincount(verb_scored.image, minlength=len(images)) == 0)
+            warn_of_absent(unscored, images, context, "images_without_verb_scores", "verb scores")
         if options.pairs is not None:
             file = read_pairs(options.pairs, images, np.ones_like(absent), context, labelled=False)
             human, thing = file.pairs.human.astype(np.float32), file.pairs.thing.astype(np.float32)

@@ -26,6 +26,7 @@ from snellen.core.errors import Faults, InputError, counted, shown, some
 from snellen.core.source import Source
 from snellen.formats.json import encode_json, paused_gc
 from snellen.metrics.arrays import Doubles, Flags, Floats
+from snellen.metrics.greedy import first_to_choose
 from snellen.metrics.grouping import is_first
 
 UPLOAD_FORMAT = "snellen-vcoco"
@@ -77,10 +78,15 @@ def read_detections(
 
 def to_upload(sources: Sequence[Source]) -> bytes:
     """Write detections in the JSON upload form: every record in its order, less unscored keys."""
-    records = []
+    records: list[dict[str, object]] = []
     for given in sources:
+        source = pick(given, looks_like_detections, "V-COCO detections")
         with paused_gc():
-            records += _uploaded(pick(given, looks_like_detections, "V-COCO detections"))
+            added = _uploaded(source)
+        earlier, own = ({str(one["image_id"]) for one in part} for part in (records, added))
+        if shared := sorted(earlier & own):
+            raise _overlap(source, shared)
+        records += added
     return encode_json({"format": UPLOAD_FORMAT, "version": UPLOAD_VERSION, "detections": records})
 
 
@@ -108,6 +114,13 @@ class _Table:
         self._counts = None
         self.rows = records
         if len(records) and holds_arrays(records.rows[0]):
+            records.blame.add(
+                (self.image_ids >= 0) & ~first_to_choose(self.image_ids),
+                lambda row: f"is a second record for image {self.image_ids[row]}",
+                "keep one record an image; a distributed sampler's padding repeats a few",
+                "duplicate_image",
+            )
+            faults.raise_any()
             person, self._counts = records.arrays("person_box", 4)
             self.rows = Fields([], records.inside("detection", self._counts))
             self.person = self.rows.finite(person, "person_box")
@@ -186,7 +199,9 @@ def _parse(source: Source, words: Vocabulary, context: Context) -> Detections:
             problem = f"scores none of the truth's actions, whose keys are {some(keys[::-1], 4)}"
             raise InputError(source, "", problem, _FIX, code="missing_keys")
         found, lacking = table.detections(words.agents, words.roles)
-    if lacking and not table.is_upload:
+    if table.is_upload:  # that form leaves out NaN, so only a key that no record has tells
+        lacking = [key for key in lacking if not table.records.has(key)]
+    if lacking:
         message = f"{source}: some detections lack {some(lacking, 6)}, taken as no prediction."
         context.warn("missing_keys", message)
     return found
@@ -203,11 +218,14 @@ def _joined(
     places = find_images(source, list(map(str, ids.tolist())), images, context)
     for part in earlier:
         if len(shared := np.intersect1d(places[places >= 0], part.image)):
-            named = some((images[place] for place in shared[:4].tolist()), 3)
-            problem = f"has detections for images that an earlier file has too: {named}"
-            fix = "give each image's detections in one file"
-            raise InputError(source, "", problem, fix, code="duplicate_image")
+            raise _overlap(source, [images[place] for place in shared.tolist()])
     return replace(found, image=places[inverse])
+
+
+def _overlap(source: Source, images: Sequence[str]) -> InputError:
+    problem = f"has detections for images that an earlier file has too: {some(images, 3)}"
+    fix = "give each image's detections in one file"
+    return InputError(source, "", problem, fix, code="duplicate_image")
 
 
 def _doubled_images(found: Detections) -> list[int]:

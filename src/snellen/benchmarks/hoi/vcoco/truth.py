@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -65,10 +66,15 @@ def looks_like_truth(head: str) -> bool:
 def read_truth(given: Source, options: VCocoOptions, context: Context) -> Truth:
     """Read the action file, and the COCO file and the ids that lie near it."""
     source = pick(given, looks_like_truth, "V-COCO's labels", prefer=f"vcoco_{options.split}.")
+    stem = PurePath(source.name).name.partition(".")[0]
+    published = re.fullmatch("vcoco_(test|val|train|trainval)", stem)
+    if published and options.split not in ("test", published[1]):  # test is the default
+        problem = f"holds the labels of {published[1]}, not those of {options.split}"
+        fix = f"give vcoco_{options.split}.json, or leave out --split"
+        raise InputError(source, "", problem, fix, code="wrong_split")
     vocabulary, actions = read_actions(source)
     image_ids = np.unique(actions[0].image_ids)
     images = list(map(str, image_ids.tolist()))
-    stem = PurePath(source.name).name.partition(".")[0]
     near = [f"{folder}{_literal(stem)}.ids" for folder in ("", "../splits/", "splits/")]
     if (ids := options.ids or beside(given, source, near)) is not None:
         _check_ids(ids, images, source)
