@@ -349,3 +349,17 @@ def test_a_damaged_zip_ends_in_a_result_or_an_input_error(drawn):
         assert all(fault.fix for fault in error.faults)
     else:
         assert "missing_tasks" in [warning.code for warning in warnings]
+
+
+def test_a_task_under_two_names_is_refused():
+    truth = {"localization": [sample("a", bboxes=[BOX])]}
+    guesses = [guess("a", bboxes=[BOX])]
+    with pytest.raises(InputError, match="two names"):
+        snellen.score("grit", truth, {"localization": guesses, "loc": guesses})
+
+
+def test_a_file_of_another_subset_than_the_one_asked_for_is_refused(tmp_path):
+    names = [f"samples/{subset}/localization.json" for subset in ("ablation", "test")]
+    write(tmp_path, {name: [sample("a", bboxes=[BOX])] for name in names})
+    with pytest.raises(InputError, match="in the ablation subset"):
+        snellen.score("grit", tmp_path / names[0], {"loc": [guess("a", bboxes=[])]}, subset="test")

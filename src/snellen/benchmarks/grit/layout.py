@@ -59,6 +59,9 @@ def open_layout(
         return
     only = None if is_tree(source) else {task_of_file(source): source}
     root, inside = _root_above(source, is_file=only is not None)
+    if subset and inside and subset != inside:
+        problem = f"is in the {inside} subset, not in {subset}"
+        raise InputError(source, "", problem, "leave out --subset", code="missing_file")
     if only is not None and root is source:
         yield Layout(subset, only)
         return
@@ -89,11 +92,14 @@ def loaded_tasks(source: Source, other_keys: tuple[str, ...] = ()) -> dict[str, 
         problem = f"is a {type(source.value).__name__}"
         fix = 'pass a path, or a mapping from task to records: {"vqa": [...]}'
         raise InputError(source, "", problem, fix, code="bad_type")
-    given = {
-        find_task(key, source).name: Source.of(value, f"{source.name.strip('<>')} {key}")
-        for key, value in source.value.items()
-        if key not in other_keys
-    }
+    given = {}
+    for key, value in source.value.items():
+        if key in other_keys:
+            continue
+        if (task := find_task(key, source).name) in given:
+            problem, fix = f"has {task} under two names", "keep one of them"
+            raise InputError(source, "", problem, fix, code="ambiguous")
+        given[task] = Source.of(value, f"{source.name.strip('<>')} {key}")
     return {task: given[task] for task in TASKS if task in given}
 
 
