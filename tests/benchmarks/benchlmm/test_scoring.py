@@ -142,3 +142,27 @@ def test_demo_has_every_style_a_better_model_and_pictures(tmp_path):
     assert {gallery.kind for gallery in galleries} == {"worst", "class", "error"}
     assert all((files.images / one.pictures[0].image).is_file() for one in galleries[0].examples)
     assert rules.support(base.evidence)["sensor"] == 5 * 24
+
+
+@pytest.mark.parametrize(
+    ("recorded", "code"),
+    [
+        ({"style": "night"}, "other_style"),
+        ({"prompt": "Is it another question?"}, "other_prompt"),
+        ({"style": "RS"}, None),
+    ],
+)
+def test_answers_that_seem_to_be_for_other_questions_are_warned_of(recorded, code):
+    truth, rows = {"RS": questions("1", "2")}, [row | recorded for row in outputs("1", "2")]
+    evaluator = snellen.Evaluator("benchlmm", truth)
+    evaluator.update(rows)
+    for result in (snellen.score("benchlmm", truth, rows), evaluator.result()):
+        said = [one.code for one in result.warnings if one.code.startswith("other_")]
+        assert said == ([code] if code else [])
+
+
+def test_rows_that_contradict_their_files_name_are_warned_of(tmp_path):
+    truth = {"RS": questions("1"), "AD": questions("2")}
+    path = tmp_path / "tuned_on_RS.jsonl"
+    path.write_text(json.dumps(outputs("2")[0] | {"style": "AD"}))
+    assert "other_style" in [one.code for one in snellen.score("benchlmm", truth, path).warnings]

@@ -62,6 +62,7 @@ class _Reader:
     files: dict[str, str] = field(default_factory=dict)
     places: dict[str, tuple[Source, str]] = field(default_factory=dict)
     other_prompts: list[str] = field(default_factory=list)
+    other_styles: list[str] = field(default_factory=list)
     models: set[str] = field(default_factory=set)
 
     def add(self, source: Source) -> None:
@@ -189,6 +190,9 @@ class _Reader:
         self.outputs[question.key] = output
         name = "answers" if source.is_loaded else styles.stem(source.name.strip("<>"))
         self.files.setdefault(question.style, name)
+        stated = as_text(row.get("style"))
+        if stated and question.style not in (stated, self._named_style(stated)):
+            self.other_styles.append(f"{question.key} as {stated}")
         if _asks_another(row, question):
             self.other_prompts.append(question.key)
         if model := as_text(row.get("model_id")):
@@ -200,6 +204,12 @@ class _Reader:
                 "other_prompt",
                 f"The prompt or image recorded with {counted(len(self.other_prompts), 'answer')} "
                 f"is not the question's: {some(self.other_prompts)}. They are scored by id.",
+            )
+        if self.other_styles:
+            self.context.warn(
+                "other_style",
+                f"The style recorded with {counted(len(self.other_styles), 'answer')} is not the "
+                f"one scored: {some(self.other_styles, 3)}. A file's name comes before its rows.",
             )
         if len(self.models) > 1:
             message = f"The answers name several models: {some(sorted(self.models))}."

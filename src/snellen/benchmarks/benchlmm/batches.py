@@ -16,22 +16,29 @@ from snellen.formats.values import as_array, is_column
 _NAME = "<batch>"
 
 
-def split_batch(batch: object, questions: Questions) -> dict[str, str]:
-    """Read rows, a mapping from ids to outputs, or columns, into outputs by `Question.key`.
+def split_batch(batch: object, questions: Questions) -> dict[str, dict[str, str]]:
+    """Read rows, a mapping from ids to outputs, or columns, into a row for each `Question.key`.
 
     A question may come twice, as a sampler pads; its outputs must then agree.
     """
     if isinstance(batch, Mapping) and is_column(batch.get("question_id")):
         batch = _from_columns(batch)
     rows = as_rows(batch)
-    outputs: dict[str, str] = {}
+    kept: dict[str, dict[str, str]] = {}
     for row in rows if isinstance(rows, list | tuple) else [rows]:
         answers = read_answers([Source(_NAME, value=[row])], questions, Context())
         for key, output in answers.outputs.items():
-            if outputs.setdefault(key, output) != output:
+            record = _recorded(row) | {"question_id": key, "model_output": output}
+            if kept.setdefault(key, record)["model_output"] != output:
                 fix = "give one answer to each question"
                 raise InputError(_NAME, key, "has two different answers", fix, code="duplicate_id")
-    return outputs
+    return kept
+
+
+def _recorded(row: Any) -> dict[str, str]:
+    """What else the reader's warnings rest on."""
+    names = ("style", "prompt", "text", "image", "model_id")
+    return {name: str(row[name]) for name in names if isinstance(row.get(name), str)}
 
 
 def _from_columns(batch: Mapping[str, Any]) -> list[dict[str, object]]:

@@ -90,9 +90,6 @@ class BenchLmm(Benchmark[BenchLmmOptions, Questions, Answers]):
     ) -> Iterable[tuple[str, object]]:
         return split_batch(batch, truth).items()
 
-    def join_batches(self, records: Mapping[str, object]) -> Sequence[Source]:
-        return [Source.of(dict(records), "predictions")]
-
     def groups(self, evidence: Evidence) -> Mapping[str, NDArray[np.object_]]:
         styles = evidence.samples["stratum"]
         families = text_column(FAMILY_OF.get(style, "") for style in styles.tolist())
