@@ -154,3 +154,12 @@ def test_a_file_name_means_the_image_with_that_file_whatever_its_id():
 def test_an_id_with_two_values_in_a_mapping_is_refused():
     with pytest.raises(InputError, match="two values of light"):
         RESULT.with_slices(attributes={"light": {1: "day", "1": "night"}})
+
+
+def test_a_second_id_column_that_is_only_less_exact_is_no_contradiction(tmp_path):
+    result = Quiz().result({"score": [1, 0, 0], "id": np.array(["a/1", "b/1", "b/2"], object)})
+    table = "question_id,sample_id,light\n1,a/1,day\n1,b/1,night\n2,b/2,night\n"
+    assert parts(sliced(tmp_path, table, result))[-2:] == [
+        ("light", "day", 1, 1),
+        ("light", "night", 2, 0),
+    ]

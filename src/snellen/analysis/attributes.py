@@ -55,13 +55,21 @@ def _from_mapping(source: Source) -> Attributes:
     if not isinstance(given, Mapping) or not all(hasattr(one, "items") for one in given.values()):
         fix = "pass a CSV file's path, or {attribute: {sample id: value}}"
         raise InputError(source, "", "is not a table of attributes", fix, code="bad_type")
-    names = {name: column_key(str(name)) for name in given}
-    rows = [(names[name], *item) for name, values in given.items() for item in values.items()]
-    columns = {
-        name: [_text(value) if own == name else "" for own, _, value in rows]
-        for name in names.values()
-    }
-    return Attributes(source.name, {"": [as_id(key) or "" for _, key, _ in rows]}, columns)
+    tables = {column_key(str(name)): _by_row(values.items()) for name, values in given.items()}
+    rows = list(dict.fromkeys(row for table in tables.values() for row in table))
+    columns = {name: [table.get(row, "") for row in rows] for name, table in tables.items()}
+    return Attributes(source.name, {"": [key for key, _ in rows]}, columns)
+
+
+def _by_row(items: Iterable[tuple[object, object]]) -> dict[tuple[str, int], str]:
+    """Key values by id and repeat, so that an id's second value gets a row of its own."""
+    seen: Counter[str] = Counter()
+    cells = {}
+    for given, value in items:
+        key = as_id(given) or ""
+        seen[key] += 1
+        cells[key, seen[key]] = _text(value)
+    return cells
 
 
 def _text(value: object) -> str:

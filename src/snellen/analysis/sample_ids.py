@@ -14,6 +14,7 @@ Places: TypeAlias = list[int | None]  # each row's sample, if it has one
 
 _IMAGE_SUFFIX = re.compile(r"\.(jpe?g|png|bmp|webp)$", re.IGNORECASE)
 _SEVERAL = -1
+_UNPLACED = frozenset({None, _SEVERAL})
 
 
 def find_samples(
@@ -21,12 +22,13 @@ def find_samples(
 ) -> tuple[str, Places]:
     """Give the one of these columns that holds the samples' ids, and each row's sample."""
     found = {name: _places(evidence, keys) for name, keys in columns.items()}
-    fitting = [name for name, places in found.items() if set(places) - {None, _SEVERAL}]
-    if any(found[name] != found[fitting[0]] for name in fitting):
+    fits = {name: sum(place not in _UNPLACED for place in found[name]) for name in found}
+    fitting = [name for name in found if fits[name]]
+    if any(len(set(row) - _UNPLACED) > 1 for row in zip(*found.values(), strict=True)):
         problem = f"has several columns that could hold the samples' ids ({some(fitting)})"
         fix = "rename or remove those that do not"
         raise InputError(source, "", problem, fix, code="ambiguous_id")
-    name = next(iter(fitting or found))
+    name = max(fits, key=fits.__getitem__)
     keys, places = columns[name], found[name]
     fix = f"write ids as `snellen score --samples` does: {some(evidence.ids, 3)}"
     if ambiguous := [key for key, place in zip(keys, places, strict=True) if place == _SEVERAL]:
