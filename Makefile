@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint test-install test-models benchmarks
+.PHONY: demo test lint test-install test-models perf
 
 demo: $(VENV)/.core
 	$(BIN)/snellen demo
@@ -24,8 +24,8 @@ test-models: $(VENV)/.test $(VENV)/.vlm
 	$(BIN)/pip install --quiet 'transformers[serving]'
 	$(BIN)/pytest -m models
 
-benchmarks: $(VENV)/.test $(VENV)/.peers
-	$(BIN)/python benchmarks/run_all.py
+perf: $(VENV)/.test $(VENV)/.peers
+	$(BIN)/python perf/run_all.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.simulated import Quiz
+from perf.simulated import Quiz
 from snellen.analysis.calibration import calibrate
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from benchmarks.simulated import Quiz, detection, quiz
+from perf.simulated import Quiz, detection, quiz
 from snellen import InputError, SnellenWarning, compare, load
 from snellen.analysis.inference import holm
 

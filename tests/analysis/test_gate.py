@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.simulated import Quiz, detection
+from perf.simulated import Quiz, detection
 from snellen import InputError, compare, gate, score
 from tests.benchmarks.coco.scenes import codes, dataset, found, thing
 

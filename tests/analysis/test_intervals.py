@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.simulated import Detection, Quiz, detection, quiz
+from perf.simulated import Detection, Quiz, detection, quiz
 from snellen import InputError
 from snellen.analysis.intervals import add_intervals, interval_blocks
 from snellen.analysis.resampling import Bootstrap, Design

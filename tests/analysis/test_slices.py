@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import snellen
-from benchmarks.simulated import Quiz
+from perf.simulated import Quiz
 from snellen import InputError
 from snellen.analysis.slices import slice_blocks
 from tests.benchmarks.coco.scenes import dataset, found, thing

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from benchmarks.simulated import Quiz
+from perf.simulated import Quiz
 from snellen import compare
 from snellen.core.views import Bars, Column, Curves, Estimate, Table
 from snellen.render import latex

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from argon2 import PasswordHasher
 
-from benchmarks.postgres_cluster import postgres_cluster, postgres_programs
+from perf.postgres_cluster import postgres_cluster, postgres_programs
 from snellen.server import accounts
 from snellen.server.database import Database
 from snellen.server.site import open_site

@@ -132,7 +132,7 @@ def test_rank_says_that_it_needs_embeddings(cli, tmp_path):
 
 def test_the_gallery_is_never_held_whole(tmp_path):
     sizes = ["--images", "30000", "--queries", "20", "--width", "1024"]
-    generator = ROOT / "benchmarks" / "make_cirr_gallery.py"
+    generator = ROOT / "perf" / "make_cirr_gallery.py"
     subprocess.run([sys.executable, generator, "--out", tmp_path, *sizes], check=True)
     tracemalloc.start()
     try:

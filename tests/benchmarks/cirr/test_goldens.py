@@ -53,7 +53,7 @@ def test_the_eight_real_submissions_pass_the_check(cli, data):
 
 
 def test_the_full_size_workload_gives_the_expected_values(data, tmp_path):
-    root, generator = data / "cirr", ROOT / "benchmarks" / "make_cirr_workload.py"
+    root, generator = data / "cirr", ROOT / "perf" / "make_cirr_workload.py"
     subprocess.run([sys.executable, generator, "--data", root, "--out", tmp_path], check=True)
     expected = load(root / "expected" / "val_workload.json")
     runs = [([tmp_path / "val_embeddings.npz"], expected["embeddings"])]

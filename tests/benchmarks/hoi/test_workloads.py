@@ -1,4 +1,4 @@
-"""The real labels, and parity at full size on the workloads that benchmarks/bench_hoi.py makes."""
+"""The real labels, and parity at full size on the workloads that perf/bench_hoi.py makes."""
 
 import csv
 import gzip

@@ -1,6 +1,6 @@
 """Do intervals cover the true value, and how often are equally good models called different?
 
-    python benchmarks/bench_coverage.py [TRIALS]
+    python perf/bench_coverage.py [TRIALS]
 
 Every trial draws a fresh synthetic test set and two equally good models; see `simulated.py`. The
 true mAP is that of 300,000 images. A case is within its limits if intervals cover 92 to 98% of the

@@ -1,0 +1,1 @@
+"""Records and a protocol to evidence. An engine knows no file and no benchmark by name."""
