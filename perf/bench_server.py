@@ -30,8 +30,8 @@ import snellen
 from snellen.api.registry import find_benchmark
 from snellen.clients.submit import Server
 from snellen.clients.uploads import prepare_upload
-from snellen.core.benchmark import DemoFiles
 from snellen.core.errors import UnfinishedError
+from snellen.core.hooks import DemoFiles
 from snellen.core.source import Source
 from snellen.server import accounts, serving
 from snellen.server.scoring import Aggregates, UploadedFile, score

@@ -9,7 +9,7 @@ import numpy as np
 
 from snellen.analysis.attributes import attributes_of
 from snellen.analysis.caveats import caveats
-from snellen.analysis.comparison import Comparison, Move, Pair
+from snellen.analysis.comparison import Move, Pair, PairedComparison
 from snellen.analysis.inference import TINY_UNITS, Difference, holm, interval
 from snellen.analysis.intervals import comparable_scores
 from snellen.analysis.mean_score import added_metrics, summariser
@@ -35,7 +35,7 @@ def compare(
     slice_by: str | Sequence[str] | None = None,
     common: bool = False,
     bootstrap: Bootstrap = STANDARD,
-) -> Comparison:
+) -> PairedComparison:
     """Compare each later card with the first, on the same resamples.
 
     By default `metrics` are all of them, or the headline where there are many, and `slice_by` is
@@ -63,7 +63,7 @@ def compare(
     compared = tuple(name for name in names if any(name in pair.metrics for pair in pairs))
     headline = rules.headline(base.evidence)
     shortened = not asked and set(headline) <= set(compared)
-    return Comparison(
+    return PairedComparison(
         tuple(map(_with_intervals, cards, resampled)),
         compared,
         tuple(name for name in compared if name in headline or not shortened),

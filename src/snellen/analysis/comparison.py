@@ -55,7 +55,7 @@ class Pair:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class PairedComparison:
     """Each later model against the first."""
 
     results: tuple[Scorecard, ...]  # the base first; each with a distinct name, and intervals

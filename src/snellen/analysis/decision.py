@@ -35,7 +35,7 @@ class Check:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Decision:
+class GateOutcome:
     """Whether the new model may take the base's place. It is true only if the gate passed."""
 
     base: Scorecard

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from snellen.analysis.attributes import Labels, attributes_of
 from snellen.analysis.caveats import caveats
-from snellen.analysis.decision import Check, Decision, Verdict
+from snellen.analysis.decision import Check, GateOutcome, Verdict
 from snellen.analysis.gate_rules import DropRule, GateRules, LatencyRule
 from snellen.analysis.gate_targets import Target, targets_of
 from snellen.analysis.inference import Difference
@@ -28,7 +28,7 @@ def gate(
     *,
     common: bool = False,
     bootstrap: Bootstrap = STANDARD,
-) -> Decision:
+) -> GateOutcome:
     """Check every rule. `common` allows results whose samples differ."""
     cards, notices = align([base, new], common=common)
     attributes = attributes_of(*cards)
@@ -45,7 +45,7 @@ def gate(
     checks = [_check_drop(one, tested[one.part], cards[0], rules.source) for one in targets]
     notices += [*inherited_warnings(cards), *limits]
     notices += [*_wide_margins(rules, base.rules.scale), *_unlike_timing(rules, base, new)]
-    return Decision(
+    return GateOutcome(
         cards[0],
         cards[1],
         (*_without_empty_rules(checks), *timed),

@@ -18,7 +18,7 @@ _CSV_COLUMNS = "model against by value size metric base new delta low high p p_r
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(comparison.Comparison):
+class Comparison(comparison.PairedComparison):
     """Each later model against the first.
 
     `comparisons` holds an entry for each later model. Its `metrics` maps names to differences

@@ -22,7 +22,7 @@ _ELEMENTS: dict[str, Literal["failure", "error", "skipped"]] = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Decision(decision.Decision):
+class Decision(decision.GateOutcome):
     """What a gate found. It is true only if the gate passed.
 
     `verdict` is ``pass``, ``fail`` or ``unsure``, and each of `checks` has one of its own, with

@@ -50,7 +50,9 @@ def score(
     Raises `InputError` for bad input. Each warning is in the result and is also issued as a
     `SnellenWarning`.
     """
-    request = Request(name, ci, slice_by, attributes, resamples, seed, Workers(jobs, scheduler))
+    request = ScoreRequest(
+        name, ci, slice_by, attributes, resamples, seed, Workers(jobs, scheduler)
+    )
     result, _ = _run(benchmark, truth, predictions, options, request, detailed=detailed)
     issue(result.warnings)
     return result
@@ -88,7 +90,9 @@ def diagnose(
     """As `score`, with the diagnosis's metrics added, and `ece` if there are confidences."""
     from snellen.analysis.calibration import full_diagnosis
 
-    request = Request(name, ci, slice_by, attributes, resamples, seed, Workers(jobs, scheduler))
+    request = ScoreRequest(
+        name, ci, slice_by, attributes, resamples, seed, Workers(jobs, scheduler)
+    )
     result, parsed = _run(benchmark, truth, predictions, options, request, detailed=True)
     issue(result.warnings)
     return replace(result, metrics=result.metrics | full_diagnosis(result, parsed).metrics)
@@ -99,7 +103,7 @@ def _run(
     truth: object,
     predictions: object,
     given: dict[str, object],
-    request: Request,
+    request: ScoreRequest,
     *,
     detailed: bool,
 ) -> tuple[Result, Options]:
@@ -111,7 +115,7 @@ def _run(
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class ScoreRequest:
     """What `score` and `diagnose` take for every benchmark, in Python and on the command line."""
 
     name: str | None

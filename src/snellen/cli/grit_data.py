@@ -88,7 +88,7 @@ def download(
     if not all(all(url.partition("=")) for url in urls):
         raise bad_option("--url", "needs a name", "write NAME=URL")
     places = locations(mirror, dict(url.split("=", 1) for url in urls))
-    request = fetching.Request(places, chosen, tasks, subsets, keep_archives)
+    request = fetching.Selection(places, chosen, tasks, subsets, keep_archives)
     with open_downloader(retries) as downloader:
         report = fetching.download(folder, request, downloader, Context(progress=progress))
     _print_report(report, as_json)

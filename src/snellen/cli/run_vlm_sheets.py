@@ -140,7 +140,7 @@ def grit_sheet(
 
 
 def _grit_row(key: str, outcome: Outcome) -> dict[str, object]:
-    from snellen.metrics.replies import without_reasoning
+    from snellen.formats.replies import without_reasoning
 
     confidence = _NO_CONFIDENCE if outcome.confidence is None else outcome.confidence
     words = without_reasoning(outcome.text or "")

@@ -61,13 +61,13 @@ class Scoring:
 
     def run(self, rows: Path | None, *, detailed: bool) -> Result:
         """Score, and save the result if asked. `rows` is the command's own output file."""
-        from snellen.api.scoring import Request
+        from snellen.api.scoring import ScoreRequest
         from snellen.core.workers import Workers
 
         given = self.inputs
         names = [source.name for source in (given.truth, *given.predictions)]
         check_outputs([rows, self.output], [*names, self.attributes])
-        request = Request(
+        request = ScoreRequest(
             self.name,
             self.ci,
             self.slice_by,

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from snellen.api.pipeline import evaluate
 from snellen.api.result import Result
-from snellen.core.benchmark import AnyBenchmark, DemoFiles
+from snellen.core.benchmark import AnyBenchmark
 from snellen.core.context import Context
+from snellen.core.hooks import DemoFiles
 from snellen.core.source import Source
 
 

@@ -13,8 +13,9 @@ import msgspec
 
 from snellen.api.registry import installed_benchmarks
 from snellen.clients.uploads import prepare_upload
-from snellen.core.benchmark import AnyBenchmark, DemoFiles
+from snellen.core.benchmark import AnyBenchmark
 from snellen.core.context import Progress
+from snellen.core.hooks import DemoFiles
 from snellen.core.source import Source
 from snellen.formats.atomic import write_text
 from snellen.server import accounts, submissions

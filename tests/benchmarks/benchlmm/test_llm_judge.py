@@ -184,7 +184,7 @@ def test_cache_of_version_1_opens_with_todays_keys(tmp_path):
     messages = [{"role": "user", "content": "é"}]
     key = judge_cache.cache_key("fake at http://127.0.0.1:1/v1", messages, {"temperature": 0})
     with judge_cache.open_cache(path) as cache:
-        assert cache.get(key) == judge_cache.Entry("fake-1", '{"temperature":0}', "1.0")
+        assert cache.get(key) == judge_cache.CachedVerdict("fake-1", '{"temperature":0}', "1.0")
 
 
 @pytest.mark.parametrize(

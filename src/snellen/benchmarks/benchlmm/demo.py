@@ -8,7 +8,7 @@ from pathlib import Path
 from random import Random
 
 from snellen.benchmarks.benchlmm.styles import FAMILY_OF, QUESTIONS_PREFIX, image_folder
-from snellen.core.benchmark import DemoFiles
+from snellen.core.hooks import DemoFiles
 from snellen.formats.atomic import write_bytes
 from snellen.formats.json import encode_json
 from snellen.formats.synthetic import Thing, save_scene

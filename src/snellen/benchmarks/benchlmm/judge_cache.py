@@ -32,7 +32,7 @@ _TABLE = """CREATE TABLE replies (
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class CachedVerdict:
     """One reply that was a verdict."""
 
     model: str
@@ -61,12 +61,12 @@ class JudgeCache:
         self._path, self._connection = path, connection
         self._lock = threading.Lock()
 
-    def get(self, key: str) -> Entry | None:
+    def get(self, key: str) -> CachedVerdict | None:
         """The reply to a request, if it has been made before."""
         rows = self._run("SELECT model, settings, reply FROM replies WHERE key = ?", key)
-        return Entry(*map(str, rows[0])) if rows else None
+        return CachedVerdict(*map(str, rows[0])) if rows else None
 
-    def put(self, key: str, judge: str, entry: Entry) -> None:
+    def put(self, key: str, judge: str, entry: CachedVerdict) -> None:
         """Keep a reply. It survives the death of this process."""
         statement = "REPLACE INTO replies (key, judge, model, settings, reply) VALUES (?,?,?,?,?)"
         self._run(statement, key, judge, entry.model, entry.settings, entry.reply)

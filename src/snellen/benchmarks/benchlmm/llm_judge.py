@@ -8,7 +8,7 @@ from contextlib import closing
 
 from snellen.benchmarks.benchlmm import rubric
 from snellen.benchmarks.benchlmm.judge_cache import (
-    Entry,
+    CachedVerdict,
     JudgeCache,
     cache_key,
     default_path,
@@ -127,13 +127,13 @@ class _Session:
             )
 
 
-def _ask_one(client: ChatClient, case: Case) -> Entry:
+def _ask_one(client: ChatClient, case: Case) -> CachedVerdict:
     messages = rubric.messages(case)
     for _ in range(_ASKS):
         reply = client.complete(messages)
         text = reply.text or ""
         if reply.finish_reason not in _UNFINISHED and rubric.read_verdict(case, text):
-            return Entry(reply.model, encode_json(reply.settings).decode(), text)
+            return CachedVerdict(reply.model, encode_json(reply.settings).decode(), text)
         messages = [*messages, *rubric.reminder(case, text)]
     raise ChatError(_complaint(reply))
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from snellen.benchmarks.benchlmm.rules import read_key
 from snellen.benchmarks.benchlmm.rules.choices import NO_CHOICE
 from snellen.benchmarks.benchlmm.verdict import Case, Verdict
-from snellen.metrics.replies import without_reasoning
+from snellen.formats.replies import without_reasoning
 
 VERSION = 1
 """Goes into the signature. Raise it with any change to the words below or to their parsing."""

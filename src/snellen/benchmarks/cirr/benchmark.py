@@ -14,9 +14,10 @@ from snellen.benchmarks.cirr import batches, diagnosis, predictions, scoring
 from snellen.benchmarks.cirr.annotations import read_split
 from snellen.benchmarks.cirr.options import CirrOptions
 from snellen.benchmarks.cirr.records import KS, RECALL, SUBSET, Rankings, Split
-from snellen.core.benchmark import Benchmark, DemoFiles
+from snellen.core.benchmark import Benchmark
 from snellen.core.context import Context
 from snellen.core.evidence import Evidence, Summariser
+from snellen.core.hooks import DemoFiles
 from snellen.core.scorecard import Scorecard
 from snellen.core.source import Source
 from snellen.core.views import Block, Cell, Column, Diagnosis, Gallery, Table

@@ -14,8 +14,8 @@ from snellen.benchmarks.cirr.annotations import read_split
 from snellen.benchmarks.cirr.embeddings import rank_embeddings
 from snellen.benchmarks.cirr.options import CirrOptions
 from snellen.benchmarks.cirr.submission import encode_submission
-from snellen.core.benchmark import DemoFiles
 from snellen.core.context import Context
+from snellen.core.hooks import DemoFiles
 from snellen.core.source import Source
 from snellen.formats.atomic import write_bytes
 from snellen.formats.json import encode_json

@@ -19,9 +19,10 @@ from snellen.benchmarks.coco.rules import Rules
 from snellen.benchmarks.coco.summary import CocoSummariser, metrics_of, required_objects
 from snellen.benchmarks.coco.task import make_task
 from snellen.benchmarks.coco.truth import Truth, read_truth
-from snellen.core.benchmark import Benchmark, DemoFiles
+from snellen.core.benchmark import Benchmark
 from snellen.core.context import Context
 from snellen.core.evidence import Evidence, Summariser
+from snellen.core.hooks import DemoFiles
 from snellen.core.scorecard import Scorecard
 from snellen.core.source import Source
 from snellen.core.views import Block, Diagnosis, Gallery

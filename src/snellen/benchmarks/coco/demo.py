@@ -8,7 +8,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from snellen.core.benchmark import DemoFiles
+from snellen.core.hooks import DemoFiles
 from snellen.formats.json import write_json
 from snellen.formats.synthetic import Thing, save_scene
 

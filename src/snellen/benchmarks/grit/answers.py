@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from snellen.benchmarks.grit import masks
 from snellen.benchmarks.grit.masks import Mask, Masks
-from snellen.benchmarks.grit.tasks import Task
+from snellen.benchmarks.grit.normals import Colours, are_unit, encode_normals
+from snellen.benchmarks.grit.tasks import GritTask
 from snellen.core.errors import InputError, shown
 from snellen.formats.limits import MAX_PIXELS
 from snellen.formats.tree import is_confined
 from snellen.formats.values import as_array, as_finite, as_floats, as_int, is_column
-from snellen.metrics.normals import Colours, are_unit, encode_normals
 
 Boxes: TypeAlias = NDArray[np.float64]  # (boxes, 4), as x1, y1, x2, y2
 People: TypeAlias = NDArray[np.float64]  # (people, 17, 3), as x, y, v
@@ -213,12 +213,12 @@ _PREDICTED: Mapping[str, Callable[[object], object]] = {
 }
 
 
-def predicted_answer(task: Task, record: Mapping[str, object]) -> object:
+def predicted_answer(task: GritTask, record: Mapping[str, object]) -> object:
     """Read the answer of a prediction."""
     return _PREDICTED[task.name](_field(record, task.field))
 
 
-def true_answer(task: Task, record: Mapping[str, object]) -> object:
+def true_answer(task: GritTask, record: Mapping[str, object]) -> object:
     """Read the answer of a truth, and refuse one that the task's metric cannot use."""
     value = _field(record, task.truth_field)
     answer = parse_words(value) if task.field == "words" else _PREDICTED[task.name](value)

@@ -9,7 +9,7 @@ import numpy as np
 
 from snellen.benchmarks.grit import answers
 from snellen.benchmarks.grit.layout import loaded_tasks
-from snellen.benchmarks.grit.tasks import TASKS, Task
+from snellen.benchmarks.grit.tasks import TASKS, GritTask
 from snellen.core.errors import Faults, InputError, shown
 from snellen.core.evidence import rows_of
 from snellen.core.source import Source
@@ -52,7 +52,7 @@ def _records(source: Source) -> Iterator[Mapping[str, Any]]:
     yield from rows_of(columns)
 
 
-def _plain(task: Task, record: Mapping[str, Any]) -> dict[str, object]:
+def _plain(task: GritTask, record: Mapping[str, Any]) -> dict[str, object]:
     key = as_id(record.get("example_id"))
     if key is None:
         raise answers.malformed("has no example_id", "give the id of its sample", "bad_id")

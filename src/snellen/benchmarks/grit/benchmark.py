@@ -13,12 +13,13 @@ from snellen.benchmarks.grit import aggregate, batches, diagnosis, expectations,
 from snellen.benchmarks.grit.entry import PARAMS_KEY, named_subset
 from snellen.benchmarks.grit.layout import open_layout
 from snellen.benchmarks.grit.options import GritOptions
-from snellen.benchmarks.grit.submission import Submission, read_submission
+from snellen.benchmarks.grit.submission import GritSubmission, read_submission
 from snellen.benchmarks.grit.tasks import TASKS
-from snellen.benchmarks.grit.truth import Truth, read_truth
-from snellen.core.benchmark import Benchmark, DemoFiles
+from snellen.benchmarks.grit.truth import GritTruth, read_truth
+from snellen.core.benchmark import Benchmark
 from snellen.core.context import Context
 from snellen.core.evidence import Evidence, Summariser
+from snellen.core.hooks import DemoFiles
 from snellen.core.scorecard import Scorecard
 from snellen.core.source import Source
 from snellen.core.views import Block, Diagnosis, Gallery
@@ -27,7 +28,7 @@ from snellen.formats.json import write_json
 from snellen.formats.tree import is_zip
 
 
-class Grit(Benchmark[GritOptions, Truth, Submission]):
+class Grit(Benchmark[GritOptions, GritTruth, GritSubmission]):
     """Seven vision and language tasks, scored for accuracy, robustness and calibration."""
 
     name = "grit"
@@ -40,12 +41,12 @@ class Grit(Benchmark[GritOptions, Truth, Submission]):
     scale = 100.0
     cluster_noun = "sample"  # each with its distorted twin, if it has one
 
-    def read_truth(self, source: Source, options: GritOptions, context: Context) -> Truth:
+    def read_truth(self, source: Source, options: GritOptions, context: Context) -> GritTruth:
         return read_truth(source, options, context)
 
     def read_predictions(
-        self, sources: Sequence[Source], truth: Truth, options: GritOptions, context: Context
-    ) -> Submission:
+        self, sources: Sequence[Source], truth: GritTruth, options: GritOptions, context: Context
+    ) -> GritSubmission:
         if path := options.metrics_path(truth.subset):
             check_output(path, [source.name for source in sources])
         return read_submission(sources, truth.subset, expectations.of_truth(truth), context)
@@ -58,7 +59,7 @@ class Grit(Benchmark[GritOptions, Truth, Submission]):
         read_submission(sources, layout.subset, expected, context, strict=True)
 
     def match(
-        self, truth: Truth, predictions: Submission, options: GritOptions, context: Context
+        self, truth: GritTruth, predictions: GritSubmission, options: GritOptions, context: Context
     ) -> Evidence:
         return matching.match(truth, predictions, options.protocol, context)
 
@@ -92,7 +93,7 @@ class Grit(Benchmark[GritOptions, Truth, Submission]):
         return "predictions" if '"confidence"' in head else None
 
     def split_batch(
-        self, batch: object, truth: Truth, options: GritOptions
+        self, batch: object, truth: GritTruth, options: GritOptions
     ) -> Iterable[tuple[str, object]]:
         return batches.split(batch)
 

@@ -16,14 +16,14 @@ from snellen.benchmarks.grit.build.exam import Record, write_exam
 from snellen.benchmarks.grit.build.items import Item, Origin, Photo
 from snellen.benchmarks.grit.build.plan import Plan
 from snellen.benchmarks.grit.layout import PUBLIC
+from snellen.benchmarks.grit.normals import encode_normals
 from snellen.benchmarks.grit.writer import SubmissionWriter
-from snellen.core.benchmark import DemoFiles
 from snellen.core.context import Context
+from snellen.core.hooks import DemoFiles
 from snellen.core.workers import Workers
 from snellen.formats.synthetic import Thing, save_scene, silhouette
 from snellen.metrics import rle
 from snellen.metrics.arrays import Doubles
-from snellen.metrics.normals import encode_normals
 
 _SIZE = (320, 240)
 _RELIEF = (48, 64)  # height and width of a normal map

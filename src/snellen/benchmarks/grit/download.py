@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from snellen.benchmarks.grit.distort import deltas_path, open_hdf5, source_image
-from snellen.benchmarks.grit.hosts import HOSTS, Host, host_of
+from snellen.benchmarks.grit.hosts import HOSTS, DataHost, host_of
 from snellen.benchmarks.grit.samples import samples_of_subsets
 from snellen.clients.download import Downloader
 from snellen.core.context import Context
@@ -31,7 +31,7 @@ _GIVE_UP_AFTER = 16  # single images in a row that get no answer
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class Selection:
     """What to fetch. An empty selection means everything."""
 
     locations: Mapping[str, str | None]  # by host
@@ -53,9 +53,9 @@ class Report:
 
 
 @dataclass(frozen=True, slots=True)
-class _Run:
+class _Download:
     root: Path
-    request: Request
+    request: Selection
     downloader: Downloader
     context: Context
 
@@ -63,10 +63,10 @@ class _Run:
         return [path for path in paths if not is_file(self.root / path)]
 
 
-def download(folder: Path, request: Request, downloader: Downloader, context: Context) -> Report:
+def download(folder: Path, request: Selection, downloader: Downloader, context: Context) -> Report:
     """Fill ``GRIT/`` in a folder. A host that fails is noted, and the others go on."""
     root = folder if folder.name == _ROOT or (folder / "samples").is_dir() else folder / _ROOT
-    run, report = _Run(root, request, downloader, context), Report(root)
+    run, report = _Download(root, request, downloader, context), Report(root)
     samples, *others = HOSTS
     if not (root / "samples").is_dir() or _state(run, samples, "unpacking").exists():
         _fetch_whole(run, samples)
@@ -94,9 +94,9 @@ def _ids(paths: Sequence[str]) -> list[str]:
     return [path.removeprefix("images/") for path in paths]
 
 
-def _needs(run: _Run) -> tuple[dict[Host | None, list[str]], set[str]]:
+def _needs(run: _Download) -> tuple[dict[DataHost | None, list[str]], set[str]]:
     """The files that the chosen samples need, by host; and the twins' images."""
-    needs: dict[Host | None, set[str]] = {}
+    needs: dict[DataHost | None, set[str]] = {}
     deltas, twins = next(host for host in HOSTS if host.name == "distortions"), set()
     for subset, sample in samples_of_subsets(run.root, run.request.subsets, run.request.tasks):
         original = source_image(sample.image_id)
@@ -108,11 +108,11 @@ def _needs(run: _Run) -> tuple[dict[Host | None, list[str]], set[str]]:
     return {host: sorted(needs[host]) for host in (*HOSTS, None) if host in needs}, twins
 
 
-def _state(run: _Run, host: Host, kind: str) -> Path:
+def _state(run: _Download, host: DataHost, kind: str) -> Path:
     return run.root / ".downloads" / f"{host.name}.{kind}"
 
 
-def _fetch(run: _Run, host: Host, needed: Sequence[str]) -> None:
+def _fetch(run: _Download, host: DataHost, needed: Sequence[str]) -> None:
     absent = run.absent(needed)
     if host.form == "files":
         _fetch_files(run, host, absent)
@@ -126,7 +126,7 @@ def _fetch(run: _Run, host: Host, needed: Sequence[str]) -> None:
     write_text(done, "\n".join([location or "", *run.absent(needed)]))
 
 
-def _fetch_whole(run: _Run, host: Host) -> None:
+def _fetch_whole(run: _Download, host: DataHost) -> None:
     """Fetch one big file, unless it is on this machine, and unpack it."""
     location = run.request.locations[host.name] or ""
     remote = "://" in location
@@ -168,7 +168,7 @@ def _save_nyu_images(path: Path, folder: Path, context: Context) -> None:
                 advance(1)
 
 
-def _fetch_files(run: _Run, host: Host, paths: Sequence[str]) -> None:
+def _fetch_files(run: _Download, host: DataHost, paths: Sequence[str]) -> None:
     """Fetch single images, several at a time, until the host seems to be down."""
     faults: list[Fault] = []
     streak, pool = 0, ThreadPoolExecutor(_CONNECTIONS)
@@ -190,7 +190,7 @@ def _fetch_files(run: _Run, host: Host, paths: Sequence[str]) -> None:
         raise UnfinishedError.of(error.faults) from None
 
 
-def _fetch_image(run: _Run, host: Host, path: str) -> tuple[Fault, ...]:
+def _fetch_image(run: _Download, host: DataHost, path: str) -> tuple[Fault, ...]:
     location = (run.request.locations[host.name] or "").rstrip("/")
     inside = path.startswith(f"{host.folder}/")
     name = path.removeprefix(f"{host.folder}/") if inside else path.rpartition("/")[2]

@@ -50,7 +50,7 @@ class TaskFile:
 
 
 @dataclass(slots=True)
-class Entry:
+class SubmissionParts:
     """The parts found so far."""
 
     files: dict[str, TaskFile] = field(default_factory=dict)
@@ -58,9 +58,11 @@ class Entry:
 
 
 @contextmanager
-def open_entry(sources: Sequence[Source], subset: str | None, audit: Audit) -> Iterator[Entry]:
+def open_entry(
+    sources: Sequence[Source], subset: str | None, audit: Audit
+) -> Iterator[SubmissionParts]:
     """Gather the task files of all the sources. `subset` is the truth's, if known."""
-    entry = Entry()
+    entry = SubmissionParts()
     with ExitStack() as stack:
         for source in sources:
             if source.is_loaded:
@@ -96,7 +98,7 @@ def parse_params(value: object, source: object) -> float:
     return count
 
 
-def _read_params(file: Source, entry: Entry, audit: Audit) -> None:
+def _read_params(file: Source, entry: SubmissionParts, audit: Audit) -> None:
     with audit.faults.catching():
         content = read_json(file)
         value = content.get(PARAMS_KEY) if isinstance(content, Mapping) else None
@@ -104,14 +106,16 @@ def _read_params(file: Source, entry: Entry, audit: Audit) -> None:
         entry.params = count if entry.params is None else entry.params  # the first one stated
 
 
-def _from_mapping(source: Source, entry: Entry, audit: Audit) -> dict[str, TaskFile]:
+def _from_mapping(source: Source, entry: SubmissionParts, audit: Audit) -> dict[str, TaskFile]:
     files = loaded_tasks(source, (PARAMS_KEY,))
     if PARAMS_KEY in source.value:
         _read_params(source, entry, audit)
     return {task: TaskFile(file) for task, file in files.items()}
 
 
-def _from_file(source: Source, stack: ExitStack, entry: Entry, audit: Audit) -> dict[str, TaskFile]:
+def _from_file(
+    source: Source, stack: ExitStack, entry: SubmissionParts, audit: Audit
+) -> dict[str, TaskFile]:
     if source.upload:
         fix = "upload SUBSET.zip, as `snellen grit pack` makes it"
         raise InputError(source, "", "is not a zip archive", fix, code="bad_archive")
@@ -123,7 +127,9 @@ def _from_file(source: Source, stack: ExitStack, entry: Entry, audit: Audit) -> 
     return {task_of_file(source): TaskFile(source, folder, "normals/")}
 
 
-def _from_tree(tree: Tree, subset: str | None, entry: Entry, audit: Audit) -> dict[str, TaskFile]:
+def _from_tree(
+    tree: Tree, subset: str | None, entry: SubmissionParts, audit: Audit
+) -> dict[str, TaskFile]:
     folder = _choose_folder(tree, subset)
     _review_folder(tree, folder, subset, audit)
     _review_other_files(tree, folder, audit)

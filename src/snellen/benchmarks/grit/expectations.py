@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 
 from snellen.benchmarks.grit import normal_maps
-from snellen.benchmarks.grit.layout import Layout
+from snellen.benchmarks.grit.layout import ExamLayout
 from snellen.benchmarks.grit.samples import Prompt, read_options, read_prompts
 from snellen.benchmarks.grit.submission import Expected
-from snellen.benchmarks.grit.truth import Truth
+from snellen.benchmarks.grit.truth import GritTruth
 from snellen.formats.images import open_image
 
 
-def of_truth(truth: Truth) -> dict[str, Expected]:
+def of_truth(truth: GritTruth) -> dict[str, Expected]:
     """A normal map must have the size of the true one."""
     expected = {}
     for name, task in truth.tasks.items():
@@ -22,7 +22,7 @@ def of_truth(truth: Truth) -> dict[str, Expected]:
     return expected
 
 
-def of_samples(layout: Layout) -> dict[str, Expected]:
+def of_samples(layout: ExamLayout) -> dict[str, Expected]:
     """A normal map must have the size of its input image, where that has been downloaded."""
     expected = {}
     for name, file in layout.files.items():
@@ -43,7 +43,7 @@ def _options(
     return {key: sets[one.options] for key, one in pairs if one.options and one.options in sets}
 
 
-def _image_sizes(layout: Layout, prompts: Sequence[Prompt]) -> dict[str, tuple[int, int]]:
+def _image_sizes(layout: ExamLayout, prompts: Sequence[Prompt]) -> dict[str, tuple[int, int]]:
     sizes = {}
     for prompt in prompts:
         if file := layout.beside(f"images/{prompt.image_id}"):

@@ -23,7 +23,7 @@ SCANNET_STEPS = (
 
 
 @dataclass(frozen=True, slots=True)
-class Host:
+class DataHost:
     """One thing to fetch."""
 
     name: str
@@ -35,24 +35,32 @@ class Host:
 
 
 HOSTS = (
-    Host("samples", "samples", "archive", f"{_GRIT}/grit_data.zip", ""),
-    Host("distortions", "distortions", "archive", f"{_GRIT}/distortions.tar.gz", ""),
-    Host("coco_test2015", "coco", "archive", f"{_COCO}/test2015.zip", "images/coco", "test2015"),
-    Host("coco_train2014", "coco", "archive", f"{_COCO}/train2014.zip", "images/coco", "train2014"),
+    DataHost("samples", "samples", "archive", f"{_GRIT}/grit_data.zip", ""),
+    DataHost("distortions", "distortions", "archive", f"{_GRIT}/distortions.tar.gz", ""),
+    DataHost(
+        "coco_test2015", "coco", "archive", f"{_COCO}/test2015.zip", "images/coco", "test2015"
+    ),
+    DataHost(
+        "coco_train2014", "coco", "archive", f"{_COCO}/train2014.zip", "images/coco", "train2014"
+    ),
     *(
-        Host(name, name, "archive", f"{_GRIT}/{name}_images.tar.gz", "images", name.split("_")[0])
+        DataHost(
+            name, name, "archive", f"{_GRIT}/{name}_images.tar.gz", "images", name.split("_")[0]
+        )
         for name in ("construction", "blended_mvs", "dtu")
     ),
-    Host("refclef", "refclef", "archive", _REFCLEF, "images/refclef", "refclef"),
-    Host("nyuv2", "nyuv2", "matlab", _NYU, "images/nyuv2", "nyu"),
-    Host("open_images", "open_images", "files", _OPEN_IMAGES, "images/open_images/test", "open_im"),
-    Host("visual_genome", "visual_genome", "files", _GENOME, "images/visual_genome", "genome"),
-    Host("scannet", "scannet", "archive", None, "images", "scannet"),
+    DataHost("refclef", "refclef", "archive", _REFCLEF, "images/refclef", "refclef"),
+    DataHost("nyuv2", "nyuv2", "matlab", _NYU, "images/nyuv2", "nyu"),
+    DataHost(
+        "open_images", "open_images", "files", _OPEN_IMAGES, "images/open_images/test", "open_im"
+    ),
+    DataHost("visual_genome", "visual_genome", "files", _GENOME, "images/visual_genome", "genome"),
+    DataHost("scannet", "scannet", "archive", None, "images", "scannet"),
 )
 SOURCES = tuple(dict.fromkeys(host.source for host in HOSTS))
 
 
-def host_of(image_id: str) -> Host | None:
+def host_of(image_id: str) -> DataHost | None:
     """Who has an image, going by its first folder, or else by its second."""
     for folder in image_id.lower().split("/")[:-1][:2]:
         for host in HOSTS:
@@ -70,7 +78,7 @@ def locations(mirror: str | None, overrides: Mapping[str, str]) -> dict[str, str
     return found | dict(overrides)
 
 
-def _mirrored(host: Host, mirror: str | None) -> str | None:
+def _mirrored(host: DataHost, mirror: str | None) -> str | None:
     if mirror is None or host.url is None:
         return host.url
     name = host.name if host.form == "files" else host.url.rpartition("/")[2]

@@ -21,7 +21,7 @@ _SAMPLE_FILE = re.compile(rf"(.*?)(?:samples/([^/]+)/)?(?:{'|'.join(TASKS)})\.js
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class ExamLayout:
     """One subset's task files, and what lies beside their `samples` folder."""
 
     subset: str | None  # unknown for loose files and loaded objects
@@ -49,13 +49,13 @@ class Layout:
 @contextmanager
 def open_layout(
     source: Source, subset: str | None, preferred: str | None = None
-) -> Iterator[Layout]:
+) -> Iterator[ExamLayout]:
     """Take the root, its zip, a folder or task file inside it, or a mapping of tasks to records.
 
     `subset` must be there; `preferred` only decides between two that are.
     """
     if source.is_loaded:
-        yield Layout(subset, loaded_tasks(source))
+        yield ExamLayout(subset, loaded_tasks(source))
         return
     only = None if is_tree(source) else {task_of_file(source): source}
     root, inside = _root_above(source, is_file=only is not None)
@@ -63,13 +63,13 @@ def open_layout(
         problem = f"is in the {inside} subset, not in {subset}"
         raise InputError(source, "", problem, "leave out --subset", code="missing_file")
     if only is not None and root is source:
-        yield Layout(subset, only)
+        yield ExamLayout(subset, only)
         return
     with open_tree(root) as tree:
         prefix, subset = _choose(tree, subset or inside, preferred)
         folder = f"{prefix}samples/{subset}/"
         files = only or task_files(tree, folder) or task_files(tree, prefix)
-        yield Layout(subset, files, tree, prefix)
+        yield ExamLayout(subset, files, tree, prefix)
 
 
 def subsets_in(root: Source) -> list[str]:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from snellen.benchmarks.grit.resize import resize_mask
 from snellen.metrics import rle
-from snellen.metrics.resize import resize_mask
 
 
 class Mask(NamedTuple):

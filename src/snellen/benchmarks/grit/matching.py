@@ -9,19 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.grit import answers, normal_maps, rules
+from snellen.benchmarks.grit import answers, normal_maps, normals, rules
 from snellen.benchmarks.grit.masks import is_turned
 from snellen.benchmarks.grit.rules import LOSSES, Mark, Region
-from snellen.benchmarks.grit.submission import Submission, TaskPredictions
+from snellen.benchmarks.grit.submission import GritSubmission, TaskPredictions
 from snellen.benchmarks.grit.tasks import STUFF_MARK
-from snellen.benchmarks.grit.truth import TaskTruth, Truth
+from snellen.benchmarks.grit.truth import GritTruth, TaskTruth
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, counted, some
 from snellen.core.evidence import Columns, Evidence, concatenate, text_column
 from snellen.core.signature import Setup
 from snellen.formats.json import encode_json
-from snellen.metrics import normals
-from snellen.metrics.normal_draws import draws_as_published
 
 NORMAL_RULES = {"official": normals.OFFICIAL, "corrected": normals.CORRECTED}
 _MARKERS: Mapping[str, Callable[[Sequence[Any], Sequence[Any]], list[Mark]]] = {
@@ -36,7 +34,7 @@ _MAPS_A_JOB = 2
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class MarkingJob:
     """Some samples of one task, with all that a worker on another machine needs."""
 
     task: str
@@ -46,7 +44,9 @@ class Job:
     queries: Sequence[str | None]
 
 
-def match(truth: Truth, submission: Submission, protocol: str, context: Context) -> Evidence:
+def match(
+    truth: GritTruth, submission: GritSubmission, protocol: str, context: Context
+) -> Evidence:
     """Mark every sample. Those of a task that was not submitted stay, without a score."""
     marks = _mark_all(truth, submission, protocol, context)
     parts, start = [], 0
@@ -69,7 +69,7 @@ def match(truth: Truth, submission: Submission, protocol: str, context: Context)
 
 
 def _mark_all(
-    truth: Truth, submission: Submission, protocol: str, context: Context
+    truth: GritTruth, submission: GritSubmission, protocol: str, context: Context
 ) -> dict[str, NDArray[np.float64]]:
     marks: dict[str, list[NDArray[np.float64]]] = {name: [] for name in submission.tasks}
     total = sum(len(task.ids) for task in submission.tasks.values())
@@ -83,7 +83,7 @@ def _mark_all(
     return {name: np.concatenate(parts) for name, parts in marks.items()}
 
 
-def _jobs(truth: Truth, submission: Submission, protocol: str) -> Iterator[Job]:
+def _jobs(truth: GritTruth, submission: GritSubmission, protocol: str) -> Iterator[MarkingJob]:
     with normal_maps.loader() as load:
         for name, predictions in submission.tasks.items():
             task = truth.tasks[name]
@@ -93,10 +93,12 @@ def _jobs(truth: Truth, submission: Submission, protocol: str) -> Iterator[Job]:
                 predicted, true = predictions.answers[rows], task.answers[rows]
                 if name == "normal":
                     predicted, true = list(map(load, predicted)), list(map(load, true))
-                yield Job(name, protocol, predicted, true, [p.query for p in task.prompts[rows]])
+                yield MarkingJob(
+                    name, protocol, predicted, true, [p.query for p in task.prompts[rows]]
+                )
 
 
-def marks_of(job: Job) -> list[Mark]:
+def marks_of(job: MarkingJob) -> list[Mark]:
     """Apply the task's rule to each sample."""
     if job.task == "normal":
         decoded = map(normal_maps.colours, job.predicted), map(normal_maps.colours, job.true)
@@ -108,7 +110,7 @@ def marks_of(job: Job) -> list[Mark]:
     return _MARKERS[job.task](job.predicted, job.true)
 
 
-def _mark(job: Job) -> tuple[str, NDArray[np.float64] | InputError]:
+def _mark(job: MarkingJob) -> tuple[str, NDArray[np.float64] | InputError]:
     """What a worker runs. The fault of a damaged image is returned, so that all are reported."""
     try:
         return job.task, np.array(marks_of(job), np.float64)
@@ -192,7 +194,7 @@ def _warn_about_normals(samples: Columns, context: Context) -> None:
             "normals gave the winning rotation, so another machine may score them differently."
         )
         context.warn("unstable_normals", message)
-    if not draws_as_published():
+    if not normals.draws_as_published():
         message = (
             f"NumPy {np.__version__} draws other random numbers than the official scorer's, so "
             "normal scores differ a little from published ones. NumPy 2.4 draws the same."

@@ -12,12 +12,12 @@ from typing import TypeAlias
 import numpy as np
 from PIL import Image
 
+from snellen.benchmarks.grit.normals import Colours
 from snellen.core.errors import InputError
 from snellen.core.source import Source
 from snellen.formats.files import read_bytes
 from snellen.formats.images import open_image
 from snellen.formats.tree import Tree, open_tree
-from snellen.metrics.normals import Colours
 
 MAX_NORMAL_PIXELS = 40_000_000
 _COLOUR_MODES = ("RGB", "RGBA", "P")

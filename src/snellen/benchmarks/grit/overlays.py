@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from snellen.benchmarks.grit.tasks import Task
+from snellen.benchmarks.grit.tasks import GritTask
 from snellen.core.errors import counted
 from snellen.core.views import Picture, Role, Shape
 
@@ -14,7 +14,7 @@ _NOUNS = {"bboxes": ("box", "boxes"), "masks": ("mask", ""), "points": ("person"
 
 
 def overlay(
-    task: Task,
+    task: GritTask,
     image: str,
     query: str | None,
     box: Sequence[float] | None,

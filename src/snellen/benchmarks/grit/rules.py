@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snellen.benchmarks.grit import masks
+from snellen.benchmarks.grit import masks, vqa
 from snellen.benchmarks.grit.answers import Boxes, People, Words
 from snellen.benchmarks.grit.masks import Masks
-from snellen.metrics import overlap, rle, vqa
+from snellen.benchmarks.grit.normals import Colours, NormalRules, align_normals
+from snellen.metrics import overlap, rle
 from snellen.metrics.arrays import Doubles, Index
 from snellen.metrics.assignment import assigned_similarities
 from snellen.metrics.grouping import pairs_with_equal_keys
 from snellen.metrics.keypoints import oks
-from snellen.metrics.normals import Colours, NormalRules, align_normals
 
 _GUARD = 1e-6  # added to every union, so that equal shapes score just under 1
 _FOUND = 0.5  # the IoU that a referred object must exceed

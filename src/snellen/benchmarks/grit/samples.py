@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from snellen.benchmarks.grit.answers import malformed, parse_boxes
-from snellen.benchmarks.grit.layout import Layout, open_layout, subsets_in
+from snellen.benchmarks.grit.layout import ExamLayout, open_layout, subsets_in
 from snellen.benchmarks.grit.tasks import find_task
 from snellen.core.errors import Faults, InputError, shown, some
 from snellen.core.source import Source
@@ -54,7 +54,7 @@ def read_samples(
             yield from samples_in(layout, name)
 
 
-def samples_in(layout: Layout, task: str) -> Iterator[Sample]:
+def samples_in(layout: ExamLayout, task: str) -> Iterator[Sample]:
     """The samples of a task that the layout has."""
     images, prompts = layout.images, read_prompts(layout.files[task])
     lists = {stem: read_options(layout, stem) for stem in {prompt.options for prompt in prompts}}
@@ -73,7 +73,7 @@ def samples_of_subsets(
                 yield from ((subset, sample) for sample in samples_in(layout, task))
 
 
-def require_task(layout: Layout, task: str, source: object) -> str:
+def require_task(layout: ExamLayout, task: str, source: object) -> str:
     """The name of a task that the layout must have."""
     name = find_task(task).name
     if name not in layout.files:
@@ -118,7 +118,7 @@ def repeated(key: str) -> InputError:
     return malformed(f"repeats the id {shown(key)}", "give each sample its own id", "duplicate_id")
 
 
-def read_options(layout: Layout, stem: str | None) -> tuple[str, ...] | None:
+def read_options(layout: ExamLayout, stem: str | None) -> tuple[str, ...] | None:
     """The names in an option file, or None if there is no such file."""
     file = layout.beside(f"output_options/{stem}.json") if stem else None
     if file is None:

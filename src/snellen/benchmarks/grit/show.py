@@ -25,7 +25,7 @@ from snellen.formats.images import open_image
 _Key = tuple[str, str]  # task and id
 
 
-class Panel(NamedTuple):
+class SamplePanel(NamedTuple):
     """An image, what to draw on it, and what to write under it."""
 
     image: Image.Image
@@ -44,7 +44,7 @@ class Choice:
 
 def panels(
     root: Source, sources: Sequence[Source], choice: Choice, options: GritOptions, context: Context
-) -> Iterator[tuple[Sample, list[Panel]]]:
+) -> Iterator[tuple[Sample, list[SamplePanel]]]:
     """Public samples have no truth's panel, and an unanswered sample no prediction's."""
     with open_layout(root, options.subset) as layout:
         tasks = [require_task(layout, task, root) for task in choice.tasks] or layout.files
@@ -101,19 +101,21 @@ def _score(sample: Sample, layers: Mapping[Role, Any], protocol: str) -> str:
     predicted, true = layers["prediction"], layers["truth"]
     if sample.task == "normal" and predicted.shape != true.shape:
         return "not the size of the truth"
-    job = matching.Job(sample.task, protocol, [predicted], [true], [sample.query])
+    job = matching.MarkingJob(sample.task, protocol, [predicted], [true], [sample.query])
     return f"score {matching.marks_of(job)[0].score:.2f}"
 
 
-def _panels(sample: Sample, layers: Mapping[Role, Any], outcome: str) -> list[Panel]:
+def _panels(sample: Sample, layers: Mapping[Role, Any], outcome: str) -> list[SamplePanel]:
     task, photo = TASKS[sample.task], open_image(Source.of(sample.image, "image"))
     picture, _ = overlay(task, "", sample.query, sample.box, {})
-    found = [Panel(photo, picture.shapes, f"Query: {sample.query}" if sample.query else "Input")]
+    found = [
+        SamplePanel(photo, picture.shapes, f"Query: {sample.query}" if sample.query else "Input")
+    ]
     for role, answer in layers.items():
         title, below = role.capitalize(), f"\n{outcome}" * (role == "prediction")
         if task.name == "normal":
-            found.append(Panel(Image.fromarray(answer), (), title + below))
+            found.append(SamplePanel(Image.fromarray(answer), (), title + below))
         else:
             picture, facts = overlay(task, "", None, sample.box, {role: answers.as_json(answer)})
-            found.append(Panel(photo, picture.shapes, f"{title}: {facts[role]}{below}"))
+            found.append(SamplePanel(photo, picture.shapes, f"{title}: {facts[role]}{below}"))
     return found

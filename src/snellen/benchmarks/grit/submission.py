@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from snellen.benchmarks.grit import answers, normal_maps
 from snellen.benchmarks.grit.answers import Boxes, malformed
 from snellen.benchmarks.grit.entry import Audit, TaskFile, open_entry
-from snellen.benchmarks.grit.tasks import TASKS, Task
+from snellen.benchmarks.grit.tasks import TASKS, GritTask
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, counted, shown, some
 from snellen.core.source import Source
@@ -41,7 +41,7 @@ class TaskPredictions:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Submission:
+class GritSubmission:
     """The tasks that were answered, in the order of TASKS."""
 
     params: float | None  # in millions; loose files and loaded objects need not say
@@ -56,7 +56,7 @@ def read_submission(
     *,
     strict: bool = False,
     repacking: bool = False,
-) -> Submission:
+) -> GritSubmission:
     """Read a submission and raise all its faults. Without `expected`, any ids are taken.
 
     `strict` also decodes every normal map, and refuses what scoring would only warn of.
@@ -82,11 +82,11 @@ def read_submission(
             "and in every `all` metric, also in misinf and rmse, where 0 is the best value."
         )
         context.warn("missing_tasks", message)
-    return Submission(entry.params, tasks)
+    return GritSubmission(entry.params, tasks)
 
 
 def _read_task(
-    task: Task, file: TaskFile, expected: Expected | None, audit: Audit
+    task: GritTask, file: TaskFile, expected: Expected | None, audit: Audit
 ) -> TaskPredictions:
     records = _by_id(file.source, audit)
     expected = expected or Expected(list(records), {}, {})
@@ -169,7 +169,7 @@ def _normal_map(
 
 
 def _review_answers(
-    task: Task, file: Source, parsed: Mapping[str, Any], expected: Expected, audit: Audit
+    task: GritTask, file: Source, parsed: Mapping[str, Any], expected: Expected, audit: Audit
 ) -> None:
     if task.field == "masks":
         keys = list(parsed)

@@ -9,7 +9,7 @@ from snellen.core.errors import InputError, shown
 
 
 @dataclass(frozen=True, slots=True)
-class Task:
+class GritTask:
     """One of the seven tasks."""
 
     name: str  # also the stem of its files
@@ -25,13 +25,13 @@ class Task:
 TASKS = {
     task.name: task
     for task in (
-        Task("categorization", "cat", "words"),
-        Task("localization", "loc", "bboxes"),
-        Task("vqa", "vqa", "words"),
-        Task("refexp", "ref", "bboxes"),
-        Task("segmentation", "seg", "masks"),
-        Task("keypoint", "kp", "points"),
-        Task("normal", "sn", "normal"),
+        GritTask("categorization", "cat", "words"),
+        GritTask("localization", "loc", "bboxes"),
+        GritTask("vqa", "vqa", "words"),
+        GritTask("refexp", "ref", "bboxes"),
+        GritTask("segmentation", "seg", "masks"),
+        GritTask("keypoint", "kp", "points"),
+        GritTask("normal", "sn", "normal"),
     )
 }
 SUBSETS = ("ablation", "test")
@@ -48,7 +48,7 @@ GROUPS = (
 )
 
 
-def find_task(name: object, source: object = "") -> Task:
+def find_task(name: object, source: object = "") -> GritTask:
     """Look a task up by its name or its key."""
     for task in TASKS.values():
         if name in (task.name, task.key):

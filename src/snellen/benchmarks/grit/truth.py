@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from snellen.benchmarks.grit import answers, normal_maps
 from snellen.benchmarks.grit.answers import malformed
-from snellen.benchmarks.grit.layout import Layout, open_layout
+from snellen.benchmarks.grit.layout import ExamLayout, open_layout
 from snellen.benchmarks.grit.options import GritOptions
 from snellen.benchmarks.grit.rules import labelled_area
 from snellen.benchmarks.grit.samples import Prompt, parse_prompt, read_options, repeated
-from snellen.benchmarks.grit.tasks import GROUPS, TASKS, TWIN_SUFFIX, Task
+from snellen.benchmarks.grit.tasks import GROUPS, TASKS, TWIN_SUFFIX, GritTask
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, counted, shown, some
 from snellen.core.signature import fingerprint
@@ -45,7 +45,7 @@ class TaskTruth:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Truth:
+class GritTruth:
     """The tasks that have samples, in the order of TASKS."""
 
     subset: str | None
@@ -64,7 +64,7 @@ class _Row(NamedTuple):
     groups: int
 
 
-def read_truth(source: Source, options: GritOptions, context: Context) -> Truth:
+def read_truth(source: Source, options: GritOptions, context: Context) -> GritTruth:
     """Read every task file, the concept groups and the headers of the normal maps."""
     with open_layout(source, options.subset) as layout, paused_gc():
         groups = _read_groups(options.lemma_groups or layout.beside("lemma2groups.json"))
@@ -84,7 +84,7 @@ def read_truth(source: Source, options: GritOptions, context: Context) -> Truth:
         message = "The truth has no lemma2groups.json, so there are no concept group metrics."
         context.warn("no_concept_groups", message)
     _warn_of_flat_people(tasks.get("keypoint"), context)
-    return Truth(layout.subset, tasks, lists, _fingerprint(tasks))
+    return GritTruth(layout.subset, tasks, lists, _fingerprint(tasks))
 
 
 def _read_groups(file: Source | None) -> dict[str, int] | None:
@@ -106,7 +106,7 @@ def read_group_table(file: Source) -> Mapping[str, Sequence[object]]:
     return table
 
 
-def _read_rows(task: Task, file: Source, groups: Mapping[str, int]) -> list[_Row]:
+def _read_rows(task: GritTask, file: Source, groups: Mapping[str, int]) -> list[_Row]:
     rows: dict[str, _Row] = {}
     with Faults() as faults:
         for label, record in read_records(file).labelled():
@@ -123,7 +123,7 @@ def _read_rows(task: Task, file: Source, groups: Mapping[str, int]) -> list[_Row
     return list(rows.values())
 
 
-def _row(task: Task, record: Mapping[str, Any], groups: Mapping[str, int]) -> _Row:
+def _row(task: GritTask, record: Mapping[str, Any], groups: Mapping[str, int]) -> _Row:
     output, meta = record.get("output"), record.get("meta")
     if not isinstance(output, Mapping) or not isinstance(meta, Mapping):
         fix = (
@@ -171,7 +171,7 @@ def _columns(rows: Sequence[_Row]) -> TaskTruth:
     )
 
 
-def _with_maps(task: TaskTruth, layout: Layout, folder: Source | None) -> TaskTruth:
+def _with_maps(task: TaskTruth, layout: ExamLayout, folder: Source | None) -> TaskTruth:
     """Put a reference to each true map in place of its name."""
     maps = list(task.answers)
     with ExitStack() as stack, Faults() as faults:

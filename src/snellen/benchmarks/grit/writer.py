@@ -15,8 +15,8 @@ from snellen.benchmarks.grit import answers, normal_maps
 from snellen.benchmarks.grit.entry import PARAMS_FILE, PARAMS_KEY, named_subset, parse_params
 from snellen.benchmarks.grit.expectations import of_samples
 from snellen.benchmarks.grit.layout import open_layout
-from snellen.benchmarks.grit.submission import Submission, read_submission
-from snellen.benchmarks.grit.tasks import SUBSETS, TASKS, Task, find_task
+from snellen.benchmarks.grit.submission import GritSubmission, read_submission
+from snellen.benchmarks.grit.tasks import SUBSETS, TASKS, GritTask, find_task
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, bad_option, shown
 from snellen.core.source import Source
@@ -32,7 +32,7 @@ class _Archive:
         self._archive, self._subset = archive, subset
         self.records: dict[str, dict[str, object]] = {}
 
-    def add(self, task: Task, key: str, confidence: float, answer: object) -> None:
+    def add(self, task: GritTask, key: str, confidence: float, answer: object) -> None:
         records = self.records.setdefault(task.name, {})
         if isinstance(answer, bytes):
             name = f"{len(records)}.png"  # ids cannot be file names
@@ -112,7 +112,7 @@ class SubmissionWriter:
                 faults.absorb_at(error, self._path, f"{task} sample {shown(example_id)}")
 
 
-def _checked(task: Task, value: object) -> object:
+def _checked(task: GritTask, value: object) -> object:
     if task.name == "normal":
         normal = answers.parse_normal(value)
         if isinstance(normal, str):
@@ -132,7 +132,7 @@ def require_subset(subset: str | None) -> str:
     return subset
 
 
-def _write_submission(stream: BinaryIO, submission: Submission, subset: str) -> None:
+def _write_submission(stream: BinaryIO, submission: GritSubmission, subset: str) -> None:
     """Write what `read_submission` read, in the one form that every scorer takes."""
     if submission.params is None:
         problem = "the submission does not say how many parameters the model has"
@@ -153,7 +153,7 @@ def pack(
     subset: str | None,
     params: float | None,
     context: Context,
-) -> Submission:
+) -> GritSubmission:
     """Check predictions, against the public samples if they are given, and write their zip."""
     subset = subset or (path.stem if path.stem in SUBSETS else named_subset(sources))
     expected = None

@@ -15,10 +15,11 @@ from snellen.benchmarks.hoi.galleries import galleries
 from snellen.benchmarks.hoi.outcomes import Type
 from snellen.benchmarks.hoi.ranking import Classes, hits_tie_with_misses, with_ties_broken
 from snellen.benchmarks.hoi.records import keyed
-from snellen.core.benchmark import Benchmark, OptionsT, PredictionsT, TruthT
+from snellen.core.benchmark import Benchmark, PredictionsT
 from snellen.core.context import Context
 from snellen.core.errors import InputError
 from snellen.core.evidence import Evidence, defined, rows_of
+from snellen.core.hooks import OptionsT, TruthT
 from snellen.core.scorecard import Scorecard
 from snellen.core.views import Diagnosis, Gallery
 from snellen.metrics.arrays import Flags

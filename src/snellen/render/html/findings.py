@@ -11,7 +11,7 @@ import numpy as np
 
 from snellen.analysis.attributes import attributes_of, values_of
 from snellen.analysis.compare import compare
-from snellen.analysis.comparison import Comparison
+from snellen.analysis.comparison import PairedComparison
 from snellen.analysis.intervals import add_intervals, with_ties
 from snellen.analysis.resampling import FEWEST_RESAMPLES, Bootstrap
 from snellen.analysis.slices import add_slices
@@ -31,7 +31,7 @@ class Findings:
     """Results of one setup and one set of samples, with their intervals and slices."""
 
     cards: Sequence[Scorecard]  # the base first; each has a distinct name
-    comparison: Comparison | None
+    comparison: PairedComparison | None
     galleries: Mapping[str, Sequence[Gallery]]  # by model
     warnings: Sequence[Notice]
 
@@ -120,7 +120,7 @@ def _sliced(card: Scorecard, bootstrap: Bootstrap) -> Scorecard:
     return add_slices(card, by, None, quick)
 
 
-def _changes(comparison: Comparison) -> Iterator[tuple[str, Gallery]]:
+def _changes(comparison: PairedComparison) -> Iterator[tuple[str, Gallery]]:
     """The samples that each model broke and fixed, as the model that fails them sees them."""
     for card, pair in zip(comparison.results[1:], comparison.comparisons, strict=True):
         changes = {"Broken": (card, pair.broken), "Fixed": (comparison.base, pair.fixed)}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from snellen.analysis.calibration import calibrate
-from snellen.analysis.comparison import Comparison, Pair, format_p
+from snellen.analysis.comparison import Pair, PairedComparison, format_p
 from snellen.analysis.intervals import interval_blocks
 from snellen.analysis.slices import slice_blocks
 from snellen.core.errors import Notice, counted
@@ -118,7 +118,7 @@ def _parts(findings: Findings, pens: Pens) -> dict[str, list[Panel]]:
     }
 
 
-def _comparison(comparison: Comparison) -> list[Panel]:
+def _comparison(comparison: PairedComparison) -> list[Panel]:
     """Its tables but the first, which the headline repeats. Among several, details are folded."""
     panels = shared_panels(comparison.blocks()[1:])
     if len(comparison.comparisons) == 1:
@@ -160,7 +160,7 @@ def _score_plot(cards: Sequence[Scorecard], pens: Pens) -> list[Panel]:
     return _interval_panel("Headline metrics", series, pens, column)
 
 
-def _difference_plot(comparison: Comparison, pens: Pens) -> list[Panel]:
+def _difference_plot(comparison: PairedComparison, pens: Pens) -> list[Panel]:
     names = _headline_metrics(comparison.results)[:_PLOTTED_ROWS]
     series = {
         pair.name: {

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from snellen.benchmarks.benchlmm.rules.lexicon import AUXILIARIES, NEGATORS, words
-from snellen.metrics.numerals import with_digits
-from snellen.metrics.words import DASH, tokens
+from snellen.benchmarks.benchlmm.rules.numerals import with_digits
+from snellen.benchmarks.benchlmm.rules.words import DASH, tokens
 
 _LIST_NUMBER = re.compile(r"^\(?\d\d?[.)](?:\n| +)(?=\D)", re.M)
 _COULD_NOT = re.compile(r"\bcould(?: not|n['’]t)\b", re.I)  # this `could` is no hedge

@@ -15,8 +15,8 @@ from snellen.benchmarks.benchlmm.rules.lexicon import (
     satisfies,
     words,
 )
-from snellen.metrics.numerals import is_number
-from snellen.metrics.words import DASH
+from snellen.benchmarks.benchlmm.rules.numerals import is_number
+from snellen.benchmarks.benchlmm.rules.words import DASH
 
 ADDS = words("another second third fourth fifth additional plus other others more also")
 """Words that bring in a further thing without counting it."""

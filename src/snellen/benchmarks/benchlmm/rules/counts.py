@@ -15,9 +15,9 @@ from snellen.benchmarks.benchlmm.rules.count_mentions import (
 )
 from snellen.benchmarks.benchlmm.rules.key import VAGUE_COUNTS, Key
 from snellen.benchmarks.benchlmm.rules.lexicon import IN_GENERAL, SOUND, among, is_content, words
+from snellen.benchmarks.benchlmm.rules.numerals import is_number
+from snellen.benchmarks.benchlmm.rules.words import DASH
 from snellen.benchmarks.benchlmm.verdict import Verdict, ruled, unsure
-from snellen.metrics.numerals import is_number
-from snellen.metrics.words import DASH
 
 _WAVERS = words("may might could possibly perhaps maybe")
 _EXCEPTS = words("except apart aside besides excluding")

@@ -6,13 +6,13 @@ from snellen.benchmarks.benchlmm.rules.choices import NO_CHOICE, chosen
 from snellen.benchmarks.benchlmm.rules.clauses import Clause, read_clauses
 from snellen.benchmarks.benchlmm.rules.counts import judge_count
 from snellen.benchmarks.benchlmm.rules.key import Key, bare, read_key
+from snellen.benchmarks.benchlmm.rules.numerals import is_number, with_digits
 from snellen.benchmarks.benchlmm.rules.phrases import judge_phrase
 from snellen.benchmarks.benchlmm.rules.statement import model_turn, passages, stated, without_echoes
+from snellen.benchmarks.benchlmm.rules.words import tokens
 from snellen.benchmarks.benchlmm.rules.yes_no import judge_yes_no
 from snellen.benchmarks.benchlmm.verdict import Case, Verdict, ruled, unsure
-from snellen.metrics.numerals import is_number, with_digits
-from snellen.metrics.replies import plain_text, without_reasoning
-from snellen.metrics.words import tokens
+from snellen.formats.replies import plain_text, without_reasoning
 
 VERSION = 1
 """Goes into the signature. Raise it with any change that can alter a verdict."""

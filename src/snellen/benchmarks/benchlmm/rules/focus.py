@@ -10,8 +10,8 @@ from snellen.benchmarks.benchlmm.rules import lexicon
 from snellen.benchmarks.benchlmm.rules.clauses import SUBORDINATORS, Clause
 from snellen.benchmarks.benchlmm.rules.key import Key
 from snellen.benchmarks.benchlmm.rules.lexicon import IN_GENERAL, among, content, words
-from snellen.benchmarks.benchlmm.rules.targets import Target
-from snellen.metrics.words import DASH
+from snellen.benchmarks.benchlmm.rules.targets import AcceptedAnswer
+from snellen.benchmarks.benchlmm.rules.words import DASH
 
 BRIEF = 4  # content words
 _BACKGROUND = words("than unlike compared followed versus until too ready prepared")
@@ -70,7 +70,9 @@ def reasoned_with(focus: Clause, clauses: Sequence[Clause]) -> list[Clause]:
     return [clause for pair in pairs if focus in pair for clause in pair if clause != focus]
 
 
-def answering_words(key: Key, focus: Sequence[Clause], targets: Sequence[Target]) -> list[str]:
+def answering_words(
+    key: Key, focus: Sequence[Clause], targets: Sequence[AcceptedAnswer]
+) -> list[str]:
     """What these clauses assert in answer to the question."""
     said = [token for clause in focus for token in clause.asserted]
     said = said if key.kind == "place" else _PREFACE.sub("", " ".join(said)).split()
@@ -81,7 +83,7 @@ def answering_words(key: Key, focus: Sequence[Clause], targets: Sequence[Target]
     return _foreground(key, said, targets)
 
 
-def fills_slot(key: Key, said: Sequence[str], target: Target, *, is_alone: bool) -> bool:
+def fills_slot(key: Key, said: Sequence[str], target: AcceptedAnswer, *, is_alone: bool) -> bool:
     """Whether these words give the target as their answer, and do not merely mention it.
 
     It must be the first thing named on its side of the verb. Unless the reply says nothing
@@ -150,7 +152,7 @@ def _is_reversed(key: Key, said: Sequence[str]) -> bool:
     return False
 
 
-def _foreground(key: Key, said: list[str], targets: Sequence[Target]) -> list[str]:
+def _foreground(key: Key, said: list[str], targets: Sequence[AcceptedAnswer]) -> list[str]:
     """Cut what a clause only compares its answer with, or sets it beside."""
     needs_setting = key.kind == "place" or any(target.has_setting for target in targets)
     has_answer = False

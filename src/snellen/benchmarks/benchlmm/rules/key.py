@@ -11,9 +11,9 @@ from itertools import takewhile
 
 from snellen.benchmarks.benchlmm.rules import lexicon
 from snellen.benchmarks.benchlmm.rules.lexicon import among, content, is_content, words
+from snellen.benchmarks.benchlmm.rules.numerals import is_number, with_digits
 from snellen.benchmarks.benchlmm.rules.options import read_options, right_letter
-from snellen.metrics.numerals import is_number, with_digits
-from snellen.metrics.words import tokens
+from snellen.benchmarks.benchlmm.rules.words import tokens
 
 KINDS = ("count", "yes_no", "choice", "either_or", "colour", "place", "other")
 NOTHING = words("none no nothing nobody nil 0")

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import TypeAlias
 
-from snellen.metrics.words import base_forms, is_misspelling
+from snellen.benchmarks.benchlmm.rules.words import base_forms, is_misspelling
 
 WordTest: TypeAlias = Callable[[str], bool]
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from string import ascii_uppercase
 
-from snellen.metrics.words import tokens
+from snellen.benchmarks.benchlmm.rules.words import tokens
 
 _LABEL = re.compile(r"(?<!\S)(?:\(([A-Z])\)|([A-Z])[.):](?=\s))")
 _LEADING = re.compile(r"\s*(?:\(([A-Z])\)|([A-Z])(?:[.):]|\s*$))")

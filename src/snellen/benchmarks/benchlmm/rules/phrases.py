@@ -10,7 +10,7 @@ from snellen.benchmarks.benchlmm.rules import focus, lexicon
 from snellen.benchmarks.benchlmm.rules.clauses import Clause
 from snellen.benchmarks.benchlmm.rules.key import Key, bare
 from snellen.benchmarks.benchlmm.rules.lexicon import among, content, is_in, satisfies, words
-from snellen.benchmarks.benchlmm.rules.targets import Target, read_targets
+from snellen.benchmarks.benchlmm.rules.targets import AcceptedAnswer, read_targets
 from snellen.benchmarks.benchlmm.verdict import Verdict, ruled, unsure
 
 _WAVERS = words("or either / maybe perhaps possibly alternatively could might may whether if")
@@ -48,7 +48,7 @@ def judge_phrase(key: Key, clauses: Sequence[Clause]) -> Verdict | None:
 
 
 def _judge_miss(
-    key: Key, targets: Sequence[Target], said: Sequence[str], clauses: Sequence[Clause]
+    key: Key, targets: Sequence[AcceptedAnswer], said: Sequence[str], clauses: Sequence[Clause]
 ) -> Verdict | None:
     """Tell a wrong reply from a doubtful one, where its answering words hold no accepted answer."""
     everything = [token for clause in clauses for token in clause.asserted]
@@ -74,7 +74,10 @@ def _takes_both(key: Key, clauses: Sequence[Clause]) -> bool:
 
 
 def _judge_answering(
-    key: Key, targets: Sequence[Target], answering: Sequence[Clause], clauses: Sequence[Clause]
+    key: Key,
+    targets: Sequence[AcceptedAnswer],
+    answering: Sequence[Clause],
+    clauses: Sequence[Clause],
 ) -> Verdict | None:
     """Judge the clauses that answer, if they hold an accepted answer."""
     said = focus.answering_words(key, answering, targets)
@@ -90,7 +93,7 @@ def _judge_answering(
 
 
 def _answers_anew(
-    key: Key, targets: Sequence[Target], matches: Sequence[Target], clause: Clause
+    key: Key, targets: Sequence[AcceptedAnswer], matches: Sequence[AcceptedAnswer], clause: Clause
 ) -> bool:
     """Whether a later clause returns to the question's words, to deny them or to end otherwise."""
     denied = content(clause.negated)
@@ -109,7 +112,11 @@ def _answers_anew(
 
 
 def _weigh(
-    key: Key, target: Target, targets: Sequence[Target], said: list[str], rest: Sequence[Clause]
+    key: Key,
+    target: AcceptedAnswer,
+    targets: Sequence[AcceptedAnswer],
+    said: list[str],
+    rest: Sequence[Clause],
 ) -> Verdict:
     """Judge a reply that holds the target's words, by what else it holds."""
     accepted = [word for one in targets for word in one.words]
@@ -140,7 +147,9 @@ def _weigh(
     return unsure("second thoughts") if has_doubts else ruled(True, "same words")
 
 
-def _takes_back(key: Key, target: Target, clause: Clause, is_extra: lexicon.WordTest) -> bool:
+def _takes_back(
+    key: Key, target: AcceptedAnswer, clause: Clause, is_extra: lexicon.WordTest
+) -> bool:
     """Whether another clause denies the answer, or offers another."""
     extra = list(filter(is_extra, clause.asserted))
     if target.is_given_by(clause.negated):
@@ -156,7 +165,9 @@ def _takes_back(key: Key, target: Target, clause: Clause, is_extra: lexicon.Word
     return key.kind != "either_or" and any(among(word, key.offered) for word in extra)
 
 
-def _joints(said: Sequence[str], target: Target, is_extra: lexicon.WordTest) -> Iterator[int]:
+def _joints(
+    said: Sequence[str], target: AcceptedAnswer, is_extra: lexicon.WordTest
+) -> Iterator[int]:
     """Where a comma, ``and`` or ``or`` joins the answer to another item."""
     cuts = [-1, *(at for at, token in enumerate(said) if token in _LISTS | _WAVERS), len(said)]
     items = [(start, said[start + 1 : end]) for start, end in pairwise(cuts)]
@@ -176,7 +187,7 @@ def _joints(said: Sequence[str], target: Target, is_extra: lexicon.WordTest) -> 
             yield joint
 
 
-def _is_compound(said: Sequence[str], target: Target, is_extra: lexicon.WordTest) -> bool:
+def _is_compound(said: Sequence[str], target: AcceptedAnswer, is_extra: lexicon.WordTest) -> bool:
     """Whether the answer only modifies another noun, as `car` does in ``car door``."""
     if target.key.kind == "colour" and ("and", "a") not in pairwise(said):
         return False  # with only one thing named, the colour is that thing's

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from snellen.metrics.replies import plain_text
-from snellen.metrics.words import tokens
+from snellen.benchmarks.benchlmm.rules.words import tokens
+from snellen.formats.replies import plain_text
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)[ \t]+|\n")
 _HAS_WORD = re.compile(r"[^\W_]")

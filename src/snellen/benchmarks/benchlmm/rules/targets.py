@@ -18,7 +18,7 @@ _GROUNDS = lexicon.words("street road field grass farm water bed chair sofa couc
 
 
 @dataclass(frozen=True, slots=True)
-class Target:
+class AcceptedAnswer:
     """One accepted answer."""
 
     key: Key
@@ -128,7 +128,7 @@ class Target:
         return relation != self.relation and not is_loose
 
 
-def read_targets(key: Key) -> list[Target]:
+def read_targets(key: Key) -> list[AcceptedAnswer]:
     """The accepted answers other than `none`."""
     answers = [one for one in key.accepted if bare(one) != "none"]
     targets = [_target(key, part) for answer in answers for part in _descriptions(key, answer)]
@@ -142,7 +142,7 @@ def _descriptions(key: Key, answer: Sequence[str]) -> list[Sequence[str]]:
     return [answer, first] if restates else [answer]
 
 
-def _target(key: Key, answer: Sequence[str]) -> Target:
+def _target(key: Key, answer: Sequence[str]) -> AcceptedAnswer:
     said = content(answer) or [token for token in answer if token[-1].isalnum()]
     needed = [
         word for word in said if among(word, key.offered) or not among(word, key.asked)
@@ -160,7 +160,7 @@ def _target(key: Key, answer: Sequence[str]) -> Target:
     phrases = re.split(r" (?:of|on|in|at|with) ", " ".join(answer))
     heads = [words[-1] for phrase in phrases if (words := content(phrase.split()))]
     heads = [head for head in heads if head not in _MARKED]
-    return Target(
+    return AcceptedAnswer(
         key,
         tuple(said),
         tuple(needed),

@@ -14,6 +14,7 @@ import numpy as np
 from snellen.benchmarks.grit import normal_maps
 from snellen.benchmarks.grit.build.from_coco import photo_of
 from snellen.benchmarks.grit.build.items import Item, Photo
+from snellen.benchmarks.grit.normals import UNLABELLED_GREYS, Colours, are_unit
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, bad_option, counted, shown, some
 from snellen.core.source import Source
@@ -24,7 +25,6 @@ from snellen.formats.json import read_json
 from snellen.formats.pickle import is_pickle, read_pickle
 from snellen.formats.tree import open_tree
 from snellen.formats.values import as_id
-from snellen.metrics.normals import UNLABELLED_GREYS, Colours, are_unit
 from snellen.metrics.overlap import corners_of
 
 T = TypeVar("T")
@@ -40,13 +40,13 @@ class _Question(msgspec.Struct):
     question: str
 
 
-class _Answer(msgspec.Struct):
+class _VqaAnswer(msgspec.Struct):
     answer: str | int
 
 
-class _Annotation(msgspec.Struct):
+class _VqaAnnotation(msgspec.Struct):
     question_id: Id
-    answers: list[_Answer]
+    answers: list[_VqaAnswer]
     multiple_choice_answer: str | int = ""
 
 
@@ -64,7 +64,7 @@ class _Reference(msgspec.Struct):
 def vqa_items(questions: Source, annotations: Source, folder: Path, context: Context) -> list[Item]:
     """A sample for each question, with all its answers: one alone could earn only a third."""
     asked = _rows(questions, read_json(questions), "questions", _Question)
-    labels = _rows(annotations, read_json(annotations), "annotations", _Annotation)
+    labels = _rows(annotations, read_json(annotations), "annotations", _VqaAnnotation)
     answers = {as_id(label.question_id): label for label in labels}
     files, items, few = _images_by_id(folder), [], 0
     with Faults() as faults:

@@ -27,10 +27,10 @@ from snellen.benchmarks.hoi.near_zero import warn_if_near_zero
 from snellen.benchmarks.hoi.outcomes import Type
 from snellen.benchmarks.hoi.ranking import Classes
 from snellen.benchmarks.hoi.shards import match_in_shards
-from snellen.core.benchmark import DemoFiles
 from snellen.core.context import Context
 from snellen.core.errors import Faults
 from snellen.core.evidence import Evidence, Summariser
+from snellen.core.hooks import DemoFiles
 from snellen.core.scorecard import Scorecard
 from snellen.core.signature import Setup, fingerprint
 from snellen.core.source import Source

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from snellen.benchmarks.hoi.demo_scenes import MODELS, SIZE, Box, Interaction, detect, make_scenes
-from snellen.core.benchmark import DemoFiles
+from snellen.core.hooks import DemoFiles
 from snellen.formats.coco_classes import COCO_IDS, COCO_NAMES
 from snellen.formats.json import write_json
 

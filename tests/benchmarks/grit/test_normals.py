@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from snellen.metrics import normal_draws
-from snellen.metrics.normals import CORRECTED, OFFICIAL, align_normals, encode_normals
+from snellen.benchmarks.grit import normals
+from snellen.benchmarks.grit.normals import CORRECTED, OFFICIAL, align_normals, encode_normals
 from tests.paths import CASES
 
 VECTORS = json.loads((CASES / "grit" / "vectors.json").read_text())
@@ -33,17 +33,17 @@ def sha256(draws):
 @pytest.mark.parametrize("height", VECTORS["ransac_streams"]["pairs"])
 def test_pairs_are_the_official_ones(height):
     expected = VECTORS["ransac_streams"]["pairs"][height]["sha256"]
-    assert sha256(normal_draws.leading_pairs(int(height))) == expected
+    assert sha256(normals.leading_pairs(int(height))) == expected
 
 
 @pytest.mark.parametrize("count", [*VECTORS["ransac_streams"]["subsets"], 501, 25_000, 9_000_000])
-def test_voters_are_the_official_ones(count):
+def test_probes_are_the_official_ones(count):
     stream = np.random.default_rng(0)
     drawn = [stream.choice(int(count), 500, replace=False) for _ in range(500)]
     if official := VECTORS["ransac_streams"]["subsets"].get(count):
         assert sha256(drawn) == official["sha256"]
-    assert np.array_equal(np.sort(normal_draws.voters(int(count))), np.sort(drawn))
-    assert normal_draws.draws_as_published()
+    assert np.array_equal(np.sort(normals.probe_pixels(int(count))), np.sort(drawn))
+    assert normals.draws_as_published()
 
 
 def test_winning_rounds_are_the_official_ones():
@@ -58,7 +58,9 @@ def test_winning_rounds_are_the_official_ones():
             predicted = Image.open(archive.open(f"ablation/normals/{names[key]}"))
             true = Image.open(case / "normals" / files[key])
             found = align_normals(np.asarray(predicted)[..., :3], np.asarray(true)[..., :3])
-            assert [found.valid, found.round, found.votes, found.score] == list(trace.values()), key
+            assert [found.valid, found.round, found.inliers, found.score] == list(trace.values()), (
+                key
+            )
 
 
 def test_real_maps_give_the_official_scores(data):
@@ -70,7 +72,7 @@ def test_real_maps_give_the_official_scores(data):
         (align_normals(np.roll(first, 8, axis=1), first), traces[2]),
     ):
         *expected, score, sensitive = trace.values()
-        assert not sensitive and [found.valid, found.round, found.votes] == expected
+        assert not sensitive and [found.valid, found.round, found.inliers] == expected
         assert found.score == pytest.approx(score, abs=1e-9)
 
 

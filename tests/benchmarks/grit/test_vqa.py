@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from snellen.metrics.vqa import agreement, normalise_answer
+from snellen.benchmarks.grit.vqa import agreement, normalise_answer
 from tests.paths import CASES
 
 

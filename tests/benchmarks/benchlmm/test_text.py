@@ -2,9 +2,9 @@
 
 import pytest
 
-from snellen.metrics.numerals import with_digits
-from snellen.metrics.replies import plain_text, without_reasoning
-from snellen.metrics.words import base_forms, is_misspelling, tokens
+from snellen.benchmarks.benchlmm.rules.numerals import with_digits
+from snellen.benchmarks.benchlmm.rules.words import base_forms, is_misspelling, tokens
+from snellen.formats.replies import plain_text, without_reasoning
 
 
 def test_tokens_lose_case_accents_and_possessives_and_spell_out_contractions():

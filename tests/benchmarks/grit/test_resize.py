@@ -1,6 +1,6 @@
 import numpy as np
 
-from snellen.metrics.resize import resize_mask
+from snellen.benchmarks.grit.resize import resize_mask
 
 
 def test_the_same_size_changes_nothing():

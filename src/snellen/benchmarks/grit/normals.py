@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snellen.metrics.arrays import Doubles, Index
-from snellen.metrics.normal_draws import leading_pairs, scattered_pairs, voters
 
 Colours: TypeAlias = NDArray[np.uint8]
 Reals: TypeAlias = NDArray[np.floating[Any]]
@@ -21,7 +21,9 @@ _RIGHT = math.cos(math.radians(11.25))
 _NEAR = math.cos(math.radians(30))
 _SMOOTH = math.cos(math.radians(40))
 _UNIT_SLACK = 0.15
-_BALLOT = 125  # voters at a time
+_ROUNDS = 500  # of RANSAC
+_PROBES = 500  # the pixels on which a round counts its inliers
+_BATCH = 125  # probes at a time
 _DOUBT = 1e-5  # far above the error of a cosine in single precision
 _STRIP = 25_000  # pixels at a time: they stay in cache, and BLAS starts no threads for them
 
@@ -46,7 +48,7 @@ class Alignment:
     near: float  # the share within 30 degrees
     valid: int  # how many pixels count
     round: int = 0  # the round that won; 0 is no rotation
-    votes: int = 0
+    inliers: int = 0  # among that round's probes
     unstable: bool = False  # the winning pair was parallel, so rounding chose the spin about it
 
 
@@ -66,8 +68,8 @@ def are_unit(vectors: Reals) -> bool:
 def align_normals(predicted: Colours, true: Colours, rules: NormalRules = OFFICIAL) -> Alignment:
     """Score a map against another of the same (height, width, 3) shape.
 
-    Each round proposes the rotation that aligns two pixels, and 500 other pixels vote on it. The
-    draws are seeded anew for every image. A truth without a valid pixel scores 1.
+    RANSAC finds the rotation: each round fits one to two pixels, and counts its inliers among 500
+    random probes. The draws are seeded anew for every image. A truth with no valid pixel scores 1.
     """
     planes = np.empty((6, true.size // 3), np.uint8)  # so that arithmetic runs along memory
     planes[:3], planes[3:] = predicted.reshape(-1, 3).T, true.reshape(-1, 3).T
@@ -79,18 +81,52 @@ def align_normals(predicted: Colours, true: Colours, rules: NormalRules = OFFICI
     pairs = scattered_pairs(count) if rules.pairs_anywhere else leading_pairs(min(count, len(true)))
     rotations, parallel = _rotations(planes[:, places[pairs]], rules.centre)
 
-    def misses(rounds: Index, ballot: slice) -> Index:
+    def outliers(rounds: Index, batch: slice) -> Index:
         counts = []
-        for strip in _strips(len(rounds), _STRIP // _BALLOT):
-            colours = planes.take(places.take(electorate[rounds[strip], ballot]), axis=1)
+        for strip in _strips(len(rounds), _STRIP // _BATCH):
+            colours = planes.take(places.take(probes[rounds[strip], batch]), axis=1)
             vectors = _vectors(colours, rules.centre).transpose(1, 0, 2)
             counts.append((_cosines(vectors, rotations[rounds[strip]]) <= _RIGHT).sum(axis=1))
         return np.concatenate(counts)
 
-    electorate = voters(count)
-    best, votes = _elect(len(rotations), electorate.shape[1], misses)
+    probes = probe_pixels(count)
+    best, inliers = _best_round(len(rotations), probes.shape[1], outliers)
     right, near = _count_close(planes, valid, rotations[best], rules.centre)
-    return Alignment(right / count, near / count, count, best, votes, best in parallel)
+    return Alignment(right / count, near / count, count, best, inliers, best in parallel)
+
+
+@lru_cache(maxsize=64)
+def leading_pairs(count: int) -> Index:
+    """Two of the first `count` pixels for each round but the first, as published."""
+    stream = np.random.RandomState(0)
+    rounds = range(1, _ROUNDS if count > 1 else 1)
+    return np.array([stream.permutation(count)[:2] for _ in rounds], np.int64).reshape(-1, 2)
+
+
+def scattered_pairs(count: int) -> Index:
+    """Two different pixels out of all, for each round but the first."""
+    if count < 2:
+        return np.zeros((0, 2), np.int64)
+    stream = np.random.RandomState(0)
+    first = stream.randint(0, count, _ROUNDS - 1, np.int64)
+    return np.stack([first, (first + stream.randint(1, count, _ROUNDS - 1, np.int64)) % count], 1)
+
+
+@lru_cache(maxsize=4)  # a distorted twin has its original's truth, and so its count
+def probe_pixels(count: int) -> Index:
+    """For each round, 500 different pixels out of `count`, or all if there are no more."""
+    if count <= _PROBES:
+        return np.tile(np.arange(count), (_ROUNDS, 1))
+    stream = np.random.default_rng(0)
+    return np.array([stream.choice(count, _PROBES, replace=False) for _ in range(_ROUNDS)])
+
+
+def draws_as_published() -> bool:
+    """Whether NumPy still draws the probes as it did for the published scores.
+
+    NumPy promises a stable stream for `RandomState`, but not for `default_rng`.
+    """
+    return int(probe_pixels(307_200).sum()) == 38_423_147_240
 
 
 def _strips(length: int, step: int) -> Iterator[slice]:
@@ -131,15 +167,18 @@ def _rotations(pairs: Colours, centre: float) -> tuple[Doubles, set[int]]:
     return np.concatenate([np.eye(3)[None], left @ right]), set(parallel.tolist())
 
 
-def _elect(rounds: int, size: int, misses: Callable[[Index, slice], Index]) -> tuple[int, int]:
-    """The earliest round with the most votes, and their number.
+def _best_round(
+    rounds: int, size: int, outliers: Callable[[Index, slice], Index]
+) -> tuple[int, int]:
+    """The earliest round with the most inliers among its `size` probes, and their number.
 
-    A round is dropped once it has more misses than some other has in all.
+    The probes are tested in batches. After each, the leading round is tested on all its probes,
+    and any round that already has more outliers than that is dropped, since it cannot win.
     """
     alive, missed, fewest = np.arange(rounds), np.zeros(rounds, np.int64), size
-    for ballot in _strips(size, _BALLOT):
-        missed += misses(alive, ballot)
-        fewest = min(fewest, int(misses(alive[[missed.argmin()]], slice(None))[0]))
+    for batch in _strips(size, _BATCH):
+        missed += outliers(alive, batch)
+        fewest = min(fewest, int(outliers(alive[[missed.argmin()]], slice(None))[0]))
         alive, missed = alive[missed <= fewest], missed[missed <= fewest]
     return int(alive[missed.argmin()]), size - fewest
 
