@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 from measure import REPEATS, SNELLEN, Row, data, race, report
 
-from snellen.runners.tflite.detector import Detector, Settings
-from snellen.runners.tflite.model import Runtime
+from snellen.runners.backends.litert import Runtime
+from snellen.runners.detection.detector import Detector, Settings
 
 IMAGES = 1000
 MODELS = {"SSD MobileNet": "detect.tflite", "YOLOv8n": "yolov8n_int8.tflite"}

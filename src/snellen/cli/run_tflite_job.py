@@ -23,17 +23,17 @@ from snellen.formats.journal import journal_path, open_journal
 from snellen.formats.run_record import read_run_record, record_path, write_run_record
 from snellen.formats.tflite_boxes import TfliteBoxes
 from snellen.formats.tflite_proto import looks_like_ground_truth, read_ground_truth
-from snellen.runners.tflite.catalogue import Entry, catalogue, entries_of, only_images
-from snellen.runners.tflite.classes import Classes, by_labels, count_classes
-from snellen.runners.tflite.delegates import parse_delegates
-from snellen.runners.tflite.detector import Detector, Outcome, Settings
-from snellen.runners.tflite.heads import Decoding, HeadName
-from snellen.runners.tflite.labels import Labels, embedded_labels, read_labels
-from snellen.runners.tflite.model import Model, Runtime
-from snellen.runners.tflite.preprocess import PerChannel
-from snellen.runners.tflite.resize import Method
-from snellen.runners.tflite.results import as_tflite_boxes, review, write_results
-from snellen.runners.tflite.run import Run, latency_ms, run_images
+from snellen.runners.backends.delegates import parse_delegates
+from snellen.runners.backends.litert import Model, Runtime
+from snellen.runners.detection.catalogue import Entry, catalogue, entries_of, only_images
+from snellen.runners.detection.classes import Classes, by_labels, count_classes
+from snellen.runners.detection.detector import Detector, Outcome, Settings
+from snellen.runners.detection.heads import Decoding, HeadName
+from snellen.runners.detection.labels import Labels, embedded_labels, read_labels
+from snellen.runners.detection.preprocess import PerChannel
+from snellen.runners.detection.resize import Method
+from snellen.runners.detection.results import as_tflite_boxes, review, write_results
+from snellen.runners.detection.run import Run, latency_ms, run_images
 
 _FAULTS_SHOWN = 10
 

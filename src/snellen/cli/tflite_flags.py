@@ -12,7 +12,7 @@ from snellen.core.errors import InputError, bad_option, shown, some
 
 if TYPE_CHECKING:
     from snellen.core.context import Context
-    from snellen.runners.tflite.delegates import Delegate
+    from snellen.runners.backends.delegates import Delegate
 
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _SWITCHES = ("use_xnnpack", "use_gpu", "use_nnapi", "use_hexagon", "use_coreml", "use_ynnpack")
@@ -93,7 +93,7 @@ class Flags:
 
     def delegates(self) -> tuple[Delegate, ...]:
         """``--delegate`` first, the others as they stand, and XNNPACK last unless it is named."""
-        from snellen.runners.tflite.delegates import ABSENT, XNNPACK, Delegate, absent, external
+        from snellen.runners.backends.delegates import ABSENT, XNNPACK, Delegate, absent, external
 
         first = self.text("delegate").lower()
         if first in ABSENT:

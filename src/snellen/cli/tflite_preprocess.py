@@ -35,7 +35,7 @@ def command(
     from snellen.benchmarks.coco.tflite import prepare
     from snellen.core.context import Context
     from snellen.formats.coco import read_dataset
-    from snellen.runners.tflite.export import choose_images, export, read_allowlist
+    from snellen.runners.detection.export import choose_images, export, read_allowlist
 
     context = Context(progress=progress)
     allowed = read_allowlist(Source.of(allowlist_file, "allowlist")) if allowlist_file else None

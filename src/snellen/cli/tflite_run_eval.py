@@ -16,8 +16,8 @@ from snellen.core.source import Source
 if TYPE_CHECKING:
     from snellen.core.context import Context
     from snellen.formats.tflite_boxes import TfliteBoxes
-    from snellen.runners.tflite.classes import Classes
-    from snellen.runners.tflite.detector import Detector, Outcome
+    from snellen.runners.detection.classes import Classes
+    from snellen.runners.detection.detector import Detector, Outcome
 
 _PROGRESS_FROM = 200  # images
 _METAVARS = {str: "TEXT", int: "N", bool: "BOOL"}
@@ -64,8 +64,8 @@ def command(ctx: click.Context, words: Sequence[str]) -> None:
 def _evaluate(flags: Flags, context: Context) -> None:
     from snellen.formats.atomic import check_output, write_bytes
     from snellen.formats.tflite_proto import encode_metrics, read_ground_truth
-    from snellen.runners.tflite.catalogue import unmatched
-    from snellen.runners.tflite.images import list_images
+    from snellen.runners.detection.catalogue import unmatched
+    from snellen.runners.detection.images import list_images
 
     if output := flags.text("output_file_path"):
         check_output(Path(output), filter(None, map(flags.text, _INPUTS)))
@@ -90,9 +90,9 @@ def _evaluate(flags: Flags, context: Context) -> None:
 
 
 def _load(flags: Flags) -> Detector:
-    from snellen.runners.tflite.detector import Detector, Settings
-    from snellen.runners.tflite.heads import Decoding
-    from snellen.runners.tflite.model import Runtime
+    from snellen.runners.backends.litert import Runtime
+    from snellen.runners.detection.detector import Detector, Settings
+    from snellen.runners.detection.heads import Decoding
 
     runtime = Runtime(Path(flags.required("model_file")), flags.threads, flags.delegates())
     roles = flags.text("outputs")
@@ -101,8 +101,8 @@ def _load(flags: Flags) -> Detector:
 
 
 def _classes(flags: Flags, truth: TfliteBoxes | None, context: Context) -> Classes:
-    from snellen.runners.tflite.classes import by_labels, by_offset
-    from snellen.runners.tflite.labels import count_lines, read_labels
+    from snellen.runners.detection.classes import by_labels, by_offset
+    from snellen.runners.detection.labels import count_lines, read_labels
 
     source = Source.of(flags.required("model_output_labels"), "labels")
     offset = flags.number("class_offset", 1, least=0)
@@ -153,7 +153,7 @@ def _score(
 
     from snellen.api.pipeline import evaluate
     from snellen.api.registry import find_benchmark
-    from snellen.runners.tflite.results import as_tflite_boxes
+    from snellen.runners.detection.results import as_tflite_boxes
 
     rules = find_benchmark("coco")
     found = Source("the model's detections", value=as_tflite_boxes(outcomes, classes))

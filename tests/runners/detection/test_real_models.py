@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from snellen.formats.tflite_proto import _message
-from snellen.runners.tflite import detector
-from snellen.runners.tflite.model import Model
+from snellen.runners.backends.litert import Model
+from snellen.runners.detection import detector
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ import pytest
 
 from snellen.formats.journal import journal_path
 from snellen.formats.run_record import record_path
-from snellen.runners.tflite.detector import Detector
-from tests.runners.tflite.models import write_image, write_ssd
+from snellen.runners.detection.detector import Detector
+from tests.runners.detection.models import write_image, write_ssd
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from snellen.formats.tflite_boxes import TfliteBoxes
 from snellen.formats.tflite_proto import encode_ground_truth
 from snellen.formats.tree import is_confined
 from snellen.formats.values import as_id, as_int
-from snellen.runners.tflite.catalogue import only_images
+from snellen.runners.detection.catalogue import only_images
 
 
 def read_allowlist(source: Source) -> set[str]:

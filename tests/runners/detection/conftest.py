@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.runners.tflite.models import write_image, write_ssd
+from tests.runners.detection.models import write_image, write_ssd
 
 
 @dataclass

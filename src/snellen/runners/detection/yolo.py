@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.metrics.nms import suppress
-from snellen.runners.tflite.heads import (
+from snellen.runners.detection.heads import (
     Decoding,
     Detections,
     HeadError,

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from snellen.formats.coco_classes import COCO_IDS, COCO_NAMES
-from tests.runners.tflite.models import Output, ssd_outputs, write_model
+from tests.runners.detection.models import Output, ssd_outputs, write_model
 
 CAT, DOG = (1, [0, 0, 40, 20], 0.75), (2, [40, 0, 40, 40], 0.5)
 CELLS = 4 * 4 + 2 * 2 + 1  # of a 32x32 input, at strides 8, 16 and 32

@@ -14,13 +14,13 @@ import numpy as np
 from PIL import Image
 
 from snellen.core.errors import InputError, some
-from snellen.runners.tflite.heads import Decoding, Detections, Head, HeadError, Outputs
-from snellen.runners.tflite.images import load_image
-from snellen.runners.tflite.model import Array, Model, Runtime
-from snellen.runners.tflite.preprocess import PerChannel, Placement, Preprocessing, prepare
-from snellen.runners.tflite.resize import Method
-from snellen.runners.tflite.ssd import recognise_ssd
-from snellen.runners.tflite.yolo import recognise_yolo
+from snellen.runners.backends.litert import Array, Model, Runtime
+from snellen.runners.detection.heads import Decoding, Detections, Head, HeadError, Outputs
+from snellen.runners.detection.images import load_image
+from snellen.runners.detection.preprocess import PerChannel, Placement, Preprocessing, prepare
+from snellen.runners.detection.resize import Method
+from snellen.runners.detection.ssd import recognise_ssd
+from snellen.runners.detection.yolo import recognise_yolo
 
 _YOLO = Preprocessing("bilinear", letterbox=True, mean=(0.0,), std=(255.0,))
 _ROW = np.dtype([("corners", "<f4", 4), ("score", "<f4"), ("index", "<i4")])

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.runners.tflite.heads import (
+from snellen.runners.backends.litert import Tensor
+from snellen.runners.detection.heads import (
     Decoding,
     Detections,
     HeadError,
@@ -19,7 +20,6 @@ from snellen.runners.tflite.heads import (
     class_indices,
     select,
 )
-from snellen.runners.tflite.model import Tensor
 
 _NAME_THEM = "name each output in order, as in --outputs scores,boxes,count,classes"
 _SCORES = re.compile(r"score|conf|prob", re.IGNORECASE)

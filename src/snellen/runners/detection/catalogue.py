@@ -18,7 +18,7 @@ from snellen.core.errors import InputError, counted, some
 from snellen.formats.coco import Dataset
 from snellen.formats.tflite_boxes import TfliteBoxes
 from snellen.formats.tree import is_confined
-from snellen.runners.tflite.images import list_images, no_images
+from snellen.runners.detection.images import list_images, no_images
 
 _NUMBER = re.compile(r"\d{1,18}", re.ASCII)
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from snellen.runners.tflite.model import Array, Tensor
-from snellen.runners.tflite.resize import Method, resize
+from snellen.runners.backends.litert import Array, Tensor
+from snellen.runners.detection.resize import Method, resize
 
 PerChannel: TypeAlias = tuple[float, ...]  # one value, or one for each channel as it is fed
 _PADDING = 114

@@ -6,7 +6,7 @@ import pytest
 from snellen.core.source import Source
 from snellen.formats.tflite_proto import read_ground_truth
 from tests.paths import CASES
-from tests.runners.tflite.models import write_image
+from tests.runners.detection.models import write_image
 
 GOLDEN = sorted(path.parent for path in (CASES / "tflite").glob("*/expected.json"))
 

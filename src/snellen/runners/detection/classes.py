@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
 from snellen.formats.coco_classes import COCO_IDS, COCO_NAMES
-from snellen.runners.tflite.heads import Detections, Head
-from snellen.runners.tflite.labels import Labels, folded
+from snellen.runners.detection.heads import Detections, Head
+from snellen.runners.detection.labels import Labels, folded
 
 # Darknet's and Pascal VOC's names for COCO's classes.
 _SYNONYMS = {

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from snellen.runners.tflite.images import load_image
-from snellen.runners.tflite.model import Tensor
-from snellen.runners.tflite.preprocess import Preprocessing, prepare
-from snellen.runners.tflite.resize import resize
-from tests.runners.tflite.models import write_image, write_ssd
+from snellen.runners.backends.litert import Tensor
+from snellen.runners.detection.images import load_image
+from snellen.runners.detection.preprocess import Preprocessing, prepare
+from snellen.runners.detection.resize import resize
+from tests.runners.detection.models import write_image, write_ssd
 
 TYPES = ("uint8", "int8", "float32")
 

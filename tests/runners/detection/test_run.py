@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from snellen.runners.tflite.detector import Outcome
-from snellen.runners.tflite.model import Model
-from snellen.runners.tflite.run import latency_ms
-from tests.runners.tflite.models import write_image
+from snellen.runners.backends.litert import Model
+from snellen.runners.detection.detector import Outcome
+from snellen.runners.detection.run import latency_ms
+from tests.runners.detection.models import write_image
 
 
 def test_results_are_a_plain_coco_list_in_pixels(scene):

@@ -12,9 +12,9 @@ from snellen.core.errors import counted, some
 from snellen.formats.atomic import atomic_writer
 from snellen.formats.json import encode_json
 from snellen.formats.tflite_boxes import TfliteBoxes
-from snellen.runners.tflite.catalogue import Entry
-from snellen.runners.tflite.classes import Classes
-from snellen.runners.tflite.detector import Outcome
+from snellen.runners.detection.catalogue import Entry
+from snellen.runners.detection.classes import Classes
+from snellen.runners.detection.detector import Outcome
 
 _FAR_OUTSIDE = 3  # image widths
 _NOTHING = Outcome((0, 0), b"", 0, 0, 0)

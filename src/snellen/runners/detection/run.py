@@ -15,8 +15,8 @@ from snellen.core.context import Context
 from snellen.core.errors import Fault, InputError, UnfinishedError
 from snellen.core.workers import Workers, once_per_process
 from snellen.formats.journal import Journal
-from snellen.runners.tflite.classes import Classes
-from snellen.runners.tflite.detector import Detector, Outcome, Prepared, Settings
+from snellen.runners.detection.classes import Classes
+from snellen.runners.detection.detector import Detector, Outcome, Prepared, Settings
 
 _IMAGES_PER_TASK = 8
 _PERCENTILES = (50, 90, 95, 99)

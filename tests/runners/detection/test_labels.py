@@ -9,8 +9,8 @@ from snellen.core.context import Context
 from snellen.core.errors import InputError
 from snellen.core.source import Source
 from snellen.formats.coco_classes import COCO_IDS, COCO_NAMES
-from snellen.runners.tflite.classes import by_labels
-from snellen.runners.tflite.labels import Labels, count_lines, read_labels
+from snellen.runners.detection.classes import by_labels
+from snellen.runners.detection.labels import Labels, count_lines, read_labels
 
 FORMS = [
     b"???\ncat\n???\nhot dog\n",

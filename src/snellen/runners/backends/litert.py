@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from snellen.core.errors import InputError, Notice, counted, require
 from snellen.core.source import Source
 from snellen.formats.files import read_bytes
-from snellen.runners.tflite.delegates import REFERENCE, XNNPACK, Delegate
+from snellen.runners.backends.delegates import REFERENCE, XNNPACK, Delegate
 
 Array: TypeAlias = NDArray[np.generic]
 _IDENTIFIER = b"TFL3"

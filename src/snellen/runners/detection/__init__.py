@@ -1,0 +1,1 @@
+"""Running a detector on images: preprocessing, heads, class names and the results file."""

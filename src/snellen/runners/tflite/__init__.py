@@ -1,1 +1,0 @@
-"""Detectors in the .tflite format, run on LiteRT."""
