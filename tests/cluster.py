@@ -58,7 +58,7 @@ def start_cluster(folder):
         command = [sys.executable, "-m", f"distributed.cli.{program}", *arguments]
         command += ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         with (folder / f"{len(processes)}.log").open("w") as log:
-            environment = os.environ | {"PYTHONPATH": str(ROOT)}
+            environment = os.environ | {"PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT}/src"}
             processes.append(subprocess.Popen(command, stdout=log, stderr=log, env=environment))
 
     try:

@@ -1,4 +1,4 @@
-"""``snellen run vlm``: its options. The work is in `run_vlm_job`."""
+"""``snellen run vlm``: its options, and what it prints."""
 
 from __future__ import annotations
 
@@ -9,9 +9,15 @@ from typing import Any
 import click
 
 from snellen.cli.options import PATH, jobs_option, json_option, restart_option, scheduler_option
+from snellen.cli.output import print_outcome, progress
+from snellen.core.context import Context
+from snellen.core.views import Column, Table
+from snellen.core.workers import Workers
 from snellen.runners.vlm.presets import PRESETS
 
 _DTYPES = ("float32", "float16", "bfloat16", "auto")
+_LOCAL_ONLY = ("preset", "beams", "template", "device", "dtype", "batch_size", "processor_option")
+_ENDPOINT_ONLY = ("key_env", "concurrency", "timeout", "retries")
 _COUNT = click.IntRange(1, 1_000_000)
 
 
@@ -124,13 +130,21 @@ def _value(text: str) -> str | float | bool:
 @jobs_option
 @scheduler_option
 @json_option
-def command(**given: Any) -> None:
+def command(jobs: int | None, scheduler: str | None, as_json: bool, **given: Any) -> None:
     """Have a vision-language model answer BenchLMM's questions, or GRIT's VQA samples.
 
     MODEL is llava-1.5, instructblip, or a Transformers checkpoint's name or folder; with
     --endpoint, the name that the endpoint knows. QUESTIONS is a BenchLMM question file or folder,
     or GRIT's folder. If the run is interrupted, the same command resumes it.
     """
-    from snellen.cli.run_vlm_job import Job
+    from snellen.api.run_vlm import AnswerFile, VlmJob
 
-    Job(**given).execute()
+    for name in _LOCAL_ONLY if given["endpoint"] else _ENDPOINT_ONLY:
+        if given[name] not in (None, ()):
+            needs = "is for a local model, not" if given["endpoint"] else "needs"
+            raise click.UsageError(f"--{name.replace('_', '-')} {needs} --endpoint.")
+    context = Context(workers=Workers(jobs, scheduler), progress=progress)
+    files = VlmJob(**given).execute(context)
+    table = Table(given["model"], [Column(name.capitalize()) for name in AnswerFile._fields], files)
+    summary = {"model": given["model"], "files": [file._asdict() for file in files]}
+    print_outcome(summary, [table], context.warnings, as_json)

@@ -25,7 +25,7 @@ VERSION = 1
 _SYNC_SECONDS = 5
 
 
-class _Header(msgspec.Struct):
+class _JournalHeader(msgspec.Struct):
     format: str
     version: int
     settings: dict[str, object] = {}
@@ -81,7 +81,7 @@ def open_journal(
         yield Journal(None, {})
         return
     path = journal_path(output)
-    header = _Header(FORMAT, VERSION, msgspec.json.decode(encode_json(settings)))
+    header = _JournalHeader(FORMAT, VERSION, msgspec.json.decode(encode_json(settings)))
     stream = _open_alone(path)
     try:
         done = {} if restart else _resume(path, stream, header, kind)
@@ -128,7 +128,7 @@ def _open_alone(path: Path) -> BinaryIO:
     return stream
 
 
-def _resume(path: Path, stream: BinaryIO, header: _Header, kind: type[T]) -> dict[str, T]:
+def _resume(path: Path, stream: BinaryIO, header: _JournalHeader, kind: type[T]) -> dict[str, T]:
     """Read the whole lines, and cut off the last if a crash tore it."""
     stream.seek(0)
     first = stream.readline()
@@ -148,10 +148,10 @@ def _resume(path: Path, stream: BinaryIO, header: _Header, kind: type[T]) -> dic
     return done
 
 
-def _check_header(path: Path, line: bytes, ours: _Header) -> None:
+def _check_header(path: Path, line: bytes, ours: _JournalHeader) -> None:
     afresh = "start afresh with --restart"
     try:
-        theirs = msgspec.json.decode(line, type=_Header)
+        theirs = msgspec.json.decode(line, type=_JournalHeader)
     except (msgspec.MsgspecError, UnicodeDecodeError):
         theirs = None
     if theirs is None or theirs.format != FORMAT:

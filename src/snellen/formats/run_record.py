@@ -18,12 +18,12 @@ FORMAT = "snellen-run"
 VERSION = 1
 
 
-class _Header(msgspec.Struct):
+class _RecordHeader(msgspec.Struct):
     format: str
     version: int
 
 
-class _Record(_Header):
+class _Record(_RecordHeader):
     predictions_sha256: str  # of the content, before any gzip
     provenance: dict[str, object]
     unreadable: list[str] = []  # images that gave no detections because they could not be read
@@ -84,7 +84,7 @@ def _decode(path: Path, context: Context) -> _Record | None:
     reason = "it is damaged, or is not the record of a run"
     try:
         data = read_utf8(Source.of(path, "record"))
-        header = msgspec.json.decode(data, type=_Header)
+        header = msgspec.json.decode(data, type=_RecordHeader)
         if header.format == FORMAT and header.version <= VERSION:
             return msgspec.json.decode(data, type=_Record)
         if header.format == FORMAT:

@@ -6,7 +6,7 @@ from snellen.core.context import Context
 from snellen.core.source import Source
 from snellen.core.workers import Workers
 from snellen.formats.journal import Journal
-from snellen.runners.vlm.requests import Request
+from snellen.runners.vlm.requests import ImageQuestion
 from snellen.runners.vlm.run import answer_all
 from tests.runners.vlm.parts import Ruler, write_benchmark
 
@@ -16,7 +16,9 @@ WIDTHS = {str(number): str(30 + number) for number in range(24)}
 @pytest.fixture
 def run(tmp_path):
     write_benchmark(tmp_path, count=len(WIDTHS))
-    requests = [Request(n, "?", Source.of(tmp_path / f"images/RS/{n}.png", "")) for n in WIDTHS]
+    requests = [
+        ImageQuestion(n, "?", Source.of(tmp_path / f"images/RS/{n}.png", "")) for n in WIDTHS
+    ]
 
     def call(workers):
         ruler = Ruler(tmp_path / "loads")

@@ -13,7 +13,7 @@ from snellen.core.errors import InputError, UnfinishedError, bad_option, require
 from snellen.core.source import Source
 from snellen.core.workers import once_per_process
 from snellen.formats.images import open_image
-from snellen.runners.vlm.requests import Decoding, Deliver, Outcome, Request
+from snellen.runners.vlm.requests import Decoding, Deliver, ImageQuestion, Outcome
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ class LocalModel:
         options = {"processor_options": self.processor_options}
         return {"model": self.checkpoint, **asdict(self.decoding), **chosen, **options}
 
-    def answer(self, requests: Sequence[Request], deliver: Deliver) -> None:
+    def answer(self, requests: Sequence[ImageQuestion], deliver: Deliver) -> None:
         loaded = once_per_process(self, lambda: _Loaded(self))
         for start in range(0, len(requests), self.batch_size):
             batch, images = [], []
@@ -116,7 +116,9 @@ class _Loaded:
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
         tokenizer.padding_side = "right" if tokenizer.cls_token else "left"  # an encoder's, or not
 
-    def generate(self, batch: Sequence[Request], images: Sequence[Image.Image]) -> list[Outcome]:
+    def generate(
+        self, batch: Sequence[ImageQuestion], images: Sequence[Image.Image]
+    ) -> list[Outcome]:
         with self._lock, self._torch.inference_mode():
             # Seeded by the questions, so that neither order nor workers change a sample.
             keys = "\n".join(request.key for request in batch).encode()

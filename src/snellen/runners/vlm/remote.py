@@ -16,7 +16,7 @@ from snellen.core.errors import InputError
 from snellen.core.source import Source
 from snellen.formats.files import read_bytes
 from snellen.formats.images import open_image
-from snellen.runners.vlm.requests import Decoding, Deliver, Outcome, Request
+from snellen.runners.vlm.requests import Decoding, Deliver, ImageQuestion, Outcome
 
 _SENT_AS_THEY_ARE = ("PNG", "JPEG", "WEBP")
 _ABOUT_ONE_REQUEST = (400, 413, 415, 422)
@@ -46,16 +46,16 @@ class RemoteModel:
             **({"logprobs": True} if self.with_confidence else {}),
         }
 
-    def answer(self, requests: Sequence[Request], deliver: Deliver) -> None:
+    def answer(self, requests: Sequence[ImageQuestion], deliver: Deliver) -> None:
         with closing(ChatClient(self.endpoint, self._sampling())) as client:
 
-            def work(request: Request) -> None:
+            def work(request: ImageQuestion) -> None:
                 deliver(request.key, _ask(client, request))
 
             fan_out(client, work, requests, self.concurrency)
 
 
-def _ask(client: ChatClient, request: Request) -> Outcome:
+def _ask(client: ChatClient, request: ImageQuestion) -> Outcome:
     try:
         image = {"type": "image_url", "image_url": {"url": _data_url(request.image)}}
     except InputError as error:

@@ -11,7 +11,7 @@ from snellen.core.source import Source
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class ImageQuestion:
     """One question about one image."""
 
     key: str  # unique in a run
@@ -59,5 +59,5 @@ class Answerer(Protocol):
     def settings(self) -> Mapping[str, object]:
         """The JSON values that decide the replies. A run resumes only under equal ones."""
 
-    def answer(self, requests: Sequence[Request], deliver: Deliver) -> None:
+    def answer(self, requests: Sequence[ImageQuestion], deliver: Deliver) -> None:
         """Deliver each request's key and outcome as soon as it is known, or raise."""

@@ -1,13 +1,11 @@
-"""A whole run: resumed from its journal, here or on workers."""
+"""Every question of a run, on the resumable loop."""
 
 from __future__ import annotations
 
 import hashlib
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 from snellen.clients.fan_out import with_remainder
 from snellen.core.context import Context
@@ -15,11 +13,15 @@ from snellen.core.errors import InputError, UnfinishedError
 from snellen.core.source import Source
 from snellen.formats.files import read_bytes
 from snellen.formats.journal import Journal
-from snellen.runners.vlm.requests import Answerer, Deliver, Outcome, Request
+from snellen.runners.loop import Work, run_items
+from snellen.runners.vlm.requests import Answerer, Deliver, ImageQuestion, Outcome
 
 
 def answer_all(
-    answerer: Answerer, requests: Sequence[Request], journal: Journal[Outcome], context: Context
+    answerer: Answerer,
+    requests: Sequence[ImageQuestion],
+    journal: Journal[Outcome],
+    context: Context,
 ) -> dict[str, Outcome]:
     """Get every request's outcome, by key, or raise `UnfinishedError` with what is left.
 
@@ -27,31 +29,19 @@ def answer_all(
     does not, so that a later run tries it again.
     """
     entries = {request.key: _entry(request) for request in requests}
-    outcomes = {key: journal.done[name] for key, name in entries.items() if name in journal.done}
-    waiting = [request for request in requests if request.key not in outcomes]
-    counting = threading.Lock()
-    with context.progress("Answering", len(waiting)) as advance:
-
-        def deliver(key: str, outcome: Outcome) -> None:
-            if outcome.text is not None:
-                journal.add(entries[key], outcome)
-            with counting:
-                outcomes[key] = outcome
-                advance(1)
-
-        try:
-            if waiting and context.workers.remote:
-                _on_workers(answerer, waiting, deliver, context)
-            elif waiting:
-                answerer.answer(waiting, deliver)
-        except UnfinishedError as error:
-            left = sum(name not in journal.done for name in entries.values())
-            remainder = f"Questions left: {left:,} of {len(requests):,}"
-            raise with_remainder(error, remainder) from None
-    return outcomes
+    work = Work("Answering", answerer.answer, answerer.batch_size, _has_reply, _with_pixels)
+    try:
+        return run_items(work, {one.key: one for one in requests}, entries, journal, context)
+    except UnfinishedError as error:
+        left = sum(name not in journal.done for name in entries.values())
+        raise with_remainder(error, f"Questions left: {left:,} of {len(requests):,}") from None
 
 
-def _entry(request: Request) -> str:
+def _has_reply(key: str, outcome: Outcome) -> bool:
+    return outcome.text is not None
+
+
+def _entry(request: ImageQuestion) -> str:
     """Name a reply in the journal, so that it is not reused for another question or image."""
     digest = hashlib.sha256(request.prompt.encode(errors="replace"))
     with suppress(InputError):  # the answerer reports an image that cannot be read
@@ -59,20 +49,7 @@ def _entry(request: Request) -> str:
     return f"{request.key}#{digest.hexdigest()[:12]}"
 
 
-def _on_workers(
-    answerer: Answerer, requests: Sequence[Request], deliver: Deliver, context: Context
-) -> None:
-    size = answerer.batch_size
-    starts = range(0, len(requests), size)
-    batches = (list(_with_pixels(requests[start : start + size], deliver)) for start in starts)
-    for outcomes, error in context.workers.map(partial(_answer_batch, answerer), batches):
-        for key, outcome in outcomes.items():
-            deliver(key, outcome)
-        if error:
-            raise error
-
-
-def _with_pixels(requests: Sequence[Request], deliver: Deliver) -> Iterator[Request]:
+def _with_pixels(requests: Sequence[ImageQuestion], deliver: Deliver) -> Iterator[ImageQuestion]:
     """Read the images here, so that workers need no shared disk."""
     for request in requests:
         try:
@@ -81,14 +58,3 @@ def _with_pixels(requests: Sequence[Request], deliver: Deliver) -> Iterator[Requ
             deliver(request.key, Outcome.of_bad_image(error))
         else:
             yield replace(request, image=image)
-
-
-def _answer_batch(
-    answerer: Answerer, batch: Sequence[Request]
-) -> tuple[dict[str, Outcome], UnfinishedError | None]:
-    outcomes: dict[str, Outcome] = {}
-    try:
-        answerer.answer(batch, outcomes.__setitem__)
-    except UnfinishedError as error:
-        return outcomes, error
-    return outcomes, None

@@ -16,7 +16,7 @@ from snellen.core.source import Source
 from snellen.formats.files import head_text, is_file
 from snellen.formats.json import write_json, write_json_lines
 from snellen.formats.tree import is_confined, is_tree, open_tree
-from snellen.runners.vlm.requests import Outcome, Request
+from snellen.runners.vlm.requests import ImageQuestion, Outcome
 
 T = TypeVar("T")
 _SHORT_ANSWER = "\nAnswer the question using a single word or phrase."
@@ -24,11 +24,11 @@ _NO_CONFIDENCE = 0.5
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Sheet:
+class AnswerSheet:
     """The requests whose answers make one file. A missing image has a name but no path."""
 
     name: str  # relative to the output folder
-    requests: Sequence[Request]
+    requests: Sequence[ImageQuestion]
     write: Callable[[Path, Mapping[str, Outcome], Context], None]
 
 
@@ -56,7 +56,7 @@ def benchlmm_sheets(
     shard: tuple[int, int],
     layout: str,
     model: str,
-) -> list[Sheet]:
+) -> list[AnswerSheet]:
     """A sheet for each style, in the layout of LLaVA's script or of InstructBLIP's."""
     questions = read_questions(source, need_answers=False).by_style
     if images is None or not images.is_dir():
@@ -70,7 +70,7 @@ def benchlmm_sheets(
     chosen = [style for style in questions if not wanted or style in wanted.values()]
     prefix = run_name(shard, "processed" if layout == "instructblip" else "answers")
 
-    def sheet(style: str) -> Sheet:
+    def sheet(style: str) -> AnswerSheet:
         rows = _part(list(questions[style].values()), shard)
         # Names repeat between styles, so only a run on one style may find images in the root.
         is_flat = len(chosen) == 1 and not (images / image_folder(style)).is_dir()
@@ -79,8 +79,8 @@ def benchlmm_sheets(
         def write(path: Path, outcomes: Mapping[str, Outcome], context: Context) -> None:
             write_json_lines(path, (_row(one, outcomes[one.key], layout, model) for one in rows))
 
-        requests = [Request(one.key, one.text, _image(folders, one.image)) for one in rows]
-        return Sheet(f"{prefix}_{QUESTIONS_PREFIX}{style}.jsonl", requests, write)
+        requests = [ImageQuestion(one.key, one.text, _image(folders, one.image)) for one in rows]
+        return AnswerSheet(f"{prefix}_{QUESTIONS_PREFIX}{style}.jsonl", requests, write)
 
     return list(map(sheet, chosen))
 
@@ -111,13 +111,13 @@ def is_grit(source: Source) -> bool:
 
 def grit_sheet(
     source: Source, images: Path | None, subset: str | None, shard: tuple[int, int]
-) -> Sheet:
+) -> AnswerSheet:
     """GRIT's VQA task. Shards are JSON Lines, so that `cat` joins them into ``vqa.json``."""
     from snellen.benchmarks.grit.samples import read_samples
 
     samples = _part(list(read_samples(source.name, "vqa", subset=subset)), shard)
     requests = [
-        Request(
+        ImageQuestion(
             sample.example_id,
             f"{sample.query}{_SHORT_ANSWER}",
             _image([images or sample.image.parents[sample.image_id.count("/")]], sample.image_id),
@@ -136,7 +136,9 @@ def grit_sheet(
         rows = [_grit_row(key, outcome) for key, outcome in answered.items()]
         (write_json if shard[1] == 1 else write_json_lines)(path, rows)
 
-    return Sheet(run_name(shard, "vqa") + (".json" if shard[1] == 1 else ".jsonl"), requests, write)
+    return AnswerSheet(
+        run_name(shard, "vqa") + (".json" if shard[1] == 1 else ".jsonl"), requests, write
+    )
 
 
 def _grit_row(key: str, outcome: Outcome) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""What ``snellen run vlm`` does: it joins a benchmark's questions to a model."""
+"""The job of ``snellen run vlm``: it joins a benchmark's questions to a model."""
 
 from __future__ import annotations
 
@@ -6,32 +6,35 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
-import click
-
-from snellen.cli import run_vlm_sheets as sheets
-from snellen.cli.output import print_outcome, progress
+from snellen.api import vlm_sheets as sheets
 from snellen.clients.chat import Endpoint, base_url
 from snellen.core.context import Context
 from snellen.core.errors import InputError, UnfinishedError, bad_option, counted, some
 from snellen.core.source import Source
-from snellen.core.views import Cell, Column, Table
 from snellen.core.workers import Workers, cores
 from snellen.formats.atomic import check_output
 from snellen.formats.journal import open_journal
 from snellen.runners.vlm.local import LocalModel
 from snellen.runners.vlm.presets import PRESETS, Preset
 from snellen.runners.vlm.remote import RemoteModel
-from snellen.runners.vlm.requests import Answerer, Decoding, Outcome, Request
+from snellen.runners.vlm.requests import Answerer, Decoding, ImageQuestion, Outcome
 from snellen.runners.vlm.run import answer_all
 
-_LOCAL_ONLY = ("preset", "beams", "template", "device", "dtype", "batch_size", "processor_option")
-_ENDPOINT_ONLY = ("key_env", "concurrency", "timeout", "retries")
 _NO_IMAGE = Outcome(None, error="the image is missing")
 
 
+class AnswerFile(NamedTuple):
+    """A file that a run wrote."""
+
+    file: str
+    answered: int
+    unanswered: int
+
+
 @dataclass(frozen=True)
-class Job:
+class VlmJob:
     """The command's arguments and options."""
 
     model: str
@@ -57,17 +60,12 @@ class Job:
     timeout: float | None
     retries: int | None
     restart: bool
-    jobs: int | None
-    scheduler: str | None
-    as_json: bool
 
-    def execute(self) -> None:
-        """Answer, write a file for each sheet, and print what was written."""
-        self._refuse_idle_options()
-        context = Context(workers=Workers(self.jobs, self.scheduler), progress=progress)
+    def execute(self, context: Context) -> list[AnswerFile]:
+        """Answer, and write a file for each sheet."""
         source = Source.of(self.questions, "questions")
         is_grit = sheets.is_grit(source)
-        answerer = self._answerer(with_confidence=is_grit)
+        answerer = self._answerer(context.workers, with_confidence=is_grit)
         if is_grit:
             found = [sheets.grit_sheet(source, self.images, self.subset, self.shard)]
         else:
@@ -81,14 +79,13 @@ class Job:
         # Runs on other styles or shards may share the folder, so each has a journal of its own.
         name = found[0].name if len(found) == 1 else sheets.run_name(self.shard)
         outcomes = self._run(answerer, todo, self.output / name, context)
-        self._report(todo, outcomes, context)
-
-    def _refuse_idle_options(self) -> None:
-        idle = _LOCAL_ONLY if self.endpoint else _ENDPOINT_ONLY
-        for name in idle:
-            if getattr(self, name) not in (None, ()):
-                needs = "is for a local model, not" if self.endpoint else "needs"
-                raise click.UsageError(f"--{name.replace('_', '-')} {needs} --endpoint.")
+        _warn_of_unanswered(outcomes, context)
+        files = []
+        for sheet in todo:
+            missed = sum(outcomes[request.key].text is None for request in sheet.requests)
+            path = str(self.output / sheet.name)
+            files.append(AnswerFile(path, len(sheet.requests) - missed, missed))
+        return files
 
     def _preset(self) -> Preset:
         if self.model in PRESETS and not self.endpoint:
@@ -97,7 +94,7 @@ class Job:
             return replace(PRESETS[self.preset], checkpoint=self.model)
         return Preset(self.model, Decoding())
 
-    def _answerer(self, *, with_confidence: bool) -> Answerer:
+    def _answerer(self, workers: Workers, *, with_confidence: bool) -> Answerer:
         preset = self._preset()
         usual = preset.decoding
         decoding = replace(
@@ -116,6 +113,7 @@ class Job:
                 4 if self.retries is None else self.retries,
             )
             return RemoteModel(endpoint, decoding, with_confidence, self.concurrency or 4)
+        jobs = None if workers.scheduler else workers.jobs
         return LocalModel(
             preset.checkpoint,
             decoding,
@@ -126,10 +124,12 @@ class Job:
             self.processor_option,
             with_confidence,
             self.batch_size or 1,
-            threads=max(1, cores() // self.jobs) if self.jobs and not self.scheduler else None,
+            threads=max(1, cores() // jobs) if jobs else None,
         )
 
-    def _with_images(self, found: Sequence[sheets.Sheet], context: Context) -> list[sheets.Sheet]:
+    def _with_images(
+        self, found: Sequence[sheets.AnswerSheet], context: Context
+    ) -> list[sheets.AnswerSheet]:
         """Leave out the sheets that have no image at all: they would score 0 for no reason."""
         asked = [sheet for sheet in found if sheet.requests]
         if not asked:
@@ -146,7 +146,7 @@ class Job:
         return todo
 
     def _run(
-        self, answerer: Answerer, todo: Sequence[sheets.Sheet], beside: Path, context: Context
+        self, answerer: Answerer, todo: Sequence[sheets.AnswerSheet], beside: Path, context: Context
     ) -> dict[str, Outcome]:
         requests = [request for sheet in todo for request in sheet.requests]
         ready = list(filter(_has_image, requests))
@@ -163,31 +163,20 @@ class Job:
             journal.keep = any(outcome.text is None for outcome in outcomes.values())
         return outcomes
 
-    def _report(
-        self, todo: Sequence[sheets.Sheet], outcomes: Mapping[str, Outcome], context: Context
-    ) -> None:
-        failed = defaultdict(list)
-        for key, outcome in outcomes.items():
-            if outcome.text is None:
-                failed[outcome.error.partition(" (")[0]].append(key)
-        for keys in failed.values():
-            cause = outcomes[keys[0]].error
-            context.warn(
-                "unanswered",
-                f"{counted(len(keys), 'question')} got no answer, because {cause}: {some(keys)}. "
-                "The same command tries only these again.",
-            )
-        rows: list[list[Cell]] = []
-        for sheet in todo:
-            answered = sum(outcomes[request.key].text is not None for request in sheet.requests)
-            rows.append([str(self.output / sheet.name), answered, len(sheet.requests) - answered])
-        headings = ("file", "answered", "unanswered")
-        files = [dict(zip(headings, row, strict=True)) for row in rows]
-        table = Table(self.model, [Column(heading.capitalize()) for heading in headings], rows)
-        print_outcome(
-            {"model": self.model, "files": files}, [table], context.warnings, self.as_json
+
+def _warn_of_unanswered(outcomes: Mapping[str, Outcome], context: Context) -> None:
+    failed = defaultdict(list)
+    for key, outcome in outcomes.items():
+        if outcome.text is None:
+            failed[outcome.error.partition(" (")[0]].append(key)
+    for keys in failed.values():
+        cause = outcomes[keys[0]].error
+        context.warn(
+            "unanswered",
+            f"{counted(len(keys), 'question')} got no answer, because {cause}: {some(keys)}. "
+            "The same command tries only these again.",
         )
 
 
-def _has_image(request: Request) -> bool:
+def _has_image(request: ImageQuestion) -> bool:
     return request.image.path is not None
