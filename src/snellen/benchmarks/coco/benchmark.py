@@ -11,13 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.benchmarks.coco import layouts, notices
-from snellen.benchmarks.coco.matching import match_in_shards
+from snellen.benchmarks.coco.joining import make_task
 from snellen.benchmarks.coco.options import CocoOptions
 from snellen.benchmarks.coco.predictions import Predictions, read_predictions
 from snellen.benchmarks.coco.results_json import read_ahead
-from snellen.benchmarks.coco.rules import Rules
-from snellen.benchmarks.coco.summary import CocoSummariser, metrics_of, required_objects
-from snellen.benchmarks.coco.task import make_task
 from snellen.benchmarks.coco.truth import Truth, read_truth
 from snellen.core.benchmark import Benchmark
 from snellen.core.context import Context
@@ -26,6 +23,9 @@ from snellen.core.hooks import DemoFiles
 from snellen.core.scorecard import Scorecard
 from snellen.core.source import Source
 from snellen.core.views import Block, Diagnosis, Gallery
+from snellen.engines.detection.matching import match_in_shards
+from snellen.engines.detection.protocol import Rules
+from snellen.engines.detection.summary import CocoSummariser, metrics_of, required_objects
 from snellen.metrics.grouping import is_first
 
 
@@ -109,33 +109,33 @@ class Coco(Benchmark[CocoOptions, Truth, Predictions]):
         }
 
     def confidences(self, evidence: Evidence) -> tuple[NDArray[Any], NDArray[Any]] | None:
-        from snellen.benchmarks.coco.operating_point import judged
+        from snellen.engines.detection.operating_point import judged
 
         scores, right = judged(evidence)
         return (scores, right) if len(scores) and 0 <= scores.min() <= scores.max() <= 1 else None
 
     def tie_range(self, evidence: Evidence) -> Mapping[str, tuple[float, float]]:
-        from snellen.benchmarks.coco.ties import tie_range
+        from snellen.engines.detection.ties import tie_range
 
         return tie_range(evidence)
 
     def diagnose(self, evidence: Evidence, options: CocoOptions) -> Diagnosis:
-        from snellen.benchmarks.coco.diagnosis import diagnose
+        from snellen.engines.detection.diagnosis import diagnose
 
         return diagnose(evidence, options.score_threshold)
 
     def describe(self, card: Scorecard, options: CocoOptions) -> list[Block]:
-        from snellen.benchmarks.coco.tables import describe
+        from snellen.engines.detection.tables import describe
 
         return describe(card)
 
     def galleries(self, evidence: Evidence, limit: int) -> Iterable[Gallery]:
-        from snellen.benchmarks.coco.galleries import galleries
+        from snellen.engines.detection.galleries import galleries
 
         return galleries(evidence, limit)
 
     def sample_rows(self, evidence: Evidence) -> Iterable[Mapping[str, Any]]:
-        from snellen.benchmarks.coco.per_image import sample_rows
+        from snellen.engines.detection.per_image import sample_rows
 
         return sample_rows(evidence)
 

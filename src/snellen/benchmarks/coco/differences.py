@@ -8,17 +8,17 @@ from dataclasses import replace
 import numpy as np
 
 from snellen.benchmarks.coco import tflite
-from snellen.benchmarks.coco.matching import match
+from snellen.benchmarks.coco.joining import make_task
 from snellen.benchmarks.coco.options import CocoOptions
 from snellen.benchmarks.coco.predictions import Predictions
-from snellen.benchmarks.coco.rules import Rules
-from snellen.benchmarks.coco.summary import CocoSummariser, official
-from snellen.benchmarks.coco.task import make_task
-from snellen.benchmarks.coco.ties import tie_range
 from snellen.benchmarks.coco.truth import Truth, for_coco
 from snellen.core.context import Context
 from snellen.core.errors import counted, some
 from snellen.core.evidence import Evidence, Summary
+from snellen.engines.detection.matching import match
+from snellen.engines.detection.protocol import Rules
+from snellen.engines.detection.summary import CocoSummariser, official
+from snellen.engines.detection.ties import tie_range
 from snellen.formats.coco import Dataset
 
 _VISIBLE = 5e-5  # half of the last decimal printed

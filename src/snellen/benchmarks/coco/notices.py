@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from snellen.benchmarks.coco.joining import labels_of
 from snellen.benchmarks.coco.predictions import Predictions
-from snellen.benchmarks.coco.rules import Rules
-from snellen.benchmarks.coco.summary import official
-from snellen.benchmarks.coco.task import labels_of
 from snellen.benchmarks.coco.truth import Truth
 from snellen.core.context import Context
 from snellen.core.errors import counted, some
 from snellen.core.evidence import Evidence
+from snellen.engines.detection.protocol import Rules
+from snellen.engines.detection.summary import official
 from snellen.metrics.arrays import Integers
 
 _SUSPECT_AP50 = 0.25

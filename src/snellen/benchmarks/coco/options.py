@@ -8,7 +8,9 @@ from typing import Literal, TypeAlias
 
 from snellen.core.errors import bad_option
 from snellen.core.options import Options, option
+from snellen.core.signature import Setup
 from snellen.core.source import Source
+from snellen.engines.detection.protocol import CAPS
 
 Protocol: TypeAlias = Literal["coco", "tflite"]
 IouType: TypeAlias = Literal["bbox", "segm", "keypoints"]
@@ -87,3 +89,16 @@ class CocoOptions(Options):
         if protocol == "tflite" and self.max_dets:
             problem = "the tflite protocol has no cap on detections"
             raise bad_option("--max-dets", problem, "drop it, or use --protocol coco")
+
+
+def make_setup(protocol: Protocol, options: CocoOptions, truth: str) -> Setup:
+    """Sign the options that change the rules, each in one spelling."""
+    signed = options.signed()
+    if protocol == "coco":
+        signed["iou_type"] = iou_type = options.iou_type or "bbox"
+        caps = sorted(set(options.max_dets or CAPS[iou_type]))
+        if len(caps) == 1:
+            caps = [cap for cap in CAPS[iou_type][:-1] if cap < caps[0]] + caps
+        if tuple(caps) != CAPS[iou_type]:
+            signed["max_dets"] = ",".join(map(str, caps))
+    return Setup("coco", protocol, signed, truth)

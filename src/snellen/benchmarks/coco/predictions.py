@@ -13,11 +13,11 @@ from snellen.benchmarks.coco.layouts import Layout, locate
 from snellen.benchmarks.coco.options import CocoOptions
 from snellen.benchmarks.coco.reading import Reading
 from snellen.benchmarks.coco.results_json import Results, read_results
-from snellen.benchmarks.coco.rules import Rules
 from snellen.benchmarks.coco.truth import Images, Truth
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, bad_option, counted, some
 from snellen.core.source import Source
+from snellen.engines.detection.protocol import Rules
 from snellen.formats.blame import Blame
 from snellen.formats.coco_instances import Instances
 from snellen.formats.coco_shapes import (

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from snellen.benchmarks.coco import tflite
 from snellen.benchmarks.coco.layouts import locate
-from snellen.benchmarks.coco.options import CocoOptions
-from snellen.benchmarks.coco.rules import Rules, make_setup
+from snellen.benchmarks.coco.options import CocoOptions, make_setup
 from snellen.core.context import Context
 from snellen.core.errors import InputError, bad_option, counted
 from snellen.core.signature import Setup, fingerprint
 from snellen.core.source import Source
+from snellen.engines.detection.protocol import Rules
 from snellen.formats.coco import Dataset, read_dataset
 from snellen.formats.coco_instances import Instances
 from snellen.formats.files import read_text

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.coco.per_image import image_scores, outcomes
-from snellen.benchmarks.coco.similarity import Similarity
 from snellen.core.evidence import Columns, Evidence
+from snellen.engines.detection.per_image import image_scores, outcomes
+from snellen.engines.detection.similarity import Similarity
 from snellen.formats.coco_instances import Instances
 from snellen.metrics.arrays import Index
 from snellen.metrics.average_precision import rank

@@ -1,50 +1,23 @@
-"""Objects and detections in one protocol's terms, ready to match, whole or in parts."""
+"""From a truth and predictions to the engine's task."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snellen.benchmarks.coco import tflite
 from snellen.benchmarks.coco.predictions import Predictions
-from snellen.benchmarks.coco.rules import Rules
 from snellen.benchmarks.coco.truth import Truth
-from snellen.core.evidence import Columns, take, text_column
-from snellen.core.signature import Setup
-from snellen.formats.coco_instances import Instances
+from snellen.core.evidence import text_column
+from snellen.engines.detection.protocol import Rules
+from snellen.engines.detection.task import Task, renumber
 from snellen.metrics.arrays import Integers
 
 _MAX_TABLE = 1 << 20
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Task:
-    """Here `image` indexes `samples`, and `category` indexes `classes`.
-
-    Boxes are x, y, width, height in pixels; under the tflite protocol, float32 corners as
-    fractions of the image.
-    """
-
-    setup: Setup
-    samples: Columns  # id, position and file, in the order that breaks ties
-    classes: Mapping[int, str]  # by ascending id; the names are distinct
-    objects: Instances
-    detections: Instances
-
-    @property
-    def rules(self) -> Rules:
-        """How to match."""
-        return Rules.of(self.setup)
-
-    def select(self, keep: NDArray[np.bool_]) -> Task:
-        """Keep the marked images."""
-        renumbered = np.where(keep, np.cumsum(keep, dtype=np.int32) - 1, -1)
-        objects, detections = (_on(renumbered, rows) for rows in (self.objects, self.detections))
-        return Task(self.setup, take(self.samples, keep), self.classes, objects, detections)
 
 
 def make_task(truth: Truth, predictions: Predictions) -> Task:
@@ -78,7 +51,7 @@ def make_task(truth: Truth, predictions: Predictions) -> Task:
         found = found.take(found.category >= 0)
     objects = replace(truth.objects, category=labels_of(truth.objects.category, ids))
     classes = _named(ids, truth.categories)
-    return Task(truth.setup, samples, classes, _on(sample, objects), _on(sample, found))
+    return Task(truth.setup, samples, classes, renumber(sample, objects), renumber(sample, found))
 
 
 def labels_of(categories: Integers, ids: list[int]) -> NDArray[np.int32]:
@@ -88,12 +61,6 @@ def labels_of(categories: Integers, ids: list[int]) -> NDArray[np.int32]:
         return labels_of(np.arange(low, high + 1), ids)[categories - low]
     place = np.searchsorted(ids, categories).astype(np.int32)
     return np.where(np.isin(categories, ids), place, np.int32(-1))
-
-
-def _on(samples: NDArray[np.int32], rows: Instances) -> Instances:
-    """Renumber the rows' images, and drop the rows of those that become -1."""
-    moved = replace(rows, image=samples[rows.image])
-    return moved if moved.image.min(initial=0) >= 0 else moved.take(moved.image >= 0)
 
 
 def _named(ids: list[int], categories: Mapping[int, str]) -> dict[int, str]:

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from snellen.benchmarks.coco.detail import CLS, LOC, OUTCOMES, targets, unfound
-from snellen.benchmarks.coco.fixes import after_each_fix
-from snellen.benchmarks.coco.operating_point import OperatingPoint, at_threshold, best_threshold
-from snellen.benchmarks.coco.summary import CocoSummariser, required_objects
 from snellen.core.evidence import Evidence, Metrics
 from snellen.core.views import Bars, Block, Cell, Column, Diagnosis, Table
+from snellen.engines.detection.detail import CLS, LOC, OUTCOMES, targets, unfound
+from snellen.engines.detection.fixes import after_each_fix
+from snellen.engines.detection.operating_point import OperatingPoint, at_threshold, best_threshold
+from snellen.engines.detection.summary import CocoSummariser, required_objects
 
 ERROR_TYPES = {
     "cls": ("Wrong class", "on an object, under another class"),

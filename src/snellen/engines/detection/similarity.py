@@ -9,8 +9,8 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.coco.rules import Rules
 from snellen.core.workers import on_every_core
+from snellen.engines.detection.protocol import Rules
 from snellen.formats.coco_instances import Instances
 from snellen.metrics import overlap, rle
 from snellen.metrics.arrays import Floats, Index, Integers

@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.coco.rules import THRESHOLDS, Rules
 from snellen.core.evidence import Columns, Evidence, Metrics, Summary, Weights, defined
+from snellen.engines.detection.protocol import THRESHOLDS, Rules
 from snellen.metrics.arrays import Floats, Index
 from snellen.metrics.average_precision import PrecisionRecall, mean_of_defined, rank
 from snellen.metrics.grouping import is_first

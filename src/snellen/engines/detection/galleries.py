@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.coco.detail import CLS, IGNORED, LOC, OUTCOMES, TP, targets, unfound
-from snellen.benchmarks.coco.diagnosis import ERROR_TYPES
-from snellen.benchmarks.coco.operating_point import best_threshold
-from snellen.benchmarks.coco.rules import Rules
 from snellen.core.evidence import Columns, Evidence
 from snellen.core.views import Example, Gallery, Picture, Role, Shape
+from snellen.engines.detection.detail import CLS, IGNORED, LOC, OUTCOMES, TP, targets, unfound
+from snellen.engines.detection.diagnosis import ERROR_TYPES
+from snellen.engines.detection.operating_point import best_threshold
+from snellen.engines.detection.protocol import Rules
 from snellen.metrics.arrays import Index
 from snellen.metrics.grouping import is_first, stable_order
 from snellen.metrics.overlap import area

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.coco.rules import THRESHOLDS, Rules
-from snellen.benchmarks.coco.summary import Ranking, required_objects
 from snellen.core.evidence import Evidence, defined, rows_of, take
+from snellen.engines.detection.protocol import THRESHOLDS, Rules
+from snellen.engines.detection.summary import Ranking, required_objects
 
 _GROUPS_A_BATCH = 400
 

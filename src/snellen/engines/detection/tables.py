@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from snellen.benchmarks.coco.rules import THRESHOLDS, Rules
-from snellen.benchmarks.coco.summary import Metric, Ranking, metrics_of, required_objects
 from snellen.core.errors import counted
 from snellen.core.evidence import defined
 from snellen.core.scorecard import Scorecard
 from snellen.core.views import Block, Cell, Column, Curves, Table
+from snellen.engines.detection.protocol import THRESHOLDS, Rules
+from snellen.engines.detection.summary import Metric, Ranking, metrics_of, required_objects
 from snellen.metrics.arrays import Floats
 from snellen.metrics.average_precision import count_positives
 

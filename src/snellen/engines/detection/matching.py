@@ -14,10 +14,10 @@ from functools import partial
 
 import numpy as np
 
-from snellen.benchmarks.coco.similarity import Similarity
-from snellen.benchmarks.coco.task import Task
 from snellen.core.evidence import Evidence
 from snellen.core.workers import Workers
+from snellen.engines.detection.similarity import Similarity
+from snellen.engines.detection.task import Task
 from snellen.metrics.grouping import order_by_falling, place_in_run, stable_order
 from snellen.metrics.matching import GreedyMatcher
 
@@ -87,6 +87,6 @@ def match(task: Task, detailed: bool = False) -> Evidence:
     evidence = Evidence(task.setup, task.samples, tables, constants)
     if not detailed:
         return evidence
-    from snellen.benchmarks.coco.detail import with_detail
+    from snellen.engines.detection.detail import with_detail
 
     return with_detail(evidence, similarity, matcher.partner)

@@ -5,10 +5,20 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.coco.detail import BKG, BOTH, CLS, DUPE, IGNORED, LOC, TP, targets, unfound
-from snellen.benchmarks.coco.rules import Rules
-from snellen.benchmarks.coco.summary import counted_classes, mean_over
 from snellen.core.evidence import Evidence, Metrics
+from snellen.engines.detection.detail import (
+    BKG,
+    BOTH,
+    CLS,
+    DUPE,
+    IGNORED,
+    LOC,
+    TP,
+    targets,
+    unfound,
+)
+from snellen.engines.detection.protocol import Rules
+from snellen.engines.detection.summary import counted_classes, mean_over
 from snellen.metrics.arrays import Index
 from snellen.metrics.average_precision import PrecisionRecall, rank
 from snellen.metrics.grouping import is_first

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.coco.options import CocoOptions, Protocol
 from snellen.core.signature import Setup
 from snellen.metrics.average_precision import Grid
 from snellen.metrics.keypoints import PERSON_SIGMAS
@@ -19,7 +18,7 @@ THRESHOLDS = 10
 """IoU 0.50, 0.55, ... 0.95. Bit ``10 * size + threshold`` of an outcome holds one setting."""
 
 _SIZES = {"": (0, 1e10), "s": (0, 32**2), "m": (32**2, 96**2), "l": (96**2, 1e10)}
-_CAPS = {"bbox": (1, 10, 100), "segm": (1, 10, 100), "keypoints": (20,)}
+CAPS = {"bbox": (1, 10, 100), "segm": (1, 10, 100), "keypoints": (20,)}
 _COCO_GRID = Grid(np.linspace(0, 1, 101))
 _TFLITE_GRID = Grid(np.arange(101, dtype=np.float32), scale=100)
 
@@ -38,7 +37,7 @@ class Rules:
         """Read the rules from a signature's options."""
         options = setup.options
         iou_type = options.get("iou_type", "bbox")
-        caps = _CAPS[iou_type] if setup.protocol == "coco" else ()
+        caps = CAPS[iou_type] if setup.protocol == "coco" else ()
         if "max_dets" in options:
             caps = tuple(map(int, options["max_dets"].split(",")))
         sigmas = np.array(options["sigmas"].split(","), float) if "sigmas" in options else None
@@ -94,16 +93,3 @@ class Rules:
         each_size = sum(1 << THRESHOLDS * size for size in range(len(self.sizes)))
         table = np.array([(2**met - 1) * each_size for met in range(THRESHOLDS + 1)], np.uint64)
         return table[np.searchsorted(self.thresholds, overlaps, "right")]
-
-
-def make_setup(protocol: Protocol, options: CocoOptions, truth: str) -> Setup:
-    """Sign the options that change the rules, each in one spelling."""
-    signed = options.signed()
-    if protocol == "coco":
-        signed["iou_type"] = iou_type = options.iou_type or "bbox"
-        caps = sorted(set(options.max_dets or _CAPS[iou_type]))
-        if len(caps) == 1:
-            caps = [cap for cap in _CAPS[iou_type][:-1] if cap < caps[0]] + caps
-        if tuple(caps) != _CAPS[iou_type]:
-            signed["max_dets"] = ",".join(map(str, caps))
-    return Setup("coco", protocol, signed, truth)

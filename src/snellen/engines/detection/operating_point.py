@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.coco.per_image import outcomes
-from snellen.benchmarks.coco.summary import required_objects
 from snellen.core.evidence import Evidence
+from snellen.engines.detection.per_image import outcomes
+from snellen.engines.detection.summary import required_objects
 from snellen.metrics.grouping import is_first
 
 

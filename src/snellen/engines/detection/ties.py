@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from snellen.benchmarks.coco.rules import THRESHOLDS, Rules
-from snellen.benchmarks.coco.summary import (
+from snellen.core.evidence import Evidence
+from snellen.engines.detection.protocol import THRESHOLDS, Rules
+from snellen.engines.detection.summary import (
     Ranking,
     counted_classes,
     mean_over,
     metrics_of,
     required_objects,
 )
-from snellen.core.evidence import Evidence
 from snellen.metrics.average_precision import count_positives, rank
 from snellen.metrics.grouping import is_first, stable_order
 
