@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.formats import coco_classes
+from snellen.datasets import coco_classes
 
 Box = list[float]
 Record = dict[str, Any]

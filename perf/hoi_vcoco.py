@@ -18,7 +18,7 @@ from hoi_detector import (
     untie_field,
 )
 
-from snellen.formats.coco_classes import COCO_IDS
+from snellen.datasets.coco_classes import COCO_IDS
 
 NAN = float("nan")
 

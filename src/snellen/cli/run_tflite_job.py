@@ -16,13 +16,13 @@ from snellen.core.errors import InputError, UnfinishedError, bad_option, counted
 from snellen.core.source import Source
 from snellen.core.views import Block, Column, Table
 from snellen.core.workers import Workers
+from snellen.datasets.coco import Dataset, read_dataset
+from snellen.datasets.tflite_boxes import TfliteBoxes
+from snellen.datasets.tflite_proto import looks_like_ground_truth, read_ground_truth
 from snellen.formats.atomic import check_output
-from snellen.formats.coco import Dataset, read_dataset
 from snellen.formats.files import head_text
 from snellen.formats.journal import journal_path, open_journal
 from snellen.formats.run_record import read_run_record, record_path, write_run_record
-from snellen.formats.tflite_boxes import TfliteBoxes
-from snellen.formats.tflite_proto import looks_like_ground_truth, read_ground_truth
 from snellen.runners.backends.delegates import parse_delegates
 from snellen.runners.backends.litert import Model, Runtime
 from snellen.runners.detection.catalogue import Entry, catalogue, entries_of, only_images

@@ -34,7 +34,7 @@ def command(
     """Turn COCO annotations into the folder and the ground truth that run-eval reads."""
     from snellen.benchmarks.coco.tflite import prepare
     from snellen.core.context import Context
-    from snellen.formats.coco import read_dataset
+    from snellen.datasets.coco import read_dataset
     from snellen.runners.detection.export import choose_images, export, read_allowlist
 
     context = Context(progress=progress)

@@ -15,7 +15,7 @@ from snellen.core.source import Source
 
 if TYPE_CHECKING:
     from snellen.core.context import Context
-    from snellen.formats.tflite_boxes import TfliteBoxes
+    from snellen.datasets.tflite_boxes import TfliteBoxes
     from snellen.runners.detection.classes import Classes
     from snellen.runners.detection.detector import Detector, Outcome
 
@@ -62,8 +62,8 @@ def command(ctx: click.Context, words: Sequence[str]) -> None:
 
 
 def _evaluate(flags: Flags, context: Context) -> None:
+    from snellen.datasets.tflite_proto import encode_metrics, read_ground_truth
     from snellen.formats.atomic import check_output, write_bytes
-    from snellen.formats.tflite_proto import encode_metrics, read_ground_truth
     from snellen.runners.detection.catalogue import unmatched
     from snellen.runners.detection.images import list_images
 
@@ -124,7 +124,7 @@ def _classes(flags: Flags, truth: TfliteBoxes | None, context: Context) -> Class
 def _run(
     detector: Detector, folder: Path, names: Sequence[str], classes: Classes, *, debug: bool
 ) -> dict[str, Outcome]:
-    from snellen.formats.tflite_debug import format_image
+    from snellen.datasets.tflite_debug import format_image
     from snellen.render.cells import printable
 
     outcomes = {}

@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import snellen
-from snellen.benchmarks.coco.layouts import locate, role_of
 from snellen.benchmarks.coco.tflite import prepare
 from snellen.core.source import Source
-from snellen.formats.coco import read_dataset
-from snellen.formats.tflite_debug import format_image
-from snellen.formats.tflite_proto import encode_ground_truth
+from snellen.datasets.coco import read_dataset
+from snellen.datasets.layouts import locate, role_of
+from snellen.datasets.tflite_debug import format_image
+from snellen.datasets.tflite_proto import encode_ground_truth
 from tests.benchmarks.coco.scenes import (
     SIDE,
     codes,
@@ -86,7 +86,7 @@ FILES = {
 @pytest.mark.parametrize("form", FILES)
 @pytest.mark.parametrize("piece", [64, 1 << 17])
 def test_a_results_file_in_any_form(tmp_path, monkeypatch, clean, form, piece):
-    monkeypatch.setattr("snellen.benchmarks.coco.results_json.PIECE_BYTES", piece)
+    monkeypatch.setattr("snellen.datasets.results_json.PIECE_BYTES", piece)
     (tmp_path / "résultats 1").write_bytes(FILES[form])
     assert snellen.score("coco", TRUTH, tmp_path / "résultats 1").metrics == pytest.approx(
         clean.metrics

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import snellen
-from snellen.formats.coco_classes import COCO_IDS
+from snellen.datasets.coco_classes import COCO_IDS
 from tests.benchmarks.coco.scenes import SIDE, codes, message, realistic
 
 BOXES = {

@@ -13,7 +13,7 @@ from snellen import grit
 from snellen.benchmarks.grit.build.concepts import find_lemmas, lemma_groups
 from snellen.benchmarks.grit.build.corruptions import CORRUPTIONS, STRENGTHS, corrupt
 from snellen.benchmarks.grit.tasks import GROUPS, TASKS
-from snellen.formats.coco_classes import COCO_NAMES
+from snellen.datasets.coco_classes import COCO_NAMES
 from tests.benchmarks.grit.records import png, write
 
 PHOTO = png(np.random.RandomState(0).randint(0, 256, (20, 30, 3)))

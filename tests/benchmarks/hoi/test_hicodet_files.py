@@ -13,7 +13,7 @@ from hypothesis import given, settings
 import snellen
 from snellen.benchmarks.hoi.hico import classes
 from snellen.core.source import Source
-from snellen.formats.coco_classes import COCO_IDS
+from snellen.datasets.coco_classes import COCO_IDS
 from tests.benchmarks.hoi.cases import codes, loaded, near, path_of, refusal, saved
 from tests.forms import zipped
 from tests.mutations import damaged_bytes, damaged_value

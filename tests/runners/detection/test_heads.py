@@ -4,7 +4,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from snellen.formats.coco_classes import COCO_IDS, COCO_NAMES
+from snellen.datasets.coco_classes import COCO_IDS, COCO_NAMES
 from tests.runners.detection.models import Output, ssd_outputs, write_model
 
 CAT, DOG = (1, [0, 0, 40, 20], 0.75), (2, [40, 0, 40, 40], 0.5)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from snellen.core.context import Context
 from snellen.core.errors import InputError
 from snellen.core.source import Source
-from snellen.formats.coco_classes import COCO_IDS, COCO_NAMES
+from snellen.datasets.coco_classes import COCO_IDS, COCO_NAMES
 from snellen.runners.detection.classes import by_labels
 from snellen.runners.detection.labels import Labels, count_lines, read_labels
 

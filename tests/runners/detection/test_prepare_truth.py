@@ -4,7 +4,7 @@ import json
 import pytest
 
 from snellen.core.source import Source
-from snellen.formats.tflite_proto import read_ground_truth
+from snellen.datasets.tflite_proto import read_ground_truth
 from tests.paths import CASES
 from tests.runners.detection.models import write_image
 

@@ -7,7 +7,7 @@ import struct
 import numpy as np
 import pytest
 
-from snellen.formats.tflite_proto import _message
+from snellen.datasets.tflite_proto import _message
 from snellen.runners.backends.litert import Model
 from snellen.runners.detection import detector
 

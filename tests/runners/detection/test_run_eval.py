@@ -4,7 +4,7 @@ import pytest
 
 from snellen.cli.tflite_flags import parse_flags
 from snellen.core.context import Context
-from snellen.formats.tflite_proto import _message
+from snellen.datasets.tflite_proto import _message
 from tests.runners.detection.models import ssd_outputs, write_image, write_model
 
 

@@ -7,15 +7,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from snellen.benchmarks.coco.options import BoxFormat, CocoOptions
-from snellen.benchmarks.coco.results_arrays import image_outputs, read_loaded
-from snellen.benchmarks.coco.results_json import Results
+from snellen.benchmarks.coco.options import CocoOptions
 from snellen.core.errors import Faults, InputError
 from snellen.core.source import Source
+from snellen.datasets.coco_entries import object_column
+from snellen.datasets.reading import BoxFormat
+from snellen.datasets.records import Instances, distinct_ids
+from snellen.datasets.results_arrays import image_outputs, read_loaded
+from snellen.datasets.results_json import Results
+from snellen.datasets.shapes import check_numbers
 from snellen.formats.blame import Blame
-from snellen.formats.coco_entries import object_column
-from snellen.formats.coco_instances import Instances, distinct_ids
-from snellen.formats.coco_shapes import check_numbers
 from snellen.formats.values import as_id
 from snellen.metrics.grouping import stable_order
 

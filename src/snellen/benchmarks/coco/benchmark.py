@@ -10,11 +10,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.coco import layouts, notices
+from snellen.benchmarks.coco import notices
 from snellen.benchmarks.coco.joining import make_task
 from snellen.benchmarks.coco.options import CocoOptions
 from snellen.benchmarks.coco.predictions import Predictions, read_predictions
-from snellen.benchmarks.coco.results_json import read_ahead
 from snellen.benchmarks.coco.truth import Truth, read_truth
 from snellen.core.benchmark import Benchmark
 from snellen.core.context import Context
@@ -23,6 +22,8 @@ from snellen.core.hooks import DemoFiles
 from snellen.core.scorecard import Scorecard
 from snellen.core.source import Source
 from snellen.core.views import Block, Diagnosis, Gallery
+from snellen.datasets import layouts
+from snellen.datasets.results_json import read_ahead
 from snellen.engines.detection.matching import match_in_shards
 from snellen.engines.detection.protocol import Rules
 from snellen.engines.detection.summary import CocoSummariser, metrics_of, required_objects

@@ -15,11 +15,11 @@ from snellen.benchmarks.coco.truth import Truth, for_coco
 from snellen.core.context import Context
 from snellen.core.errors import counted, some
 from snellen.core.evidence import Evidence, Summary
+from snellen.datasets.coco import Dataset
 from snellen.engines.detection.matching import match
 from snellen.engines.detection.protocol import Rules
 from snellen.engines.detection.summary import CocoSummariser, official
 from snellen.engines.detection.ties import tie_range
-from snellen.formats.coco import Dataset
 
 _VISIBLE = 5e-5  # half of the last decimal printed
 _TIES_THAT_MATTER = 1e-3

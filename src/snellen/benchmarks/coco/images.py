@@ -15,8 +15,8 @@ from snellen.benchmarks.coco.truth import Images, Truth
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, counted, some
 from snellen.core.source import Source
+from snellen.datasets.records import distinct_ids, look_up
 from snellen.formats.blame import Blame
-from snellen.formats.coco_instances import distinct_ids, look_up
 from snellen.formats.files import is_file
 
 

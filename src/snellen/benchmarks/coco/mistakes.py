@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 
 from snellen.benchmarks.coco.images import with_sizes
 from snellen.benchmarks.coco.joining import labels_of, make_task
-from snellen.benchmarks.coco.options import BoxFormat, ClassIds
 from snellen.benchmarks.coco.predictions import Predictions
-from snellen.benchmarks.coco.reading import Reading
 from snellen.benchmarks.coco.truth import Truth
 from snellen.core.context import Context
 from snellen.core.errors import InputError
 from snellen.core.evidence import Evidence
+from snellen.datasets.reading import BoxFormat, ClassIds, Reading
 from snellen.engines.detection.matching import match
 from snellen.engines.detection.protocol import Rules
 from snellen.engines.detection.summary import official

@@ -10,12 +10,11 @@ from snellen.core.errors import bad_option
 from snellen.core.options import Options, option
 from snellen.core.signature import Setup
 from snellen.core.source import Source
+from snellen.datasets.reading import BoxFormat, ClassIds
 from snellen.engines.detection.protocol import CAPS
 
 Protocol: TypeAlias = Literal["coco", "tflite"]
 IouType: TypeAlias = Literal["bbox", "segm", "keypoints"]
-BoxFormat: TypeAlias = Literal["xywh", "xyxy", "cxcywh", "yxyx"]
-ClassIds: TypeAlias = Literal["truth", "coco80", "index", "coco91"]
 
 
 @dataclass(frozen=True)

@@ -9,25 +9,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.benchmarks.coco import images as image_lookup
-from snellen.benchmarks.coco.layouts import Layout, locate
 from snellen.benchmarks.coco.options import CocoOptions
-from snellen.benchmarks.coco.reading import Reading
-from snellen.benchmarks.coco.results_json import Results, read_results
 from snellen.benchmarks.coco.truth import Images, Truth
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, bad_option, counted, some
 from snellen.core.source import Source
-from snellen.engines.detection.protocol import Rules
-from snellen.formats.blame import Blame
-from snellen.formats.coco_instances import Instances
-from snellen.formats.coco_shapes import (
+from snellen.datasets.layouts import Layout, locate
+from snellen.datasets.reading import Reading
+from snellen.datasets.records import Instances
+from snellen.datasets.results_json import Results, read_results
+from snellen.datasets.shapes import (
     check_numbers,
     keypoint_boxes,
     keypoint_matrix,
     with_checked_masks,
 )
+from snellen.datasets.tflite_boxes import TfliteBoxes
+from snellen.engines.detection.protocol import Rules
+from snellen.formats.blame import Blame
 from snellen.formats.run_record import read_run_record
-from snellen.formats.tflite_boxes import TfliteBoxes
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -60,7 +60,7 @@ def read_predictions(
 def _from_log(
     located: Sequence[tuple[Source, Layout]], truth: Truth, options: CocoOptions, context: Context
 ) -> Predictions:
-    from snellen.formats.tflite_debug import read_debug_log
+    from snellen.datasets.tflite_debug import read_debug_log
 
     source = located[0][0]
     if len(located) > 1:
@@ -108,10 +108,10 @@ def _read(source: Source, layout: Layout, options: CocoOptions, faults: Faults) 
     if layout == "json":
         return read_results(source, iou_type, faults)
     if layout == "csv":
-        from snellen.benchmarks.coco.results_csv import read_csv_results
+        from snellen.datasets.results_csv import read_csv_results
 
         return read_csv_results(source)
-    from snellen.benchmarks.coco.results_arrays import from_matrix, read_loaded
+    from snellen.datasets.results_arrays import from_matrix, read_loaded
 
     if layout == "npy":
         from snellen.formats.npy import read_npy

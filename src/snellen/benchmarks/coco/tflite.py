@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.core.errors import Faults
+from snellen.datasets.coco import Dataset
+from snellen.datasets.tflite_boxes import TfliteBoxes
 from snellen.formats.blame import Blame
-from snellen.formats.coco import Dataset
-from snellen.formats.tflite_boxes import TfliteBoxes
 from snellen.formats.values import as_int
 from snellen.metrics.arrays import Floats
 from snellen.metrics.grouping import stable_order

@@ -11,17 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.benchmarks.coco import tflite
-from snellen.benchmarks.coco.layouts import locate
 from snellen.benchmarks.coco.options import CocoOptions, make_setup
 from snellen.core.context import Context
 from snellen.core.errors import InputError, bad_option, counted
 from snellen.core.signature import Setup, fingerprint
 from snellen.core.source import Source
+from snellen.datasets.coco import Dataset, read_dataset
+from snellen.datasets.layouts import locate
+from snellen.datasets.records import Instances
+from snellen.datasets.tflite_boxes import TfliteBoxes
 from snellen.engines.detection.protocol import Rules
-from snellen.formats.coco import Dataset, read_dataset
-from snellen.formats.coco_instances import Instances
 from snellen.formats.files import read_text
-from snellen.formats.tflite_boxes import TfliteBoxes
 from snellen.metrics.arrays import Index
 from snellen.metrics.grouping import stable_order
 from snellen.metrics.overlap import corners_of
@@ -122,7 +122,7 @@ def _for_tflite(dataset: Dataset, options: CocoOptions) -> Truth:
 
 
 def _from_proto(source: Source, options: CocoOptions) -> Truth:
-    from snellen.formats.tflite_proto import read_ground_truth
+    from snellen.datasets.tflite_proto import read_ground_truth
 
     if options.protocol == "coco":
         problem = "is a TFLite ground truth, which lacks the sizes and crowds that COCO's rules use"

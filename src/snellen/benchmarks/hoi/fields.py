@@ -19,8 +19,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.core.errors import shown
+from snellen.datasets.coco_entries import float_column
 from snellen.formats.blame import Blame
-from snellen.formats.coco_entries import float_column
 from snellen.formats.files import too_large
 from snellen.formats.pickle_tables import Table, stacked
 from snellen.formats.values import as_array, as_float

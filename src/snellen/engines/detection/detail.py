@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.core.evidence import Columns, Evidence
+from snellen.datasets.records import Instances
 from snellen.engines.detection.per_image import image_scores, outcomes
 from snellen.engines.detection.similarity import Similarity
-from snellen.formats.coco_instances import Instances
 from snellen.metrics.arrays import Index
 from snellen.metrics.average_precision import rank
 from snellen.metrics.grouping import place_in_run

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.core.workers import on_every_core
+from snellen.datasets.records import Instances
 from snellen.engines.detection.protocol import Rules
-from snellen.formats.coco_instances import Instances
 from snellen.metrics import overlap, rle
 from snellen.metrics.arrays import Floats, Index, Integers
 from snellen.metrics.grouping import pairs_with_equal_keys

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from snellen.core.evidence import Columns, take
 from snellen.core.signature import Setup
+from snellen.datasets.records import Instances
 from snellen.engines.detection.protocol import Rules
-from snellen.formats.coco_instances import Instances
 
 
 @dataclass(frozen=True, slots=True, eq=False)

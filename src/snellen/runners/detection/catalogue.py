@@ -15,8 +15,8 @@ import numpy as np
 
 from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
-from snellen.formats.coco import Dataset
-from snellen.formats.tflite_boxes import TfliteBoxes
+from snellen.datasets.coco import Dataset
+from snellen.datasets.tflite_boxes import TfliteBoxes
 from snellen.formats.tree import is_confined
 from snellen.runners.detection.images import list_images, no_images
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
-from snellen.formats.coco_classes import COCO_IDS, COCO_NAMES
+from snellen.datasets.coco_classes import COCO_IDS, COCO_NAMES
 from snellen.runners.detection.heads import Detections, Head
 from snellen.runners.detection.labels import Labels, folded
 

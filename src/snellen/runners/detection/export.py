@@ -12,11 +12,11 @@ import numpy as np
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, counted, shown, some
 from snellen.core.source import Source
+from snellen.datasets.coco import Dataset
+from snellen.datasets.tflite_boxes import TfliteBoxes
+from snellen.datasets.tflite_proto import encode_ground_truth
 from snellen.formats.atomic import check_output, write_bytes
-from snellen.formats.coco import Dataset
 from snellen.formats.files import open_raw, read_text
-from snellen.formats.tflite_boxes import TfliteBoxes
-from snellen.formats.tflite_proto import encode_ground_truth
 from snellen.formats.tree import is_confined
 from snellen.formats.values import as_id, as_int
 from snellen.runners.detection.catalogue import only_images

@@ -9,9 +9,9 @@ import numpy as np
 
 from snellen.core.context import Context
 from snellen.core.errors import counted, some
+from snellen.datasets.tflite_boxes import TfliteBoxes
 from snellen.formats.atomic import atomic_writer
 from snellen.formats.json import encode_json
-from snellen.formats.tflite_boxes import TfliteBoxes
 from snellen.runners.detection.catalogue import Entry
 from snellen.runners.detection.classes import Classes
 from snellen.runners.detection.detector import Outcome

@@ -18,7 +18,7 @@ from snellen.benchmarks.grit.normals import UNLABELLED_GREYS, Colours, are_unit
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, bad_option, counted, shown, some
 from snellen.core.source import Source
-from snellen.formats.coco import Dataset
+from snellen.datasets.coco import Dataset
 from snellen.formats.files import read_head
 from snellen.formats.images import IMAGE_SUFFIXES
 from snellen.formats.json import read_json

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.formats.coco_classes import COCO_NAMES
+from snellen.datasets.coco_classes import COCO_NAMES
 from snellen.metrics.arrays import Integers
 
 _TABLE = """

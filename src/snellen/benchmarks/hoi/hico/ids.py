@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from snellen.benchmarks.hoi.hico import classes
 from snellen.benchmarks.hoi.hico.layouts import Listing
 from snellen.core.errors import InputError
-from snellen.formats.coco_classes import COCO_IDS
+from snellen.datasets.coco_classes import COCO_IDS
 from snellen.metrics.arrays import Integers
 
 Small = NDArray[np.int16]

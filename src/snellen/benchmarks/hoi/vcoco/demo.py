@@ -9,7 +9,7 @@ from pathlib import Path
 
 from snellen.benchmarks.hoi.demo_scenes import MODELS, SIZE, Box, Interaction, detect, make_scenes
 from snellen.core.hooks import DemoFiles
-from snellen.formats.coco_classes import COCO_IDS, COCO_NAMES
+from snellen.datasets.coco_classes import COCO_IDS, COCO_NAMES
 from snellen.formats.json import write_json
 
 _ROLES_OF = {

@@ -18,7 +18,7 @@ from snellen.benchmarks.hoi.vcoco.options import VCocoOptions
 from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
 from snellen.core.source import Source
-from snellen.formats.coco import Dataset, read_dataset
+from snellen.datasets.coco import Dataset, read_dataset
 from snellen.formats.files import read_text
 from snellen.formats.values import as_id, as_int
 from snellen.metrics.arrays import Flags, Floats, Index

@@ -7,8 +7,8 @@ from typing import Literal, TypeAlias
 
 from snellen.core.errors import InputError
 from snellen.core.source import Source
+from snellen.datasets.tflite_boxes import TfliteBoxes
 from snellen.formats.files import head_text
-from snellen.formats.tflite_boxes import TfliteBoxes
 
 Layout: TypeAlias = Literal["json", "proto", "log", "csv", "npy", "object"]
 Role: TypeAlias = Literal["truth", "predictions"]
@@ -44,8 +44,8 @@ def _role_of_file(source: Source) -> Role | None:
 def _layout(head: str) -> Layout:
     if _JSON.match(head) or not head.strip():
         return "json"
-    from snellen.formats.tflite_debug import looks_like_debug_log
-    from snellen.formats.tflite_proto import looks_like_ground_truth
+    from snellen.datasets.tflite_debug import looks_like_debug_log
+    from snellen.datasets.tflite_proto import looks_like_ground_truth
 
     if head.startswith("\ufffdNUMPY"):
         return "npy"

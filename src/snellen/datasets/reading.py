@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from snellen.benchmarks.coco.options import BoxFormat, ClassIds
-from snellen.formats.coco_classes import COCO_IDS
+from snellen.datasets.coco_classes import COCO_IDS
 from snellen.metrics.arrays import Floats, Integers
 from snellen.metrics.overlap import corners_of
+
+BoxFormat: TypeAlias = Literal["xywh", "xyxy", "cxcywh", "yxyx"]
+ClassIds: TypeAlias = Literal["truth", "coco80", "index", "coco91"]
 
 NO_CLASS = -1
 

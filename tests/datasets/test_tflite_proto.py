@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 
 from snellen.core.errors import InputError
 from snellen.core.source import Source
-from snellen.formats.files import head_text
-from snellen.formats.tflite_boxes import TfliteBoxes
-from snellen.formats.tflite_proto import (
+from snellen.datasets.tflite_boxes import TfliteBoxes
+from snellen.datasets.tflite_proto import (
     encode_ground_truth,
     encode_metrics,
     looks_like_ground_truth,
     read_ground_truth,
 )
+from snellen.formats.files import head_text
 
 TEXT = """# one box
 detection_results {

@@ -7,13 +7,13 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from snellen.benchmarks.coco.options import BoxFormat
-from snellen.benchmarks.coco.results_json import Results
 from snellen.core.errors import Faults, shown
 from snellen.core.source import Source
+from snellen.datasets.coco_entries import object_column
+from snellen.datasets.reading import BoxFormat
+from snellen.datasets.records import Instances
+from snellen.datasets.results_json import Results
 from snellen.formats.blame import Blame
-from snellen.formats.coco_entries import object_column
-from snellen.formats.coco_instances import Instances
 from snellen.formats.csv import Sheet, read_sheet
 from snellen.formats.values import as_float
 from snellen.metrics.arrays import Floats

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from pycocotools import mask as codec
 
 from snellen.core.errors import Faults, InputError
+from snellen.datasets.polygons import encode_polygons
 from snellen.formats.blame import Blame
-from snellen.formats.coco_polygons import encode_polygons
 from snellen.metrics import rle
 
 SQUARE = [0, 0, 4, 0, 4, 4, 0, 4]

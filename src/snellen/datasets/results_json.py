@@ -12,13 +12,13 @@ from typing import Any
 
 import msgspec
 
-from snellen.benchmarks.coco.options import BoxFormat
 from snellen.core import forks
 from snellen.core.errors import Faults, InputError, some
 from snellen.core.source import Source
 from snellen.core.workers import Workers
-from snellen.formats import coco_entries as entries
-from snellen.formats.coco_instances import Instances
+from snellen.datasets import coco_entries as entries
+from snellen.datasets.reading import BoxFormat
+from snellen.datasets.records import Instances
 from snellen.formats.files import is_file, iter_utf8, read_utf8
 from snellen.formats.json import parse_json, paused_gc
 from snellen.formats.json_pieces import PIECE_BYTES, array_pieces, range_blocks, split_array

@@ -9,13 +9,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.coco.options import BoxFormat
-from snellen.benchmarks.coco.results_json import Results, from_records, records_in
 from snellen.core.errors import Faults, InputError, shown
 from snellen.core.source import Source
+from snellen.datasets.coco_entries import object_column
+from snellen.datasets.reading import BoxFormat
+from snellen.datasets.records import Instances
+from snellen.datasets.results_json import Results, from_records, records_in
 from snellen.formats.blame import Blame
-from snellen.formats.coco_entries import object_column
-from snellen.formats.coco_instances import Instances
 from snellen.formats.values import as_array, as_finite, as_floats, as_id, is_column
 from snellen.metrics.arrays import Floats
 

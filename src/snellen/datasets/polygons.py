@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.core.workers import on_every_core, slices
+from snellen.datasets.coco_entries import float_column
 from snellen.formats.blame import Blame
-from snellen.formats.coco_entries import float_column
 from snellen.formats.limits import MAX_OUTLINE_PIXELS
 from snellen.metrics.arrays import Index
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from snellen.core.errors import shown
 from snellen.core.workers import on_every_core, slices
+from snellen.datasets.polygons import encode_polygons, encode_runs
+from snellen.datasets.records import Instances
 from snellen.formats.blame import Blame
-from snellen.formats.coco_instances import Instances
-from snellen.formats.coco_polygons import encode_polygons, encode_runs
 from snellen.formats.limits import MAX_PIXELS
 from snellen.metrics import rle
 from snellen.metrics.arrays import Floats

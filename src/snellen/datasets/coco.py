@@ -13,15 +13,15 @@ from numpy.typing import NDArray
 
 from snellen.core.errors import Faults, InputError, Notice, counted, shown, some
 from snellen.core.source import Source
-from snellen.formats import coco_entries as entries
-from snellen.formats.blame import Blame
-from snellen.formats.coco_instances import Instances, distinct_ids, look_up
-from snellen.formats.coco_shapes import (
+from snellen.datasets import coco_entries as entries
+from snellen.datasets.records import Instances, distinct_ids, look_up
+from snellen.datasets.shapes import (
     check_numbers,
     keypoint_boxes,
     keypoint_matrix,
     with_checked_masks,
 )
+from snellen.formats.blame import Blame
 from snellen.formats.files import read_utf8
 from snellen.formats.json import parse_json, paused_gc
 from snellen.formats.values import as_id, as_int
