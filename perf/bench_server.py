@@ -33,11 +33,12 @@ from snellen.clients.uploads import prepare_upload
 from snellen.core.errors import UnfinishedError
 from snellen.core.hooks import DemoFiles
 from snellen.core.source import Source
-from snellen.server import accounts, serving
-from snellen.server.scoring import Aggregates, UploadedFile, score
+from snellen.server.admin import serving
+from snellen.server.rules import accounts
+from snellen.server.scoring.task import Aggregates, UploadedFile, score
+from snellen.server.scoring.worker import task_for
 from snellen.server.site import Site, open_site
-from snellen.server.tables import Charge, Job, StoredResult, Submission, new_id
-from snellen.server.worker import task_for
+from snellen.server.store.tables import Charge, JobRow, StoredResult, SubmissionRow, new_id
 
 CLIENTS, EACH, WORKERS = 20, 10, 3
 SERVER_KILLS, WORKER_KILLS = 8, 24
@@ -146,7 +147,7 @@ def storm(database: str) -> Row:
             for client in clients:
                 client.result()
         with site.database.read() as session:
-            stored = len(session.scalars(select(Submission.id)).all())
+            stored = len(session.scalars(select(SubmissionRow.id)).all())
             results = session.scalars(select(StoredResult)).all()
             charges = Counter(
                 session.scalars(select(Charge.submission_id).filter_by(kind="public"))
@@ -199,7 +200,7 @@ def _kill_as_it_goes(
             server.kill_and_restart()
         sent = len(acknowledged)
         with site.database.read() as session:
-            waiting = len(session.scalars(select(Job.submission_id)).all())
+            waiting = len(session.scalars(select(JobRow.submission_id)).all())
         due = min(WORKER_KILLS, (sent - waiting) * (WORKER_KILLS + 1) // total)
         if sum(one.kills for one in workers) < due:
             next(victims).kill_and_restart()
@@ -246,7 +247,7 @@ def _fill(site: Site, demo: DemoFiles) -> None:
                 "description": "",
             }
             now, aggregates = site.now(), msgspec.json.encode(_scaled(real, draw.uniform(0.3, 1)))
-            entry = Submission(id=new_id(), board="board", account_id=account.id, state="scored")
+            entry = SubmissionRow(id=new_id(), board="board", account_id=account.id, state="scored")
             entry.request_digest, entry.files, entry.details = "", "[]", json.dumps(details)
             entry.wants_public, entry.submitted_at, entry.published_at = True, now, now
             result = StoredResult(number=1, bundle=board.bundle, scored_at=now)

@@ -9,9 +9,9 @@ import pytest
 from argon2 import PasswordHasher
 
 from perf.postgres_cluster import postgres_cluster, postgres_programs
-from snellen.server import accounts
-from snellen.server.database import Database
+from snellen.server.rules import accounts
 from snellen.server.site import open_site
+from snellen.server.store.database import Database
 from tests.conftest import unavailable
 from tests.server.hosting import FakeCaptcha, Lab, loopback, write_site
 

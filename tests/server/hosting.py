@@ -14,10 +14,11 @@ from urllib.parse import parse_qsl
 
 from fastapi.testclient import TestClient
 
-from snellen.server import accounts, serving
-from snellen.server.scoring import score
+from snellen.server.admin import serving
+from snellen.server.rules import accounts
+from snellen.server.scoring.task import score
+from snellen.server.scoring.worker import Worker
 from snellen.server.web.app import make_app
-from snellen.server.worker import Worker
 
 MARKER = "M4RKER"
 PASSWORD = "correct horse"

@@ -5,7 +5,7 @@ import re
 import httpx2
 from fastapi.testclient import TestClient
 
-from snellen.server import accounts
+from snellen.server.rules import accounts
 from tests.server.hosting import PASSWORD, codes, csrf, live
 
 

@@ -12,11 +12,11 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
-from snellen.server import submissions
+from snellen.server.admin.starter import preset
 from snellen.server.config import read_config
-from snellen.server.database import Database
-from snellen.server.starter import preset
-from snellen.server.tables import Row
+from snellen.server.rules import submissions
+from snellen.server.store.database import Database
+from snellen.server.store.tables import Row
 from tests.paths import CASES
 from tests.server.hosting import ANONYMOUS, MARKER, PASSWORD, codes, csrf, write_site
 

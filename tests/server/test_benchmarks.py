@@ -9,8 +9,8 @@ import pytest
 import snellen
 from snellen.api.registry import BUILT_IN, find_benchmark
 from snellen.server.config import HeldOut
-from snellen.server.scoring import Task, UploadedFile, _is_held_out, score
-from snellen.server.worker import working
+from snellen.server.scoring.task import ScoringTask, UploadedFile, _is_held_out, score
+from snellen.server.scoring.worker import working
 from tests.paths import CASES
 from tests.server.hosting import codes, command, live
 
@@ -60,7 +60,7 @@ def test_a_held_out_part_takes_whole_clusters(name, tmp_path):
     paths, options = list(demo.models["improved"]), dict(demo.options)
     files = [UploadedFile(path.name, data=path.read_bytes()) for path in paths]
     part = HeldOut(0.5, "a secret of some length")
-    shown = score(Task(name, str(demo.truth), None, options, files, True, part)).aggregates
+    shown = score(ScoringTask(name, str(demo.truth), None, options, files, True, part)).aggregates
     evidence = snellen.score(name, demo.truth, paths, **options).evidence
     is_held, clusters = _is_held_out(evidence, part), evidence.samples["cluster"]
     assert (shown.samples, shown.held_out.samples) == ((~is_held).sum(), is_held.sum())

@@ -10,9 +10,9 @@ import snellen
 from snellen.api.registry import find_benchmark
 from snellen.clients.uploads import prepare_upload
 from snellen.core.source import Source
-from snellen.server import accounts
-from snellen.server.starter import preset
-from snellen.server.worker import working
+from snellen.server.admin.starter import preset
+from snellen.server.rules import accounts
+from snellen.server.scoring.worker import working
 from tests.server.hosting import PASSWORD, live
 
 expect.set_options(timeout=90_000)

@@ -6,10 +6,10 @@ import os
 import pytest
 from sqlalchemy import select
 
-from snellen.server import jobs
-from snellen.server.scoring import UploadedFile, our_fault, score
-from snellen.server.tables import StoredResult
-from snellen.server.worker import Worker, task_for, working
+from snellen.server.scoring import jobs
+from snellen.server.scoring.task import UploadedFile, our_fault, score
+from snellen.server.scoring.worker import Worker, task_for, working
+from snellen.server.store.tables import StoredResult
 from tests.server.hosting import MARKER, answers, codes, command, until
 
 only_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)

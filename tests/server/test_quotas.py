@@ -6,8 +6,9 @@ from threading import Barrier
 import pytest
 from sqlalchemy import func, select
 
-from snellen.server import jobs, submissions
-from snellen.server.tables import Charge
+from snellen.server.rules import submissions
+from snellen.server.scoring import jobs
+from snellen.server.store.tables import Charge
 from tests.server.hosting import ANONYMOUS, answers, codes, csrf
 
 ROOMY = "[limits]\npending_per_account = 50\nattempts = 1"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from snellen.server.review import review
+from snellen.server.admin.review import review
 from tests.paths import CASES
 from tests.server.hosting import MARKER, WEEKLY, answers, write_site
 

@@ -8,11 +8,12 @@ import re
 
 import pytest
 
-from snellen.server import jobs, submissions
-from snellen.server.export import export_site
-from snellen.server.scoring import score
+from snellen.server.admin.export import export_site
+from snellen.server.rules import submissions
+from snellen.server.scoring import jobs
+from snellen.server.scoring.task import score
+from snellen.server.scoring.worker import Worker
 from snellen.server.web import account_pages, api, board_pages
-from snellen.server.worker import Worker
 from tests.server.hosting import ANONYMOUS, BOARDS, MARKER, answers, csrf
 
 # Written out here, so that a field added to a record fails this test until someone lists it.

@@ -6,9 +6,9 @@ import math
 
 import pytest
 
-from snellen.server import entries
-from snellen.server.standings import search, tied_ranks
-from snellen.server.visibility import without_companions
+from snellen.server.views import entries
+from snellen.server.views.standings import search, tied_ranks
+from snellen.server.views.visibility import without_companions
 from tests.server.hosting import answers, codes
 
 

@@ -10,8 +10,8 @@ import pytest
 from snellen.api.registry import find_benchmark
 from snellen.clients import submit
 from snellen.clients.uploads import shared_options
-from snellen.server.scoring import score
-from snellen.server.worker import Worker
+from snellen.server.scoring.task import score
+from snellen.server.scoring.worker import Worker
 from tests.server.hosting import answers, live, loopback
 
 pytestmark = pytest.mark.parametrize("database", ["sqlite"], indirect=True)

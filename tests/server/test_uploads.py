@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from snellen.clients.captcha import Captcha
-from snellen.server.storage import plain_name
+from snellen.server.store.storage import plain_name
 from tests.server.hosting import MARKER, answers, codes, command, csrf, loopback, write_site
 
 LIMIT = 5 * 2**20

@@ -12,7 +12,7 @@ from snellen.cli.options import PATH, json_option
 from snellen.cli.output import print_blocks, print_json
 from snellen.core.errors import counted
 from snellen.core.views import Column, Table
-from snellen.server.starter import preset_names, write_starter
+from snellen.server.admin.starter import preset_names, write_starter
 
 
 @click.group("admin")
@@ -45,7 +45,7 @@ def invite(config: Path, email: str, name: str) -> None:
     It works once, for 14 days. It also serves someone who has forgotten their password.
     """
     with opened(config) as site:
-        from snellen.server import accounts
+        from snellen.server.rules import accounts
 
         click.echo(f"{site.url}/join/{accounts.invite(site, email, name)}")
 
@@ -56,7 +56,7 @@ def invite(config: Path, email: str, name: str) -> None:
 def list_accounts(config: Path, as_json: bool) -> None:
     """List the accounts. Those that are `pending` wait for `approve`."""
     with opened(config) as site:
-        from snellen.server import accounts
+        from snellen.server.rules import accounts
 
         rows = [
             {"email": a.email, "name": a.name, "state": a.standing, "since": f"{a.created_at:%F}"}
@@ -87,7 +87,7 @@ def disable(config: Path, email: str) -> None:
 def entries(config: Path, as_json: bool) -> None:
     """List every submission, private ones too, without scores."""
     with opened(config) as site:
-        from snellen.server.oversight import entry_rows
+        from snellen.server.admin.oversight import entry_rows
 
         _print("entries", entry_rows(site), as_json)
 
@@ -98,7 +98,7 @@ def entries(config: Path, as_json: bool) -> None:
 def overdue(config: Path, as_json: bool) -> None:
     """List the public entries that are still anonymous after their date."""
     with opened(config) as site:
-        from snellen.server.oversight import overdue_rows
+        from snellen.server.admin.oversight import overdue_rows
 
         _print("overdue", overdue_rows(site), as_json)
 
@@ -111,7 +111,7 @@ def overdue(config: Path, as_json: bool) -> None:
 def remove(config: Path, entry_id: str, reason: str, delete_files: bool) -> None:
     """Take an entry off its board. The quota that it spent stays spent."""
     with opened(config) as site:
-        from snellen.server import submissions
+        from snellen.server.rules import submissions
 
         submissions.remove(site, entry_id, reason, delete_files=delete_files)
     click.echo(f"Removed {entry_id}.")
@@ -127,7 +127,7 @@ def rescore(config: Path, boards: Sequence[str], failed: bool) -> None:
     Restart the server and its workers first, so that they know the new labels and config.
     """
     with opened(config) as site:
-        from snellen.server import jobs
+        from snellen.server.scoring import jobs
 
         chosen = [site.board(name, retention=True).id for name in boards] or site.queued_boards
         count = jobs.rescore(site, chosen, failed=failed)
@@ -143,9 +143,9 @@ def backup(config: Path, output: Path) -> None:
     It holds hidden scores and password hashes, but neither the labels nor the config.
     """
     with opened(config) as site:
-        from snellen.server.backup import write_backup
+        from snellen.server.store.backup import write_backup
 
-        count = write_backup(site, output)
+        count = write_backup(site.database, site.storage, output)
     click.echo(f"Wrote {output}, with {counted(count, 'submission')}.")
 
 
@@ -155,9 +155,9 @@ def backup(config: Path, output: Path) -> None:
 def restore(config: Path, archive: Path) -> None:
     """Fill an empty server from a backup. SQLite's restores into PostgreSQL, and the reverse."""
     with opened(config, upgrade=False) as site:
-        from snellen.server.backup import restore_backup
+        from snellen.server.store.backup import restore_backup
 
-        count = restore_backup(site, archive)
+        count = restore_backup(site.database, site.storage, archive)
     click.echo(f"Restored {counted(count, 'submission')}.")
 
 
@@ -167,7 +167,7 @@ def restore(config: Path, archive: Path) -> None:
 def export(config: Path, folder: Path) -> None:
     """Write the public boards as static pages, with their JSON and CSV, for any web host."""
     with opened(config) as site:
-        from snellen.server.export import export_site
+        from snellen.server.admin.export import export_site
 
         count = export_site(site, folder)
     click.echo(f"Wrote {folder / 'index.html'}, with {counted(count, 'entry', 'entries')}.")
@@ -175,7 +175,7 @@ def export(config: Path, folder: Path) -> None:
 
 def _set_enabled(config: Path, email: str, enabled: bool) -> None:
     with opened(config) as site:
-        from snellen.server import accounts
+        from snellen.server.rules import accounts
 
         accounts.set_enabled(site, email, enabled)
     click.echo(f"{'Approved' if enabled else 'Disabled'} {email}.")

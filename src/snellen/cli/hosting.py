@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 config_argument = click.argument("config", type=PATH, metavar="CONFIG.toml")
 
 
-def require_server() -> None:
+def require_server(*more: str) -> None:
     """Say how to install the server's libraries, if one is missing."""
-    for module in ("sqlalchemy", "alembic", "argon2", "re2"):
+    for module in ("sqlalchemy", "alembic", "argon2", "re2", *more):
         require(module, "server")
 
 

@@ -10,7 +10,6 @@ import click
 from snellen.cli.hosting import opened, require_server
 from snellen.cli.options import PATH
 from snellen.cli.output import note, print_warnings, progress
-from snellen.core.errors import require
 
 
 @click.command("serve")
@@ -25,16 +24,14 @@ def command(
     """Host hidden test sets and leaderboards. `snellen admin init` writes a CONFIG.toml."""
     if demo == (config is not None):
         raise click.UsageError("Give either a CONFIG.toml or --demo.")
-    require_server()
-    for module in ("fastapi", "uvicorn", "python_multipart"):
-        require(module, "server")
+    require_server("fastapi", "uvicorn", "python_multipart")
     from dataclasses import replace
     from tempfile import TemporaryDirectory
 
-    from snellen.server import serving
+    from snellen.server.admin import serving
+    from snellen.server.admin.demo import DemoSite
+    from snellen.server.admin.review import review
     from snellen.server.config import ServerConfig, read_config
-    from snellen.server.demo import Demo
-    from snellen.server.review import review
 
     server = read_config(config).server if config else ServerConfig()
     host = host or server.host
@@ -46,7 +43,7 @@ def command(
             print_warnings(review(site, host))
         else:
             note("Making synthetic boards and entries...")
-            example = Demo(Path(stack.enter_context(TemporaryDirectory(prefix="snellen-"))))
+            example = DemoSite(Path(stack.enter_context(TemporaryDirectory(prefix="snellen-"))))
             site = replace(stack.enter_context(opened(example.config)), address=address)
             welcome = example.fill(site, progress)
         count = server.workers if workers is None else workers

@@ -13,7 +13,7 @@ from snellen.cli.output import note, print_blocks, print_json, print_warnings, p
 from snellen.core.errors import InputError, Notice, UnfinishedError, counted
 
 if TYPE_CHECKING:
-    from snellen.clients.submit import Board, Entry, Scores
+    from snellen.clients.submit import BoardPolicy, ReleasedScores, SentEntry
 
 _TABLE_ROWS = 40
 _CAUTION = "The scorer gave a warning whose details could reveal hidden labels."
@@ -83,7 +83,7 @@ def command(
     _report(board, entry, page, as_json)
 
 
-def _checked(board: Board, paths: Sequence[str], data: str | None) -> Mapping[str, bytes]:
+def _checked(board: BoardPolicy, paths: Sequence[str], data: str | None) -> Mapping[str, bytes]:
     """Make the files to send, and refuse here what the server would refuse."""
     from snellen.api.pipeline import prediction_sources, validate
     from snellen.api.registry import find_benchmark
@@ -109,7 +109,7 @@ def _checked(board: Board, paths: Sequence[str], data: str | None) -> Mapping[st
     return files
 
 
-def _report(board: Board, entry: Entry, page: str | None, as_json: bool) -> None:
+def _report(board: BoardPolicy, entry: SentEntry, page: str | None, as_json: bool) -> None:
     from snellen.clients.submit import refusal
 
     if entry.state in ("refused", "failed", "cancelled"):
@@ -143,7 +143,7 @@ def _report(board: Board, entry: Entry, page: str | None, as_json: bool) -> None
     print_warnings(warnings)
 
 
-def _print_scores(board: Board, scores: Scores) -> None:
+def _print_scores(board: BoardPolicy, scores: ReleasedScores) -> None:
     from snellen.core.views import Column, Table, with_bounds
 
     names = list(scores.metrics)
@@ -152,8 +152,7 @@ def _print_scores(board: Board, scores: Scores) -> None:
     rows = [[n, with_bounds(scores.metrics.get(n), scores.intervals.get(n))] for n in names]
     more = len(scores.metrics) - len(names)
     notes = [f"--json gives {counted(more, 'more metric')}."] * bool(more)
-    notes += [f"{scores.withheld:,} withheld, for covering too few samples."] * bool(
-        scores.withheld
-    )
+    if scores.withheld:
+        notes.append(f"{scores.withheld:,} withheld, for covering too few samples.")
     columns = [Column("Metric"), Column("Value", board.precision)]
     print_blocks([Table(board.title, columns, rows, " ".join(notes)), scores.signature])

@@ -22,8 +22,8 @@ def command(config: Path, jobs: int) -> None:
     moment: another takes over its job.
     """
     with opened(config) as site:
-        from snellen.server.review import review_labels
-        from snellen.server.worker import work
+        from snellen.server.admin.review import review_labels
+        from snellen.server.scoring.worker import work
 
         print_warnings(review_labels(site))
         work(site, jobs, lambda: click.echo(f"Scoring for {', '.join(site.queued_boards)}"))

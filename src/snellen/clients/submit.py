@@ -30,7 +30,7 @@ _FIXES = {
 }
 
 
-class Board(msgspec.Struct):
+class BoardPolicy(msgspec.Struct):
     """The part of a board's policy that a client needs. Servers may send more."""
 
     id: str
@@ -45,7 +45,7 @@ class Board(msgspec.Struct):
     other_url: str
 
 
-class Scores(msgspec.Struct):
+class ReleasedScores(msgspec.Struct):
     """The numbers that a server released."""
 
     metrics: dict[str, int | float | None]
@@ -64,13 +64,13 @@ class Owner(msgspec.Struct):
     queue_position: int | None = None
 
 
-class Entry(msgspec.Struct):
+class SentEntry(msgspec.Struct):
     """A submission, or the result from a board that keeps nothing, which has no id."""
 
     state: str
     id: str | None = None
     public: bool = False
-    scores: Scores | None = None
+    scores: ReleasedScores | None = None
     owner: Owner | None = None
     warnings: list[Notice] = []
 
@@ -121,17 +121,17 @@ class Server:
         """The instance that answered last."""
         return self._urls[0]
 
-    def board(self, board_id: str) -> Board:
+    def board(self, board_id: str) -> BoardPolicy:
         """Ask for a board's policy, and learn of the server's backup if none was given."""
-        board = self._get(Board, f"/api/v1/boards/{quote(board_id, safe='')}")
+        board = self._get(BoardPolicy, f"/api/v1/boards/{quote(board_id, safe='')}")
         is_weaker = self.url.startswith("https:") and not board.other_url.startswith("https:")
         if len(self._urls) == 1 and board.other_url and not is_weaker:
             self._urls.append(_base(board.other_url))
         return board
 
     def send(
-        self, board: Board, files: Mapping[str, bytes], fields: Mapping[str, str], key: str
-    ) -> Entry:
+        self, board: BoardPolicy, files: Mapping[str, bytes], fields: Mapping[str, str], key: str
+    ) -> SentEntry:
         """Upload. Every try carries the same key, so a lost reply cannot make a double."""
         path = f"/api/v1/boards/{board.id}/{'submissions' if board.retention else 'score'}"
         parts = [("file", (name, content)) for name, content in files.items()]
@@ -146,9 +146,9 @@ class Server:
                 "POST", url + path, content=content, headers=headers, timeout=_TIMEOUT
             )
 
-        return self._ask(Entry, request)
+        return self._ask(SentEntry, request)
 
-    def wait(self, entry: Entry, seconds: float) -> Entry:
+    def wait(self, entry: SentEntry, seconds: float) -> SentEntry:
         """Ask until a submission has been scored. An outage loses nothing, so it is waited out."""
         deadline, pause, said = monotonic() + seconds, self._pause / 4, ""
         while entry.is_pending and monotonic() < deadline:
@@ -158,7 +158,7 @@ class Server:
             sleep(pause)
             pause = min(pause * 1.5, self._pause * 5)
             try:
-                entry = self._get(Entry, f"/api/v1/submissions/{entry.id}")
+                entry = self._get(SentEntry, f"/api/v1/submissions/{entry.id}")
             except UnfinishedError:
                 continue
         return entry

@@ -22,11 +22,11 @@ Positive = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(gt=0, le=1e7)]
 
 
-class _Table(Struct, frozen=True, forbid_unknown_fields=True):
+class _Section(Struct, frozen=True, forbid_unknown_fields=True):
     """A misspelt key is refused, since it could switch off a defence without a word."""
 
 
-class ServerConfig(_Table, frozen=True):
+class ServerConfig(_Section, frozen=True):
     """``[server]``."""
 
     title: str = "Evaluation server"
@@ -51,7 +51,7 @@ class ServerConfig(_Table, frozen=True):
         return self.role == "backup" and not self.shares_database
 
 
-class Limits(_Table, frozen=True):
+class Limits(_Section, frozen=True):
     """``[limits]``."""
 
     scoring_seconds: Seconds = 600
@@ -64,7 +64,7 @@ class Limits(_Table, frozen=True):
     logins_per_hour: Positive = 20
 
 
-class CaptchaConfig(_Table, frozen=True):
+class CaptchaConfig(_Section, frozen=True):
     """``[captcha]``."""
 
     sitekey: str
@@ -73,7 +73,7 @@ class CaptchaConfig(_Table, frozen=True):
     script_url: Url = SCRIPT_URL
 
 
-class Quota(_Table, frozen=True):
+class Quota(_Section, frozen=True):
     """At most `count` in any `hours`, for each account. Boards that name one `pool` share it."""
 
     count: Positive
@@ -81,7 +81,7 @@ class Quota(_Table, frozen=True):
     pool: Slug | None = None
 
 
-class HeldOut(_Table, frozen=True):
+class HeldOut(_Section, frozen=True):
     """A secret part of the split. Boards show the rest's scores until it is `released`."""
 
     share: Annotated[float, Meta(gt=0, lt=1)]
@@ -89,7 +89,7 @@ class HeldOut(_Table, frozen=True):
     released: bool = False
 
 
-class BoardConfig(_Table, frozen=True):
+class BoardConfig(_Section, frozen=True):
     """``[[boards]]``."""
 
     id: Slug
@@ -116,7 +116,7 @@ class BoardConfig(_Table, frozen=True):
     columns: tuple[str, ...] = ()  # shown by default, the ranking one first
 
 
-class Config(_Table, frozen=True):
+class Config(_Section, frozen=True):
     """The whole file. Paths in it are relative to its folder."""
 
     boards: Annotated[tuple[BoardConfig, ...], Meta(min_length=1)]

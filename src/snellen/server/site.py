@@ -12,11 +12,12 @@ from pathlib import Path
 from sqlalchemy import URL
 
 from snellen.core.errors import InputError
+from snellen.core.signature import fingerprint
 from snellen.server.boards import Board, load_boards
 from snellen.server.config import Config, read_config
-from snellen.server.database import Database
 from snellen.server.refusal import RefusedError, not_found
-from snellen.server.storage import Storage
+from snellen.server.store.database import Database
+from snellen.server.store.storage import Storage
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,11 @@ class Site:
         return (
             server.public_url.rstrip("/") or self.address or f"http://{server.host}:{server.port}"
         )
+
+    @property
+    def bundle(self) -> str:
+        """One version for the labels and options of all the boards."""
+        return fingerprint({board.id: board.bundle for board in self.boards.values()})
 
     def board(self, board_id: str, *, retention: bool | None = None) -> Board:
         """Find a board, of either kind or of the one that a route is for."""

@@ -4,8 +4,9 @@ import re
 
 from fastapi import APIRouter, Response
 
-from snellen.server import accounts, entries
 from snellen.server.refusal import RefusedError, not_found
+from snellen.server.rules import accounts
+from snellen.server.views import entries
 from snellen.server.web.api import Form, Page
 from snellen.server.web.replies import page, see_other, visitor_form
 from snellen.server.web.visit import COOKIE, Visit, Visiting

@@ -6,12 +6,13 @@ import msgspec
 from fastapi import APIRouter, Depends, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from snellen.server import downloads, entries, status, submissions
-from snellen.server.downloads import MEDIA_TYPES, Format
 from snellen.server.refusal import RefusedError
-from snellen.server.standings import Order, TableView
-from snellen.server.status import BoardView, HealthView
-from snellen.server.visibility import EntryView
+from snellen.server.rules import submissions
+from snellen.server.views import downloads, entries, status
+from snellen.server.views.downloads import MEDIA_TYPES, Format
+from snellen.server.views.standings import Order, TableView
+from snellen.server.views.status import BoardView, HealthView
+from snellen.server.views.visibility import EntryView
 from snellen.server.web import openapi
 from snellen.server.web.forms import read_fields
 from snellen.server.web.openapi import operation

@@ -22,10 +22,10 @@ from snellen.core.version import __version__
 from snellen.server.config import Config
 from snellen.server.refusal import RefusedError, not_found
 from snellen.server.site import Site
-from snellen.server.templating import STATIC
 from snellen.server.web import account_pages, api, board_pages, openapi
 from snellen.server.web.replies import page, refusing, see_other
-from snellen.server.web.visit import Host, address_of, as_visitor, host_of, identify
+from snellen.server.web.templating import STATIC
+from snellen.server.web.visit import AppState, address_of, as_visitor, host_of, identify
 
 _log = logging.getLogger("snellen.server")
 _UNCOUNTED = ("/static/", "/health")
@@ -37,7 +37,7 @@ def make_app(site: Site) -> FastAPI:
     app = FastAPI(
         title=site.config.server.title, version=__version__, docs_url=None, redoc_url=None
     )
-    app.state.host = Host(site)
+    app.state.host = AppState(site)
     for router in (api.router, board_pages.router, account_pages.router):
         app.include_router(router)
     app.mount("/static", StaticFiles(directory=STATIC))

@@ -6,12 +6,14 @@ from typing import Literal
 from fastapi import APIRouter, Response
 from starlette.concurrency import run_in_threadpool
 
-from snellen.server import entries, jobs, quotas, status, submissions
 from snellen.server.boards import Board
 from snellen.server.refusal import RefusedError
-from snellen.server.standings import Order, search
-from snellen.server.tables import PENDING, new_id
-from snellen.server.visibility import without_companions
+from snellen.server.rules import quotas, submissions
+from snellen.server.scoring import jobs
+from snellen.server.store.tables import PENDING, new_id
+from snellen.server.views import entries, status
+from snellen.server.views.standings import Order, search
+from snellen.server.views.visibility import without_companions
 from snellen.server.web.api import Form, Page, Pattern, leaderboard_of
 from snellen.server.web.replies import page, see_other
 from snellen.server.web.uploading import queue_upload, score_and_forget

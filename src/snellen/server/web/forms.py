@@ -20,7 +20,7 @@ from starlette.requests import ClientDisconnect
 from snellen.formats.limits import MIB
 from snellen.server.config import BoardConfig
 from snellen.server.refusal import RefusedError
-from snellen.server.storage import Upload
+from snellen.server.store.storage import Upload
 
 _FIELD_BYTES = 64 * 1024  # for all of a form's text together
 _SILENCE_SECONDS = 60

@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from snellen.server.refusal import RefusedError
 from snellen.server.site import Site
-from snellen.server.templating import render
+from snellen.server.web.templating import render
 from snellen.server.web.visit import COOKIE, Visit
 
 

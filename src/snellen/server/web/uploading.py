@@ -13,18 +13,18 @@ from starlette.concurrency import run_in_threadpool
 
 from snellen.core.errors import Notice
 from snellen.formats.limits import MIB
-from snellen.server import submissions
 from snellen.server.boards import Board
-from snellen.server.details import Fields
 from snellen.server.refusal import RefusedError
-from snellen.server.sandbox import score_in_child
-from snellen.server.scoring import UploadedFile, Verdict
-from snellen.server.storage import Upload
-from snellen.server.tables import Account
-from snellen.server.visibility import Scores, ScoresView
+from snellen.server.rules import submissions
+from snellen.server.rules.details import FormFields
+from snellen.server.scoring.sandbox import score_in_child
+from snellen.server.scoring.task import ScoringOutcome, UploadedFile
+from snellen.server.scoring.worker import task_for
+from snellen.server.store.storage import Upload
+from snellen.server.store.tables import Account
+from snellen.server.views.visibility import ExactScores, ScoresView
 from snellen.server.web.forms import read_upload
-from snellen.server.web.visit import Host, Visit
-from snellen.server.worker import task_for
+from snellen.server.web.visit import AppState, Visit
 
 _log = logging.getLogger("snellen.server")
 _MEMORY_FOR_UPLOADS = 1024 * MIB
@@ -76,18 +76,18 @@ async def score_and_forget(visit: Visit, board: Board, values: dict[str, str]) -
     with _memory_for(visit.host, board):
         await read_upload(visit.request, board.config, values, upload)
         received_at = visit.site.now()
-        fields = Fields(values)
+        fields = FormFields(values)
         email = fields.email(visit.account.email if visit.by_token and visit.account else "")
         fields.raise_any()
         await run_in_threadpool(visit.require_captcha, values, private=True)
         verdict = await _score(visit, board, upload)
     if verdict.aggregates is None:
         raise RefusedError.of(422 if verdict.state == "refused" else 500, verdict.errors)
-    scores = Scores(verdict.aggregates, board, board.bundle).view()
+    scores = ExactScores(verdict.aggregates, board, board.bundle).view()
     return ReceiptView(board.id, "scored", email, received_at, scores, list(verdict.warnings))
 
 
-async def _score(visit: Visit, board: Board, upload: Upload) -> Verdict:
+async def _score(visit: Visit, board: Board, upload: Upload) -> ScoringOutcome:
     task = task_for(
         board, [UploadedFile(name, data=data) for name, data in upload.contents.items()]
     )
@@ -102,7 +102,7 @@ async def _score(visit: Visit, board: Board, upload: Upload) -> Verdict:
 
 
 @contextmanager
-def _memory_for(host: Host, board: Board) -> Iterator[None]:
+def _memory_for(host: AppState, board: Board) -> Iterator[None]:
     """Bound what uploads hold in memory together. Only the event loop comes here."""
     most = board.config.max_files * board.config.max_file_bytes
     if host.bytes_promised and host.bytes_promised + most > _MEMORY_FOR_UPLOADS:

@@ -16,18 +16,18 @@ from fastapi import Depends, Request, Response
 
 from snellen.clients.captcha import TOKEN_FIELD, Captcha
 from snellen.core.workers import cores
-from snellen.server import accounts
-from snellen.server.entries import Leaderboard
 from snellen.server.refusal import RefusedError
+from snellen.server.rules import accounts
 from snellen.server.site import Site
-from snellen.server.tables import Account
+from snellen.server.store.tables import Account
+from snellen.server.views.entries import Leaderboard
 from snellen.server.web.throttle import Throttle
 
 COOKIE = "snellen"
 _log = logging.getLogger("snellen.server")
 
 
-class Host:
+class AppState:
     """What one server process keeps between requests."""
 
     def __init__(self, site: Site) -> None:
@@ -49,7 +49,7 @@ class Host:
 class Visit:
     """One request. A cookie that no session matches is a visitor's, there only against CSRF."""
 
-    host: Host
+    host: AppState
     request: Request
     account: Account | None
     by_token: bool
@@ -119,9 +119,9 @@ def address_of(request: Request) -> str:
     return request.client.host if request.client else ""
 
 
-def host_of(request: Request) -> Host:
+def host_of(request: Request) -> AppState:
     """The state of the server that took a request."""
-    host: Host = request.app.state.host
+    host: AppState = request.app.state.host
     return host
 
 

@@ -9,9 +9,9 @@ from collections.abc import Callable
 import uvicorn
 
 from snellen.core.errors import InputError
+from snellen.server.scoring.worker import on_signal, prepare, working
 from snellen.server.site import Site
 from snellen.server.web.app import make_app
-from snellen.server.worker import on_signal, prepare, working
 
 _GRACE_SECONDS = 10
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from sqlalchemy import select
 
+from snellen.server.rules.submissions import details_of
 from snellen.server.site import Site
-from snellen.server.submissions import details_of
-from snellen.server.tables import Account, Submission
+from snellen.server.store.tables import Account, SubmissionRow
 
 
 def entry_rows(site: Site) -> list[dict[str, str]]:
@@ -44,13 +44,13 @@ def overdue_rows(site: Site) -> list[dict[str, str]]:
     ]
 
 
-def _visibility(entry: Submission) -> str:
+def _visibility(entry: SubmissionRow) -> str:
     if entry.removed_at:
         return "removed"
     return "public" if entry.published_at else "private"
 
 
-def _with_owners(site: Site) -> list[tuple[Submission, str]]:
-    query = select(Submission, Account.email).join(Account).order_by(Submission.submitted_at)
+def _with_owners(site: Site) -> list[tuple[SubmissionRow, str]]:
+    query = select(SubmissionRow, Account.email).join(Account).order_by(SubmissionRow.submitted_at)
     with site.database.read() as session:
         return [(entry, email) for entry, email in session.execute(query)]

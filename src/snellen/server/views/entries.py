@@ -9,23 +9,24 @@ from dataclasses import replace
 from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
-from snellen.server import jobs
 from snellen.server.boards import Board
-from snellen.server.downloads import Format, board_file
 from snellen.server.refusal import not_found
+from snellen.server.scoring import jobs
 from snellen.server.site import Site
-from snellen.server.standings import Standings
-from snellen.server.tables import Account, Submission, is_id
-from snellen.server.visibility import Disclosure, EntryView, disclose
+from snellen.server.store.tables import Account, SubmissionRow, is_id
+from snellen.server.views.downloads import Format, board_file
+from snellen.server.views.standings import Standings
+from snellen.server.views.visibility import Disclosure, EntryView, disclose
 
 PAGE_SIZE = 100
 _BATCH = 200
+_Seen = dict[tuple[str, int], Disclosure | None]  # by an entry's id and revision
 
 
 def one_entry(site: Site, entry_id: str, viewer: Account | None) -> Disclosure:
     """An entry, or the same refusal for one that is private as for one that does not exist."""
     with site.database.read() as session:
-        entry = session.get(Submission, entry_id) if is_id(entry_id) else None
+        entry = session.get(SubmissionRow, entry_id) if is_id(entry_id) else None
         seen = _for_viewer(site, session, entry, viewer) if entry else None
     if seen is None:
         raise not_found("submission")
@@ -35,10 +36,10 @@ def one_entry(site: Site, entry_id: str, viewer: Account | None) -> Disclosure:
 def own_entries(site: Site, account: Account, page: int) -> list[EntryView]:
     """A page of an account's submissions with their headline metrics, newest first."""
     query = (
-        select(Submission)
-        .where(Submission.account_id == account.id, Submission.board.in_(site.queued_boards))
-        .options(selectinload(Submission.results))
-        .order_by(Submission.submitted_at.desc(), Submission.id)
+        select(SubmissionRow)
+        .where(SubmissionRow.account_id == account.id, SubmissionRow.board.in_(site.queued_boards))
+        .options(selectinload(SubmissionRow.results))
+        .order_by(SubmissionRow.submitted_at.desc(), SubmissionRow.id)
         .offset((page - 1) * PAGE_SIZE)
         .limit(PAGE_SIZE)
     )
@@ -48,7 +49,7 @@ def own_entries(site: Site, account: Account, page: int) -> list[EntryView]:
 
 
 def _for_viewer(
-    site: Site, session: Session, entry: Submission, viewer: Account | None
+    site: Site, session: Session, entry: SubmissionRow, viewer: Account | None
 ) -> Disclosure | None:
     board = site.boards.get(entry.board)
     seen = disclose(entry, board, viewer.id if viewer else None) if board else None
@@ -68,15 +69,15 @@ class Leaderboard:
     def __init__(self, site: Site, board: Board) -> None:
         self._site, self._board = site, board
         self._lock = threading.Lock()
-        self._seen: dict[tuple[str, int], Disclosure | None] = {}
+        self._seen: _Seen = {}
         self._standings = Standings(board, [])
         self._writing = threading.Lock()
         self._files: dict[Format, tuple[Standings, bytes]] = {}
 
     def standings(self) -> Standings:
         """The board as it is now."""
-        listing = select(Submission.id, Submission.revision).where(
-            Submission.board == self._board.id, Submission.published_at.is_not(None)
+        listing = select(SubmissionRow.id, SubmissionRow.revision).where(
+            SubmissionRow.board == self._board.id, SubmissionRow.published_at.is_not(None)
         )
         with self._lock, self._site.database.read() as session:
             keys = {(entry_id, revision) for entry_id, revision in session.execute(listing)}
@@ -94,12 +95,10 @@ class Leaderboard:
                 self._files[kind] = standings, b"".join(board_file(standings, kind))
             return self._files[kind][1]
 
-    def _read(
-        self, session: Session, ids: Sequence[str]
-    ) -> dict[tuple[str, int], Disclosure | None]:
-        query = select(Submission).options(selectinload(Submission.results))
+    def _read(self, session: Session, ids: Sequence[str]) -> _Seen:
+        query = select(SubmissionRow).options(selectinload(SubmissionRow.results))
         return {
             (entry.id, entry.revision): disclose(entry, self._board, None)
             for start in range(0, len(ids), _BATCH)
-            for entry in session.scalars(query.where(Submission.id.in_(ids[start:][:_BATCH])))
+            for entry in session.scalars(query.where(SubmissionRow.id.in_(ids[start:][:_BATCH])))
         }

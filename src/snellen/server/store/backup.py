@@ -21,9 +21,9 @@ from snellen.core.errors import InputError
 from snellen.core.version import __version__
 from snellen.formats.atomic import atomic_writer, check_output
 from snellen.formats.files import unreadable
-from snellen.server.database import migrate, require_known, revision_of
-from snellen.server.site import Site
-from snellen.server.tables import is_id
+from snellen.server.store.database import Database, migrate, require_known, revision_of
+from snellen.server.store.storage import Storage
+from snellen.server.store.tables import is_id
 
 _FORMAT = 1
 _MANIFEST = "snellen-backup.json"
@@ -32,21 +32,21 @@ _BATCH = 200
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, msgspec.DecodeError)
 
 
-class _Manifest(msgspec.Struct):
+class _BackupManifest(msgspec.Struct):
     format: int
     schema: str = ""
     snellen: str = ""
 
 
-def write_backup(site: Site, path: Path) -> int:
+def write_backup(database: Database, storage: Storage, path: Path) -> int:
     """Write a backup, and count its submissions."""
-    check_output(path, [site.database.engine.url.database or ""])
+    check_output(path, [database.engine.url.database or ""])
     with (
         atomic_writer(path) as stream,
         zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
-        with site.database.snapshot() as connection:
-            manifest = _Manifest(_FORMAT, revision_of(connection) or "", __version__)
+        with database.snapshot() as connection:
+            manifest = _BackupManifest(_FORMAT, revision_of(connection) or "", __version__)
             archive.writestr(_MANIFEST, msgspec.json.encode(manifest))
             tables = _tables(connection)
             for name, table in tables.items():
@@ -56,18 +56,18 @@ def write_backup(site: Site, path: Path) -> int:
                         member.write(msgspec.json.encode(values) + b"\n")
             ids = connection.scalars(select(tables["submissions"].c.id)).all()
         for entry_id in ids:  # files are in place before their row, and never change
-            for file in sorted(site.storage.folder(entry_id).glob("*")):
+            for file in sorted(storage.folder(entry_id).glob("*")):
                 archive.write(file, f"uploads/{entry_id}/{file.name}")
     if path.is_file():
         path.chmod(0o600)
     return len(ids)
 
 
-def restore_backup(site: Site, path: Path) -> int:
+def restore_backup(database: Database, storage: Storage, path: Path) -> int:
     """Fill an empty server, and count the submissions. A failure leaves its database as it was."""
     try:
-        with zipfile.ZipFile(path) as archive, site.database.exclusive() as connection:
-            manifest = msgspec.json.decode(archive.read(_MANIFEST), type=_Manifest)
+        with zipfile.ZipFile(path) as archive, database.exclusive() as connection:
+            manifest = msgspec.json.decode(archive.read(_MANIFEST), type=_BackupManifest)
             if manifest.format > _FORMAT:
                 problem = f"was made by snellen {manifest.snellen}, in a newer format"
                 raise InputError(path, "", problem, "upgrade snellen", code="newer_format")
@@ -80,7 +80,7 @@ def restore_backup(site: Site, path: Path) -> int:
                     _insert(connection, table, member)
             count = connection.scalar(select(func.count()).select_from(tables["submissions"]))
             migrate(connection)
-            _restore_uploads(site, archive)
+            _restore_uploads(storage, archive)
     except _DAMAGE as error:
         problem = f"is not a whole backup of a server ({error})"
         fix = "give a file that `snellen admin backup` wrote"
@@ -121,21 +121,21 @@ def _insert(connection: Connection, table: Table, lines: IO[bytes]) -> None:
             raise zipfile.BadZipFile(f"the rows of {table.name} do not fit together") from None
 
 
-def _restore_uploads(site: Site, archive: zipfile.ZipFile) -> None:
+def _restore_uploads(storage: Storage, archive: zipfile.ZipFile) -> None:
     members: dict[str, list[str]] = {}
     for name in archive.namelist():
         parts = name.split("/")
         if len(parts) == 3 and parts[0] == "uploads" and is_id(parts[1]) and parts[2]:
             members.setdefault(parts[1], []).append(name)
     for entry_id, names in members.items():
-        upload = site.storage.receive()
+        upload = storage.receive()
         try:
             for name in names:
                 upload.begin(name)
                 with archive.open(name) as member:
                     shutil.copyfileobj(member, upload)
                 upload.end()
-            site.storage.delete(entry_id)  # what a restore that was cut short left
-            site.storage.keep(upload, entry_id)
+            storage.delete(entry_id)  # what a restore that was cut short left
+            storage.keep(upload, entry_id)
         finally:
             upload.discard()

@@ -11,7 +11,13 @@ import re2
 
 from snellen.server.boards import Board
 from snellen.server.refusal import RefusedError
-from snellen.server.visibility import MEAN, Disclosure, EntryView, Scores, without_companions
+from snellen.server.views.visibility import (
+    MEAN,
+    Disclosure,
+    EntryView,
+    ExactScores,
+    without_companions,
+)
 
 Order: TypeAlias = Literal["asc", "desc"]
 MAX_PATTERN = 200
@@ -115,11 +121,11 @@ class Standings:
             return full
         raise RefusedError(400, "unknown_metric", "No public entry has the metric to sort by.")
 
-    def _sorted(self, name: str | None, order: Order) -> list[tuple[Disclosure, Scores]]:
+    def _sorted(self, name: str | None, order: Order) -> list[tuple[Disclosure, ExactScores]]:
         """Missing values go last in both directions, and ties to the earlier entry."""
         sign = 1 if order == "asc" else -1
 
-        def key(pair: tuple[Disclosure, Scores]) -> tuple[bool, float]:
+        def key(pair: tuple[Disclosure, ExactScores]) -> tuple[bool, float]:
             value = pair[1].sort_key(name) if name else None
             return value is None, sign * (value or 0)
 
@@ -181,7 +187,7 @@ def search(pattern: str, names: Iterable[str]) -> list[str]:
     ]
 
 
-def _fullest_headline(every: Sequence[Scores]) -> list[str]:
+def _fullest_headline(every: Sequence[ExactScores]) -> list[str]:
     """A partial entry has a headline of its own, so follow the entry with the most metrics."""
     fullest = max(every, key=lambda scores: scores.defined, default=None)
     return fullest.headline if fullest else []

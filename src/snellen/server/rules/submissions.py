@@ -10,13 +10,13 @@ import msgspec
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
-from snellen.server import quotas
 from snellen.server.boards import Board
-from snellen.server.details import Details, Fields, read_details
 from snellen.server.refusal import RefusedError, not_found
+from snellen.server.rules import quotas
+from snellen.server.rules.details import Details, FormFields, read_details
 from snellen.server.site import Site
-from snellen.server.storage import Upload
-from snellen.server.tables import PENDING, Account, Job, Submission, is_id, new_id
+from snellen.server.store.storage import Upload
+from snellen.server.store.tables import PENDING, Account, JobRow, SubmissionRow, is_id, new_id
 
 _MAX_KEY = 200
 
@@ -26,7 +26,7 @@ def as_text(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def details_of(entry: Submission) -> Details:
+def details_of(entry: SubmissionRow) -> Details:
     """Decode what the sender said."""
     return msgspec.json.decode(entry.details, type=Details)
 
@@ -50,7 +50,7 @@ def accept(
     now = site.now()
     details, public = read_details(values, board.config, account.email, now.date())
     request = msgspec.json.encode([board.id, details, public, upload.files])
-    entry = Submission(
+    entry = SubmissionRow(
         id=new_id(),
         board=board.id,
         account_id=account.id,
@@ -73,7 +73,7 @@ def accept(
     return kept, kept == entry.id
 
 
-def _record(site: Site, board: Board, entry: Submission) -> str:
+def _record(site: Site, board: Board, entry: SubmissionRow) -> str:
     with site.database.write() as session:
         quotas.lock_account(session, entry.account_id)
         if first := _first_under_key(session, entry):
@@ -85,14 +85,14 @@ def _record(site: Site, board: Board, entry: Submission) -> str:
         session.add(entry)
         session.flush()
         now = entry.submitted_at
-        session.add(Job(submission_id=entry.id, board=board.id, queued_at=now, free_at=now))
+        session.add(JobRow(submission_id=entry.id, board=board.id, queued_at=now, free_at=now))
     return entry.id
 
 
-def _first_under_key(session: Session, entry: Submission) -> Submission | None:
+def _first_under_key(session: Session, entry: SubmissionRow) -> SubmissionRow | None:
     if entry.idempotency_key is None:
         return None
-    same = select(Submission).filter_by(
+    same = select(SubmissionRow).filter_by(
         account_id=entry.account_id, idempotency_key=entry.idempotency_key
     )
     first = session.scalar(same)
@@ -103,7 +103,7 @@ def _first_under_key(session: Session, entry: Submission) -> Submission | None:
 
 
 def _require_room(site: Site, session: Session, account_id: str) -> None:
-    mine = (Submission.account_id == account_id, Submission.state.in_(PENDING))
+    mine = (SubmissionRow.account_id == account_id, SubmissionRow.state.in_(PENDING))
     limit = site.config.limits.pending_per_account
     if (session.scalar(select(func.count()).where(*mine)) or 0) >= limit:
         message = f"You have {limit} submissions waiting. Let one finish, or cancel it."
@@ -119,7 +119,7 @@ def publish(site: Site, account: Account, entry_id: str, values: Mapping[str, st
             message = f"Only a scored submission can be published, and this one is {entry.state}."
             raise RefusedError(409, "not_scored", message)
         board = site.board(entry.board)
-        fields = Fields(values)
+        fields = FormFields(values)
         anonymity = fields.anonymity(board.config, site.now().date())
         fields.raise_any()
         if anonymity:
@@ -128,7 +128,7 @@ def publish(site: Site, account: Account, entry_id: str, values: Mapping[str, st
         make_public(site, session, entry)
 
 
-def make_public(site: Site, session: Session, entry: Submission) -> None:
+def make_public(site: Site, session: Session, entry: SubmissionRow) -> None:
     """Publish, and spend the slot that the caller has checked or reserved."""
     entry.published_at = site.now()
     quotas.charge(site, session, entry, "public")
@@ -157,30 +157,30 @@ def remove(site: Site, entry_id: str, reason: str, *, delete_files: bool = False
         site.storage.delete(entry_id)
 
 
-def _stop(session: Session, entry: Submission) -> None:
-    session.execute(delete(Job).where(Job.submission_id == entry.id))
+def _stop(session: Session, entry: SubmissionRow) -> None:
+    session.execute(delete(JobRow).where(JobRow.submission_id == entry.id))
     if entry.state in PENDING:
         entry.state = "cancelled"
 
 
-def lock_entry(session: Session, entry_id: str) -> tuple[Submission, Job | None] | None:
+def lock_entry(session: Session, entry_id: str) -> tuple[SubmissionRow | None, JobRow | None]:
     """Lock an entry's account and then its job, the order that every writer keeps."""
-    owner = select(Submission.account_id).where(Submission.id == entry_id)
+    owner = select(SubmissionRow.account_id).where(SubmissionRow.id == entry_id)
     account_id = session.scalar(owner) if is_id(entry_id) else None
     if account_id is None:
-        return None
+        return None, None
     quotas.lock_account(session, account_id)
-    job = session.get(Job, entry_id, with_for_update=True)
-    return session.get_one(Submission, entry_id), job
+    job = session.get(JobRow, entry_id, with_for_update=True)
+    return session.get_one(SubmissionRow, entry_id), job
 
 
 @contextmanager
 def _changing(
     site: Site, entry_id: str, owner: Account | None
-) -> Iterator[tuple[Session, Submission]]:
+) -> Iterator[tuple[Session, SubmissionRow]]:
     site.require_writable()
     with site.database.write() as session:
-        entry, _ = lock_entry(session, entry_id) or (None, None)
+        entry, _ = lock_entry(session, entry_id)
         if entry is None or (owner and entry.account_id != owner.id):
             raise not_found("submission")
         if owner and entry.removed_at:

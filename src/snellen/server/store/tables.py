@@ -77,7 +77,7 @@ class Credential(Row):
     expires_at: Mapped[datetime | None]
 
 
-class Submission(Row):
+class SubmissionRow(Row):
     """An upload, what its sender said of it, and how far it has come."""
 
     __tablename__ = "submissions"
@@ -120,7 +120,7 @@ class StoredResult(Row):
     scored_at: Mapped[datetime]
 
 
-class Job(Row):
+class JobRow(Row):
     """Scoring that is owed. The row goes in the transaction that stores the outcome."""
 
     __tablename__ = "jobs"

@@ -15,12 +15,12 @@ from sqlalchemy import and_, delete, func, or_, select
 from sqlalchemy.orm import Session
 from sqlalchemy.orm.attributes import flag_modified
 
-from snellen.server import quotas
-from snellen.server.scoring import Verdict
+from snellen.server.rules import quotas
+from snellen.server.rules.submissions import as_text, lock_entry, make_public
+from snellen.server.scoring.task import ScoringOutcome
 from snellen.server.site import Site
-from snellen.server.storage import StoredFile
-from snellen.server.submissions import as_text, lock_entry, make_public
-from snellen.server.tables import Heartbeat, Job, StoredResult, Submission, new_id
+from snellen.server.store.storage import StoredFile
+from snellen.server.store.tables import Heartbeat, JobRow, StoredResult, SubmissionRow, new_id
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,18 +47,20 @@ class QueueView:
 def claim(site: Site) -> Lease | None:
     """Lease the oldest free job. New submissions go before rescoring."""
     now = site.now()
-    free = select(Job).where(Job.free_at <= now, Job.board.in_(site.queued_boards)).limit(1)
+    free = (
+        select(JobRow).where(JobRow.free_at <= now, JobRow.board.in_(site.queued_boards)).limit(1)
+    )
     with site.database.read() as session:
         if session.scalar(free) is None:  # an idle worker should not hold up writers
             return None
     with site.database.write() as session:
-        oldest = free.order_by(Job.rescoring, Job.queued_at).with_for_update(skip_locked=True)
+        oldest = free.order_by(JobRow.rescoring, JobRow.queued_at).with_for_update(skip_locked=True)
         job = session.scalar(oldest)
         if job is None:
             return None
         token = new_id()
         job.lease, job.free_at, job.attempts = token, site.now() + _term(site), job.attempts + 1
-        entry = session.get_one(Submission, job.submission_id)
+        entry = session.get_one(SubmissionRow, job.submission_id)
         if not job.rescoring:
             entry.state = "running"
         files = msgspec.json.decode(entry.files, type=list[StoredFile])
@@ -68,7 +70,7 @@ def claim(site: Site) -> Lease | None:
 def renew(site: Site, lease: Lease) -> bool:
     """Extend a lease. False means that the job was cancelled, or has gone to another worker."""
     with site.database.write() as session:
-        job = session.get(Job, lease.submission_id, with_for_update=True)
+        job = session.get(JobRow, lease.submission_id, with_for_update=True)
         if job is None or job.lease != lease.token:
             return False
         job.free_at = site.now() + _term(site)
@@ -78,7 +80,7 @@ def renew(site: Site, lease: Lease) -> bool:
 def release(site: Site, lease: Lease, *, blameless: bool = False) -> None:
     """Put a job back: at once if its worker is only stopping, and otherwise after a pause."""
     with site.database.write() as session:
-        entry, job = lock_entry(session, lease.submission_id) or (None, None)
+        entry, job = lock_entry(session, lease.submission_id)
         if entry is None or job is None or job.lease != lease.token:
             return
         pause = timedelta() if blameless else _term(site) * job.attempts / 10
@@ -87,10 +89,10 @@ def release(site: Site, lease: Lease, *, blameless: bool = False) -> None:
             entry.state = "queued"
 
 
-def finish(site: Site, lease: Lease, verdict: Verdict, bundle: str) -> bool:
+def finish(site: Site, lease: Lease, verdict: ScoringOutcome, bundle: str) -> bool:
     """Store an outcome, unless the lease has passed on. Failed rescoring changes nothing."""
     with site.database.write() as session:
-        entry, job = lock_entry(session, lease.submission_id) or (None, None)
+        entry, job = lock_entry(session, lease.submission_id)
         if entry is None or job is None or job.lease != lease.token:
             return False
         session.delete(job)
@@ -103,7 +105,7 @@ def finish(site: Site, lease: Lease, verdict: Verdict, bundle: str) -> bool:
 
 
 def _add_result(
-    site: Site, session: Session, entry: Submission, bundle: str, verdict: Verdict
+    site: Site, session: Session, entry: SubmissionRow, bundle: str, verdict: ScoringOutcome
 ) -> None:
     number, aggregates = len(entry.results) + 1, as_text(verdict.aggregates)
     entry.results.append(
@@ -125,26 +127,32 @@ def rescore(site: Site, boards: Collection[str], *, failed: bool = False) -> int
     """
     site.require_writable()
     states = ("scored", "failed") if failed else ("scored",)
-    wanted = select(Submission.id).where(
-        Submission.board.in_(boards), Submission.state.in_(states), Submission.removed_at.is_(None)
+    wanted = select(SubmissionRow.id).where(
+        SubmissionRow.board.in_(boards),
+        SubmissionRow.state.in_(states),
+        SubmissionRow.removed_at.is_(None),
     )
     with site.database.read() as session:
-        ids = session.scalars(wanted.order_by(Submission.submitted_at)).all()
+        ids = session.scalars(wanted.order_by(SubmissionRow.submitted_at)).all()
     for entry_id in ids:
         with site.database.write() as session:
-            entry, job = lock_entry(session, entry_id) or (None, None)
+            entry, job = lock_entry(session, entry_id)
             if entry and not job:
                 entry.wants_public &= entry.state == "scored"
                 when = {"queued_at": site.now(), "free_at": site.now()}
-                session.add(Job(submission_id=entry.id, board=entry.board, rescoring=True, **when))
+                session.add(
+                    JobRow(submission_id=entry.id, board=entry.board, rescoring=True, **when)
+                )
     return len(ids)
 
 
-def position(session: Session, entry: Submission) -> int:
+def position(session: Session, entry: SubmissionRow) -> int:
     """A waiting submission's place in the queue, from 1."""
     at = entry.submitted_at
-    ahead = or_(Job.queued_at < at, and_(Job.queued_at == at, Job.submission_id < entry.id))
-    waiting = select(func.count()).where(ahead, ~Job.rescoring, Job.lease.is_(None))
+    ahead = or_(
+        JobRow.queued_at < at, and_(JobRow.queued_at == at, JobRow.submission_id < entry.id)
+    )
+    waiting = select(func.count()).where(ahead, ~JobRow.rescoring, JobRow.lease.is_(None))
     return 1 + (session.scalar(waiting) or 0)
 
 
@@ -165,7 +173,7 @@ def queue_view(site: Site) -> QueueView:
     """Count the jobs and the living workers."""
     now = site.now()
     with site.database.read() as session:
-        jobs, oldest = session.execute(select(func.count(), func.min(Job.queued_at))).one()
+        jobs, oldest = session.execute(select(func.count(), func.min(JobRow.queued_at))).one()
         beats = session.scalars(select(Heartbeat.seen_at)).all()
     age = None if oldest is None else round((now - oldest).total_seconds())
     alive = sum(now - seen <= _term(site) for seen in beats)

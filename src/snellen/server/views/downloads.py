@@ -8,12 +8,12 @@ from typing import Literal, TypeAlias
 import msgspec
 
 from snellen.formats.csv import encode_csv
-from snellen.server.standings import Standings
-from snellen.server.visibility import MEAN, EntryView
+from snellen.server.views.standings import Standings
+from snellen.server.views.visibility import MEAN, EntryView
 
 Format: TypeAlias = Literal["json", "csv"]
 MEDIA_TYPES = {"json": "application/json", "csv": "text/csv; charset=utf-8"}
-_MARK = b"\xef\xbb\xbf"  # without it, Excel misreads names that are not ASCII
+_FOR_EXCEL = "utf-8-sig"  # without the byte order mark, Excel misreads names that are not ASCII
 _ENTRY = ("id", "name", "contributors", "description", "published_at", "signature")
 
 
@@ -30,7 +30,7 @@ def entry_file(entry: EntryView, kind: Format) -> bytes:
     if scores := entry.scores:
         for name, value in {**scores.facts, **scores.metrics}.items():
             rows.append((name, value, *scores.intervals.get(name, (None, None))))
-    return _MARK + encode_csv(rows).encode()
+    return encode_csv(rows).encode(_FOR_EXCEL)
 
 
 def _board_json(standings: Standings) -> Iterator[bytes]:
@@ -45,7 +45,7 @@ def _board_csv(standings: Standings) -> Iterator[bytes]:
     # A benchmark whose metrics end in .mean already gives their bounds as metrics.
     bounded = [] if any(name.endswith(MEAN) for name in names) else names
     bounds = [f"{name}.{end}" for name in bounded for end in ("low", "high")]
-    yield _MARK + encode_csv([["rank", *_ENTRY, *standings.facts, *names, *bounds]]).encode()
+    yield encode_csv([["rank", *_ENTRY, *standings.facts, *names, *bounds]]).encode(_FOR_EXCEL)
     for row in standings.everything():
         entry, scores = row.entry, row.entry.scores
         if scores and entry.published_at:

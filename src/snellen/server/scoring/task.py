@@ -47,7 +47,7 @@ class UploadedFile(Struct, frozen=True):
     data: bytes | None = None
 
 
-class Task(Struct, frozen=True):
+class ScoringTask(Struct, frozen=True):
     """All that a child process needs."""
 
     benchmark: str
@@ -73,7 +73,7 @@ class Aggregates(Struct, frozen=True):
     held_out: Aggregates | None = None  # if there is such a part; the rest is then of the other
 
 
-class Verdict(Struct, frozen=True):
+class ScoringOutcome(Struct, frozen=True):
     """How scoring ended. `crashed` is worth another try; `failed` is not."""
 
     state: Literal["scored", "refused", "failed", "crashed"]
@@ -83,13 +83,13 @@ class Verdict(Struct, frozen=True):
     log: str = ""  # for the operator alone
 
 
-def our_fault(code: str, cause: str, log: str = "", *, retry: bool = False) -> Verdict:
+def our_fault(code: str, cause: str, log: str = "", *, retry: bool = False) -> ScoringOutcome:
     """A failure that is not the sender's."""
     notice = Notice(code, f"{cause} This costs no quota. If it happens again, tell the organisers.")
-    return Verdict("crashed" if retry else "failed", errors=[notice], log=log)
+    return ScoringOutcome("crashed" if retry else "failed", errors=[notice], log=log)
 
 
-def score(task: Task) -> Verdict:
+def score(task: ScoringTask) -> ScoringOutcome:
     """Check an upload against the public files, then score it against the labels."""
     try:
         return _score(task)
@@ -101,7 +101,7 @@ def score(task: Task) -> Verdict:
         return our_fault("internal_error", "The server could not score this.", log, retry=True)
 
 
-def _score(task: Task) -> Verdict:
+def _score(task: ScoringTask) -> ScoringOutcome:
     if damaged := [one.name for one in task.files if not _is_intact(one)]:
         cause = "The server could not read back the stored upload."
         return our_fault("upload_damaged", cause, f"missing or changed: {damaged}", retry=True)
@@ -129,7 +129,7 @@ def _score(task: Task) -> Verdict:
     aggregates = (
         _in_parts(card, task.held_out) if task.held_out else _aggregates(card, task.retained)
     )
-    return Verdict("scored", aggregates, warnings=warnings, log=log)
+    return ScoringOutcome("scored", aggregates, warnings=warnings, log=log)
 
 
 def _is_intact(file: UploadedFile) -> bool:
@@ -152,30 +152,30 @@ def _malformed(sources: Sequence[Source]) -> InputError | None:
     return None
 
 
-def _refusal(task: Task, error: InputError, *, spelt_out: bool) -> Verdict:
+def _refusal(task: ScoringTask, error: InputError, *, spelt_out: bool) -> ScoringOutcome:
     if ours := [fault for fault in error.faults if _blames_the_board(fault, task)]:
         log = "\n".join(str(fault) if task.retained else fault.code for fault in ours)
         return our_fault("board_broken", "The server's own files for this board are at fault.", log)
     if spelt_out:
         errors = [Notice(fault.code, _tidy(str(fault), task)) for fault in error.faults]
-        return Verdict("refused", errors=errors)
+        return ScoringOutcome("refused", errors=errors)
     codes = dict.fromkeys(fault.code for fault in error.faults)
     errors = [Notice(code, f"Refused: {code.replace('_', ' ')}. {_WITHHELD}") for code in codes]
-    return Verdict("refused", errors=errors, log=str(error) if task.retained else "")
+    return ScoringOutcome("refused", errors=errors, log=str(error) if task.retained else "")
 
 
-def _blames_the_board(fault: Fault, task: Task) -> bool:
+def _blames_the_board(fault: Fault, task: ScoringTask) -> bool:
     if any(fault.source == one.name for one in task.files):
         return False
     return fault.source.startswith((_LABELS, _PUBLIC, "--", *_paths(task)))
 
 
-def _paths(task: Task) -> list[str]:
+def _paths(task: ScoringTask) -> list[str]:
     values = [task.truth, task.public, *task.options.values()]
     return [value for value in values if isinstance(value, str) and Path(value).is_absolute()]
 
 
-def _tidy(message: str, task: Task) -> str:
+def _tidy(message: str, task: ScoringTask) -> str:
     """Take the server's paths out of a message, and make it fit to store."""
     for path in _paths(task):
         message = message.replace(path, _PUBLIC)
@@ -211,16 +211,13 @@ def _aggregates(card: Scorecard, with_bounds: bool) -> Aggregates:
         from snellen.analysis.intervals import with_intervals
 
         intervals = with_intervals(card).intervals
+    bounds = {name: (float(low), float(high)) for name, (low, high) in intervals.items()}
     return Aggregates(
         card.signature,
         len(evidence),
         list(rules.headline(evidence)),
         {name: _finite(value) for name, value in card.metrics.items()},
-        {
-            name: (float(low), float(high))
-            for name, (low, high) in intervals.items()
-            if math.isfinite(high - low)
-        },
+        {name: ends for name, ends in bounds.items() if math.isfinite(ends[1] - ends[0])},
         {name: int(size) for name, size in rules.support(evidence).items()},
         {
             name: fact if isinstance(fact, str) else float(fact)

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, fields
+from typing import Any, Literal
 
+from msgspec import structs
 from sqlalchemy.exc import SQLAlchemyError
 
 from snellen.clients.uploads import shared_options
-from snellen.core.signature import fingerprint
 from snellen.core.version import __version__
-from snellen.server import jobs
 from snellen.server.boards import Board
 from snellen.server.config import Quota
+from snellen.server.scoring import jobs
 from snellen.server.site import Site
 
 
@@ -61,34 +61,17 @@ class HealthView:
 def board_view(site: Site, board: Board) -> BoardView:
     """Describe a board, without its paths or any option that is the operator's business."""
     config = board.config
-    return BoardView(
-        board.id,
-        board.title,
-        board.rules.name,
-        config.split,
-        config.track,
-        config.description,
-        config.rules,
-        config.declaration,
-        shared_options(board.rules, board.options),
-        config.retention,
-        config.private_results,
-        config.allow_anonymous,
-        config.public_quota,
-        config.submission_quota,
-        config.held_out.share if config.held_out else None,
-        config.max_file_bytes,
-        config.max_files,
-        board.precision,
-        config.min_group_size,
-        board.bundle,
-        site.config.server.other_url,
-    )
-
-
-def site_bundle(site: Site) -> str:
-    """One version for the labels and options of all the boards."""
-    return fingerprint({board.id: board.bundle for board in site.boards.values()})
+    derived = {
+        "title": board.title,
+        "benchmark": board.rules.name,
+        "options": shared_options(board.rules, board.options),
+        "held_out_share": config.held_out.share if config.held_out else None,
+        "precision": board.precision,
+        "bundle": board.bundle,
+        "other_url": site.config.server.other_url,
+    }
+    known: dict[str, Any] = structs.asdict(config) | derived
+    return BoardView(**{field.name: known[field.name] for field in fields(BoardView)})
 
 
 def health(site: Site) -> HealthView:
@@ -102,13 +85,5 @@ def health(site: Site) -> HealthView:
         problems.append("no_database")
     if queue and not queue.workers and site.queued_boards and not server.read_only:
         problems.append("no_worker")
-    return HealthView(
-        not problems,
-        problems,
-        server.role,
-        server.other_url,
-        server.read_only,
-        __version__,
-        site_bundle(site),
-        queue,
-    )
+    instance = (server.role, server.other_url, server.read_only, __version__)
+    return HealthView(not problems, problems, *instance, site.bundle, queue)

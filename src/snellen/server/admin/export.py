@@ -8,13 +8,13 @@ from typing import get_args
 
 from snellen.core.errors import InputError
 from snellen.formats.atomic import atomic_writer
-from snellen.server import downloads
 from snellen.server.boards import Board, require_files
-from snellen.server.entries import Leaderboard
 from snellen.server.site import Site
-from snellen.server.standings import Standings
-from snellen.server.templating import STATIC, exported_name, render
-from snellen.server.visibility import without_companions
+from snellen.server.views import downloads
+from snellen.server.views.entries import Leaderboard
+from snellen.server.views.standings import Standings
+from snellen.server.views.visibility import without_companions
+from snellen.server.web.templating import STATIC, exported_name, render
 
 _OURS = ("index.html", "boards-*", "submissions-*", "static-*")
 _File = tuple[str, Iterable[bytes]]  # its address on the server, and its content

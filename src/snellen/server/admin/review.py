@@ -11,9 +11,9 @@ from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, Notice, some
 from snellen.core.source import Source
 from snellen.server.boards import Board, require_files
-from snellen.server.entries import Leaderboard
 from snellen.server.site import Site
-from snellen.server.tables import Submission
+from snellen.server.store.tables import SubmissionRow
+from snellen.server.views.entries import Leaderboard
 
 _BRING_LABELS = "set `truth` to the files with the labels; those without are `public`"
 
@@ -86,7 +86,7 @@ def _guards(board: Board) -> tuple[object, ...]:
 
 
 def _stranded(site: Site) -> Iterator[Notice]:
-    elsewhere = select(Submission.board).where(Submission.board.not_in(site.queued_boards))
+    elsewhere = select(SubmissionRow.board).where(SubmissionRow.board.not_in(site.queued_boards))
     with site.database.read() as session:
         boards = sorted(session.scalars(elsewhere.distinct()))
     if boards:

@@ -17,7 +17,7 @@ from snellen.server.boards import Board
 from snellen.server.config import Quota
 from snellen.server.refusal import RefusedError
 from snellen.server.site import Site
-from snellen.server.tables import PENDING, Account, Charge, Submission
+from snellen.server.store.tables import PENDING, Account, Charge, SubmissionRow
 
 Kind: TypeAlias = Literal["public", "submission"]
 
@@ -48,11 +48,13 @@ def next_allowed(
         )
     )
     holding = select(func.count()).where(
-        Submission.account_id == account_id,
-        Submission.board.in_(sharing),
-        Submission.state.in_(PENDING),
+        SubmissionRow.account_id == account_id,
+        SubmissionRow.board.in_(sharing),
+        SubmissionRow.state.in_(PENDING),
     )
-    held = session.scalar(holding.where(Submission.wants_public) if kind == "public" else holding)
+    held = session.scalar(
+        holding.where(SubmissionRow.wants_public) if kind == "public" else holding
+    )
     times = sorted([*spent, *[now] * (held or 0)])
     return times[-quota.count] + window if len(times) >= quota.count else None
 
@@ -67,18 +69,12 @@ def require_slot(site: Site, session: Session, account_id: str, board: Board, ki
         raise RefusedError(429, "quota_exceeded", message, when)
 
 
-def charge(site: Site, session: Session, entry: Submission, kind: Kind) -> None:
+def charge(site: Site, session: Session, entry: SubmissionRow, kind: Kind) -> None:
     """Spend a slot."""
     pool = _pool(site.boards[entry.board], kind)
-    session.add(
-        Charge(
-            submission_id=entry.id,
-            kind=kind,
-            account_id=entry.account_id,
-            pool=pool,
-            charged_at=site.now(),
-        )
-    )
+    spent = Charge(submission_id=entry.id, account_id=entry.account_id, kind=kind, pool=pool)
+    spent.charged_at = site.now()
+    session.add(spent)
 
 
 def describe(board: Board, kind: Kind) -> str:

@@ -15,10 +15,10 @@ from markupsafe import Markup
 
 from snellen.clients.uploads import shared_options
 from snellen.core.version import __version__
-from snellen.server import quotas, status
 from snellen.server.boards import Board
+from snellen.server.rules import quotas
 from snellen.server.site import Site
-from snellen.server.visibility import MEAN, ScoresView, without_companions
+from snellen.server.views.visibility import MEAN, ScoresView, without_companions
 
 STATIC = Path(__file__).with_name("static")
 _AT_K = re.compile(r"(\w+)@(\d+)")
@@ -26,7 +26,7 @@ _AT_K = re.compile(r"(\w+)@(\d+)")
 
 def render(site: Site, template: str, **values: object) -> str:
     """Fill a template. `static=True` makes a page that needs no server."""
-    shared = {"site": site, "server": site.config.server, "bundle": status.site_bundle(site)}
+    shared = {"site": site, "server": site.config.server, "bundle": site.bundle}
     page: dict[str, object]
     page = {"account": None, "static": False, "errors": (), "values": {}, "path": ""}
     return _environment().get_template(template).render(shared | page | values)
@@ -41,7 +41,7 @@ def exported_name(path: str) -> str:
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("snellen.server"),
+        loader=jinja2.PackageLoader("snellen.server.web"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from snellen.core.errors import InputError
+from snellen.formats.atomic import write_text
 
 _FOLDER = Path(__file__).with_name("presets")
 
@@ -22,8 +23,6 @@ def preset(name: str) -> str:
 
 def write_starter(path: Path, presets: Sequence[str]) -> None:
     """Write a new config with the presets' boards, or with one board that shows every key."""
-    from snellen.formats.atomic import write_text
-
     if path.exists():
         fix = "give the new config another name"
         raise InputError(path, "", "exists already", fix, code="output_exists")

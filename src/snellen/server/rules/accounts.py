@@ -15,10 +15,10 @@ from sqlalchemy import delete, func, or_, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from snellen.server.details import Fields, is_email
 from snellen.server.refusal import RefusedError, not_found
+from snellen.server.rules.details import FormFields, is_email
 from snellen.server.site import Site
-from snellen.server.tables import Account, Credential, Secret, is_id
+from snellen.server.store.tables import Account, Credential, Secret, is_id
 
 MIN_PASSWORD = 10
 SESSION_LIFE = timedelta(days=30)
@@ -30,7 +30,7 @@ _hashing = threading.BoundedSemaphore(2)  # each takes 64 MiB
 
 def invite(site: Site, email: str, name: str = "") -> str:
     """Give the secret of a link that sets an account's password, making the account if need be."""
-    fields = Fields({"email": email, "name": name})
+    fields = FormFields({"email": email, "name": name})
     email, name = fields.email().lower(), fields.text("name", 100, required=False)
     fields.raise_any()
     with site.database.write() as session:
@@ -49,7 +49,7 @@ def join(site: Site, invitation: str, values: Mapping[str, str]) -> str:
     """Use up an invitation, and give the secret of a new session. Other sessions end."""
     site.require_writable()
     invited(site, invitation)
-    fields = Fields(values)
+    fields = FormFields(values)
     name, password_hash = fields.text("name", 100), _new_hash(fields, values)
     with site.database.write() as session:
         used = delete(Credential).filter_by(digest=_digest(invitation), kind="invitation")
@@ -73,7 +73,7 @@ def invited(site: Site, invitation: str) -> Account:
 def apply(site: Site, values: Mapping[str, str]) -> None:
     """Ask for an account. The answer is the same whether or not the address has one."""
     site.require_writable()
-    fields = Fields(values)
+    fields = FormFields(values)
     email, name = fields.email().lower(), fields.text("name", 100)
     account = Account(email=email, name=name, standing="pending", created_at=site.now())
     account.password_hash = _new_hash(fields, values)
@@ -134,7 +134,7 @@ def holder(site: Site, kind: Secret, secret: str) -> Account | None:
 def new_token(site: Site, account: Account, label: str) -> str:
     """Make an API token. This is the only time that it can be read."""
     site.require_writable()
-    fields = Fields({"label": label})
+    fields = FormFields({"label": label})
     label = fields.text("label", 60)
     fields.raise_any()
     with site.database.write() as session:
@@ -191,7 +191,7 @@ def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def _new_hash(fields: Fields, values: Mapping[str, str]) -> str:
+def _new_hash(fields: FormFields, values: Mapping[str, str]) -> str:
     password = values.get("password", "")
     if len(password) < MIN_PASSWORD:
         fields.complain(

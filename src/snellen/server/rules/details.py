@@ -37,7 +37,7 @@ class Details(Struct, frozen=True):
     anonymity: Anonymity | None = None
 
 
-class Fields:
+class FormFields:
     """Reads a form's fields, and gathers every fault so that all are reported together."""
 
     def __init__(self, values: Mapping[str, str]) -> None:
@@ -109,7 +109,7 @@ def read_details(
     values: Mapping[str, str], board: BoardConfig, account_email: str, today: date
 ) -> tuple[Details, bool]:
     """Check a submission's form. The flag says whether to publish it once it is scored."""
-    fields = Fields(values)
+    fields = FormFields(values)
     details = Details(
         fields.text("name", 100),
         fields.email(account_email),

@@ -15,7 +15,7 @@ from collections.abc import Callable
 import msgspec
 
 from snellen.formats.limits import MIB
-from snellen.server.scoring import Task, Verdict, our_fault, score
+from snellen.server.scoring.task import ScoringOutcome, ScoringTask, our_fault, score
 
 _LOG_TAIL = 4000
 _SECRETS = ("SNELLEN_CAPTCHA_SECRET", "SNELLEN_DATABASE")
@@ -24,8 +24,8 @@ _FRUGAL = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MALLOC_ARENA_MA
 
 
 def score_in_child(
-    task: Task, seconds: float, memory_mib: int, go_on: Callable[[], bool] = lambda: True
-) -> Verdict:
+    task: ScoringTask, seconds: float, memory_mib: int, go_on: Callable[[], bool] = lambda: True
+) -> ScoringOutcome:
     """Score one upload. `go_on` is asked several times a second, and False kills the child."""
     arguments = [sys.executable, "-P", "-m", __name__, str(memory_mib), str(os.getpid())]
     environment = {key: value for key, value in os.environ.items() if key not in _SECRETS}
@@ -50,7 +50,7 @@ def score_in_child(
         return our_fault("time_limit", f"Scoring took over the limit of {seconds:g} seconds.")
     out, err = streams
     try:
-        return msgspec.msgpack.decode(out, type=Verdict)
+        return msgspec.msgpack.decode(out, type=ScoringOutcome)
     except msgspec.DecodeError:
         said = err[-_LOG_TAIL:].decode(errors="replace") if task.retained else ""
         log = f"the scoring process ended with status {child.returncode}\n{said}"
@@ -82,7 +82,7 @@ def _main(memory_mib: int, parent: int) -> None:
     if os.name == "posix":
         threading.Thread(target=_follow, args=(parent,), daemon=True).start()
     answer, sys.stdout = sys.stdout.buffer, sys.stderr  # a stray print must not spoil the verdict
-    task = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Task)
+    task = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=ScoringTask)
     _confine(memory_mib, task.retained)
     answer.write(msgspec.msgpack.encode(score(task)))
     answer.flush()

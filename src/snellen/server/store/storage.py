@@ -15,7 +15,7 @@ from typing import BinaryIO
 from msgspec import Struct
 
 from snellen.server.refusal import RefusedError
-from snellen.server.tables import new_id
+from snellen.server.store.tables import new_id
 
 _ABANDONED_SECONDS = 24 * 3600
 

@@ -17,11 +17,11 @@ import numpy as np
 
 from snellen.core.errors import Notice
 from snellen.server.boards import Board
-from snellen.server.details import Anonymity
-from snellen.server.scoring import Aggregates
-from snellen.server.storage import StoredFile
-from snellen.server.submissions import details_of
-from snellen.server.tables import State, Submission
+from snellen.server.rules.details import Anonymity
+from snellen.server.rules.submissions import details_of
+from snellen.server.scoring.task import Aggregates
+from snellen.server.store.storage import StoredFile
+from snellen.server.store.tables import State, SubmissionRow
 
 MEAN = ".mean"
 _NO_BOUNDS = (math.nan, math.nan)
@@ -76,7 +76,7 @@ class EntryView:
     owner: OwnerView | None = None
 
 
-class Scores:
+class ExactScores:
     """The numbers that a board releases of one result: exact for sorting, rounded for showing.
 
     A board holds a thousand of these with over a thousand metrics each, so the numbers are
@@ -137,14 +137,14 @@ class Disclosure:
     """All that one viewer may know of one entry."""
 
     entry: EntryView
-    scores: Scores | None
+    scores: ExactScores | None
 
     def view(self, names: Iterable[str] | None = None) -> EntryView:
         """The entry with all its released metrics, or with some."""
         return replace(self.entry, scores=self.scores.view(names) if self.scores else None)
 
 
-def disclose(entry: Submission, board: Board, viewer_id: str | None) -> Disclosure | None:
+def disclose(entry: SubmissionRow, board: Board, viewer_id: str | None) -> Disclosure | None:
     """Decide what an account, or with None a visitor, may see. None: not even that it exists."""
     is_owner = viewer_id is not None and viewer_id == entry.account_id
     is_public = entry.published_at is not None and entry.removed_at is None
@@ -171,7 +171,7 @@ def disclose(entry: Submission, board: Board, viewer_id: str | None) -> Disclosu
     aggregates = msgspec.json.decode(latest.aggregates, type=Aggregates)
     if aggregates.held_out and board.config.held_out and board.config.held_out.released:
         aggregates = aggregates.held_out
-    return Disclosure(view, Scores(aggregates, board, latest.bundle))
+    return Disclosure(view, ExactScores(aggregates, board, latest.bundle))
 
 
 def without_companions(names: Iterable[str]) -> list[str]:
@@ -204,7 +204,7 @@ def _too_small(aggregates: Aggregates, minimum: int) -> set[str]:
     return {name for name in aggregates.metrics if name in small or _mean_of(name) in small}
 
 
-def _owner_view(entry: Submission) -> OwnerView:
+def _owner_view(entry: SubmissionRow) -> OwnerView:
     details = details_of(entry)
     return OwnerView(
         details.name,

@@ -18,13 +18,13 @@ from snellen.core.context import Progress
 from snellen.core.hooks import DemoFiles
 from snellen.core.source import Source
 from snellen.formats.atomic import write_text
-from snellen.server import accounts, submissions
+from snellen.server.admin.starter import preset, preset_names
 from snellen.server.boards import Board
-from snellen.server.scoring import Task, Verdict, score
+from snellen.server.rules import accounts, submissions
+from snellen.server.scoring.task import ScoringOutcome, ScoringTask, score
+from snellen.server.scoring.worker import Worker
 from snellen.server.site import Site
-from snellen.server.starter import preset, preset_names
-from snellen.server.tables import Account
-from snellen.server.worker import Worker
+from snellen.server.store.tables import Account
 
 EMAIL = "demo@example.org"
 _SERVER = {
@@ -44,13 +44,13 @@ _ENTRIES = (
 )
 
 
-class Demo:
+class DemoSite:
     """Writes the files and the config into a folder; `fill` then adds accounts and entries."""
 
     def __init__(self, folder: Path) -> None:
         self.config, self._folder = folder / "snellen.toml", folder
         self._files: dict[str, DemoFiles] = {}
-        self._verdicts: dict[tuple[object, ...], Verdict] = {}
+        self._verdicts: dict[tuple[object, ...], ScoringOutcome] = {}
         boards = []
         for rules in sorted(installed_benchmarks(), key=lambda one: one.name not in preset_names()):
             (folder / rules.name).mkdir()
@@ -106,7 +106,7 @@ class Demo:
             path.write_bytes(content)
         return files
 
-    def _score(self, task: Task) -> Verdict:
+    def _score(self, task: ScoringTask) -> ScoringOutcome:
         """The same files come several times, and are ours: score each once, in this process."""
         key = (task.benchmark, *(file.sha256 for file in task.files))
         if key not in self._verdicts:

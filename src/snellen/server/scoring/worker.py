@@ -11,37 +11,32 @@ from contextlib import contextmanager, suppress
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from snellen.server import jobs, status
 from snellen.server.boards import Board
-from snellen.server.sandbox import score_in_child
-from snellen.server.scoring import Task, UploadedFile, Verdict, our_fault
+from snellen.server.scoring import jobs
+from snellen.server.scoring.sandbox import score_in_child
+from snellen.server.scoring.task import ScoringOutcome, ScoringTask, UploadedFile, our_fault
 from snellen.server.site import Site
-from snellen.server.tables import new_id
+from snellen.server.store.tables import new_id
 
 _log = logging.getLogger("snellen.server")
 _POLL_SECONDS = 0.25
 _PAUSE_AFTER_ERROR = 2
 
 
-def task_for(board: Board, files: list[UploadedFile]) -> Task:
+def task_for(board: Board, files: list[UploadedFile]) -> ScoringTask:
     """Describe the scoring of some files on a board."""
     public = str(board.public) if board.public else None
-    config, options = board.config, dict(board.options)
-    return Task(
-        board.rules.name,
-        str(board.truth),
-        public,
-        options,
-        files,
-        config.retention,
-        config.held_out,
-    )
+    name, truth, config = board.rules.name, str(board.truth), board.config
+    options = dict(board.options)
+    return ScoringTask(name, truth, public, options, files, config.retention, config.held_out)
 
 
 class Worker:
     """Scores one job at a time. Any number of them may share a database, on any machines."""
 
-    def __init__(self, site: Site, score: Callable[[Task], Verdict] | None = None) -> None:
+    def __init__(
+        self, site: Site, score: Callable[[ScoringTask], ScoringOutcome] | None = None
+    ) -> None:
         """`score` takes the place of the child process, for files that the caller made itself."""
         self._site, self._score = site, score
         self._id = new_id()
@@ -93,7 +88,7 @@ class Worker:
         jobs.beat(self._site, self._id)
         return lease is None or jobs.renew(self._site, lease)
 
-    def _attempt(self, lease: jobs.Lease) -> Verdict:
+    def _attempt(self, lease: jobs.Lease) -> ScoringOutcome:
         limits = self._site.config.limits
         if lease.attempt > limits.attempts:
             return our_fault("attempts_exhausted", "Each worker that took this stopped answering.")
@@ -144,7 +139,7 @@ def work(site: Site, count: int, ready: Callable[[], None]) -> None:
 
 def prepare(site: Site) -> None:
     """Hash the labels before any job or request needs them, and start the log."""
-    status.site_bundle(site)
+    _log.debug("bundle %s", site.bundle)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     _log.setLevel(logging.INFO)
 

@@ -1,0 +1,1 @@
+"""What an account may do: logging in, submitting, publishing, and the quotas on them."""

@@ -1,0 +1,1 @@
+"""What may be read of a server: entries, standings, downloads and its health."""
