@@ -14,7 +14,7 @@ from snellen.core.views import Bars, Column, Curves, Estimate, Table
 from snellen.render import latex
 from snellen.render.cells import printable
 from snellen.render.csv import to_csv
-from snellen.render.junit import Case, to_junit
+from snellen.render.junit import JunitCase, to_junit
 from snellen.render.markdown import to_markdown
 
 TABLE = Table(
@@ -88,6 +88,6 @@ def test_a_papers_table_is_in_percent_with_the_best_in_bold_and_clear_gains_mark
 
 @given(AWKWARD | st.just("\x00\uffff\ud800]]>"))
 def test_junit_is_well_formed_whatever_the_text(text):
-    cases = [Case(text, text, text, "failure", "fail"), Case("a", "b", text)]
+    cases = [JunitCase(text, text, text, "failure", "fail"), JunitCase("a", "b", text)]
     root = ElementTree.fromstring(to_junit(text, cases, {"base": text}).encode())
     assert (root.get("tests"), root.get("failures"), root.get("errors")) == ("2", "1", "0")

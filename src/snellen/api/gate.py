@@ -32,7 +32,7 @@ class Decision(decision.GateOutcome):
     def to_junit(self) -> str:
         """JUnit XML, with a test case for each check."""
         cases = [
-            junit.Case(
+            junit.JunitCase(
                 f"{self.base.benchmark}.{check.rule.replace(' ', '_')}",
                 check.name,
                 _account(check),

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
+from snellen.analysis.findings import Findings, investigate
 from snellen.analysis.resampling import RESAMPLES, Bootstrap
 from snellen.api.registry import find_benchmark
 from snellen.api.saved import ResultOrPath, open_results
@@ -16,7 +17,6 @@ from snellen.core.errors import InputError
 from snellen.core.scorecard import Scorecard
 from snellen.formats.atomic import check_output, write_text
 from snellen.formats.image_folders import ImageFolders
-from snellen.render.html.findings import Findings, investigate
 from snellen.render.html.page import build_page
 
 Place: TypeAlias = str | os.PathLike[str]

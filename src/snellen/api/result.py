@@ -76,9 +76,11 @@ class Result(Scorecard):
         return summary | {name: value for name, value in extras.items() if value}
 
     def _repr_html_(self) -> str:
-        from snellen.render.html.notebook import result_html
+        """Its tables, with those of any diagnosis, slices and intervals that it has."""
+        from snellen.analysis.findings import result_blocks
+        from snellen.render.html.notebook import notebook_html
 
-        return result_html(self)
+        return notebook_html(result_blocks(self), self.signature, self.warnings)
 
 
 def load(path: str | os.PathLike[str]) -> Result:

@@ -82,11 +82,11 @@ def command(
 def _write_refusal(error: SnellenError, junit: Path | None, markdown: Path | None) -> None:
     """Replace the files of an earlier run, which CI would show as this one's verdict."""
     from snellen.formats.atomic import write_text
-    from snellen.render.junit import Case, to_junit
+    from snellen.render.junit import JunitCase, to_junit
     from snellen.render.markdown import to_markdown
 
     if junit:
-        cases = [Case("gate", one.code, str(one), "error", "refused") for one in error.faults]
+        cases = [JunitCase("gate", one.code, str(one), "error", "refused") for one in error.faults]
         write_text(junit, to_junit("snellen gate", cases, {}))
     if markdown:
         write_text(markdown, to_markdown(["The gate could not decide.", *map(str, error.faults)]))

@@ -16,6 +16,7 @@ from snellen.core.context import Context
 from snellen.core.errors import InputError
 from snellen.core.evidence import Evidence, defined
 from snellen.core.options import Options
+from snellen.core.scenes import Scene
 from snellen.core.scorecard import Scorecard
 from snellen.core.source import Source
 from snellen.core.views import Block, Column, Diagnosis, Gallery, Table
@@ -33,6 +34,7 @@ class DemoFiles:
     options: Mapping[str, object] = field(default_factory=dict)
     images: Path | None = None  # the folder that pictures are named in
     public: Path | None = None  # what `check` reads, if that is not the truth
+    scenes: Mapping[Path, Scene] = field(default_factory=dict)  # images for the demo to paint
 
 
 class InputHooks(Generic[OptionsT, TruthT]):

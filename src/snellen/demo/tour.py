@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from snellen.analysis.comparison import format_p
+from snellen.analysis.findings import Findings
 from snellen.analysis.resampling import Bootstrap
 from snellen.api.registry import find_benchmark, installed_benchmarks
 from snellen.api.report import write_report
@@ -17,7 +18,6 @@ from snellen.demo.folder import filling
 from snellen.demo.trials import Trial, report_command, run_trial
 from snellen.formats.atomic import write_text
 from snellen.render.cells import format_cell
-from snellen.render.html.findings import Findings
 
 SYNTHETIC = "All of this data is synthetic: the images, the labels and both models are made up."
 _ROWS = 6
@@ -34,7 +34,7 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True)
-class Demo:
+class Tour:
     """What the demo made."""
 
     folder: Path
@@ -52,7 +52,7 @@ class Demo:
         return self.folder / "commands.sh"
 
 
-def run_demo(names: Sequence[str], folder: Path, seed: int, progress: Progress) -> Demo:
+def run_demo(names: Sequence[str], folder: Path, seed: int, progress: Progress) -> Tour:
     """Fill a folder from `choose_folder`, for these benchmarks or else for all."""
     found = map(find_benchmark, names) if names else installed_benchmarks()
     benchmarks = list({rules.name: rules for rules in found}.values())
@@ -70,12 +70,12 @@ def run_demo(names: Sequence[str], folder: Path, seed: int, progress: Progress) 
         images = {one.rules.name: one.files.images for one in trials if one.files.images}
         path = folder / "report.html"
         findings = write_report(results, path, images, None, bootstrap, Context(), note=SYNTHETIC)
-        demo = Demo(folder, trials, findings)
+        demo = Tour(folder, trials, findings)
         write_text(demo.script, "".join(f"{line}\n" for line in _script(demo)))
     return demo
 
 
-def steps(demo: Demo, seed: int) -> Iterator[Step]:
+def steps(demo: Tour, seed: int) -> Iterator[Step]:
     """Walk through the first benchmark, then sum up all of them."""
     trial, comparison = demo.trials[0], demo.findings[0].comparison
     base, *others = trial.results
@@ -110,7 +110,7 @@ def _glimpse(blocks: Sequence[Block]) -> Sequence[Block]:
     return blocks[:1]
 
 
-def _summary(demo: Demo) -> Table:
+def _summary(demo: Tour) -> Table:
     rows: list[list[Cell]] = []
     for comparison in filter(None, (one.comparison for one in demo.findings)):
         rules, metric = comparison.base.rules, comparison.headline[0]
@@ -123,7 +123,7 @@ def _summary(demo: Demo) -> Table:
     return Table("", list(map(Column, titles)), rows, f"The commands are in {demo.script}.")
 
 
-def _script(demo: Demo) -> Iterator[str]:
+def _script(demo: Tour) -> Iterator[str]:
     yield f"# {SYNTHETIC}"
     yield "# Run these from the folder in which you ran snellen demo."
     for trial in demo.trials:

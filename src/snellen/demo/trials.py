@@ -13,6 +13,7 @@ from snellen.core.benchmark import AnyBenchmark
 from snellen.core.context import Context
 from snellen.core.hooks import DemoFiles
 from snellen.core.source import Source
+from snellen.demo.painter import paint_scenes
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +66,7 @@ def run_trial(rules: AnyBenchmark, folder: Path, seed: int) -> Trial | None:
     files = rules.demo(folder, seed)
     if files is None:
         return None
+    paint_scenes(files.scenes)
     options = rules.options.parse(files.options)
     results = {}
     for model, paths in files.models.items():

@@ -13,7 +13,7 @@ from snellen.render.cells import printable
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
+class JunitCase:
     """One check. `element` marks one that did not pass, and `kind` says in what way."""
 
     group: str
@@ -23,7 +23,7 @@ class Case:
     kind: str = ""
 
 
-def to_junit(suite: str, cases: Sequence[Case], properties: Mapping[str, str]) -> str:
+def to_junit(suite: str, cases: Sequence[JunitCase], properties: Mapping[str, str]) -> str:
     """Write one suite. Repeated names are numbered, or a CI system would show one case of them."""
     elements = [case.element for case in cases]
     totals = {

@@ -140,7 +140,9 @@ def test_demo_has_every_style_a_better_model_and_pictures(tmp_path):
     assert all(0 < base.metrics[name] < better.metrics[name] < 100 for name in FAMILIES)
     galleries = list(rules.galleries(base.evidence, 3))
     assert {gallery.kind for gallery in galleries} == {"worst", "class", "error"}
-    assert all((files.images / one.pictures[0].image).is_file() for one in galleries[0].examples)
+    assert all(
+        files.images / one.pictures[0].image in files.scenes for one in galleries[0].examples
+    )
     assert rules.support(base.evidence)["sensor"] == 5 * 24
 
 

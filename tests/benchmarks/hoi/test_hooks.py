@@ -256,7 +256,7 @@ def test_the_demo_scores_without_warnings_and_the_improved_model_wins(benchmark,
     assert better.metrics[main] - base.metrics[main] < 0.05
     assert not base.warnings + better.warnings
     picture = next(iter(base.rules.galleries(base.evidence, 1))).examples[0].pictures[0]
-    assert (demo.images / picture.image).is_file()
+    assert demo.images / picture.image in demo.scenes
 
 
 @pytest.mark.parametrize(("score", "conflicts"), [(0.5, False), (0.9, True)])

@@ -9,9 +9,9 @@ from random import Random
 
 from snellen.benchmarks.benchlmm.styles import FAMILY_OF, QUESTIONS_PREFIX, image_folder
 from snellen.core.hooks import DemoFiles
+from snellen.core.scenes import Scene, Thing
 from snellen.formats.atomic import write_bytes
 from snellen.formats.json import encode_json
-from snellen.formats.synthetic import Thing, save_scene
 
 _SCENES = 6
 _COLOURS = ("red", "green", "blue", "orange", "purple")
@@ -25,7 +25,7 @@ _MANNERS = ("{}", "{}.", "**{}**", "The answer is {}.", "<think>Let me look.</th
 
 
 @dataclass(frozen=True, slots=True)
-class _Scene:
+class _Shapes:
     count: int
     colour: str
     shape: str
@@ -41,15 +41,15 @@ class _Item:
 
 def write_demo(folder: Path, seed: int) -> DemoFiles:
     """Write all 15 styles, with four questions about each of a few small images."""
-    random = Random(seed)
+    random, scenes = Random(seed), {}
     for style, family in FAMILY_OF.items():
         questions: list[dict[str, object]] = []
         answers: dict[str, list[dict[str, object]]] = {model: [] for model in _SKILL}
         for number in range(_SCENES):
             count = random.randint(1, 4)
-            scene = _Scene(count, random.choice(_COLOURS), random.choice(_SHAPES))
+            scene = _Shapes(count, random.choice(_COLOURS), random.choice(_SHAPES))
             image = f"{style}_{number}.jpg"
-            _draw(folder / "images" / image_folder(style) / image, scene, family, random)
+            scenes[folder / "images" / image_folder(style) / image] = _lay(scene, family, random)
             for item in _items(scene, style, number):
                 row = {"question_id": len(questions) + 1}
                 questions.append({**row, "image": image, "text": item.text, "answer": item.answer})
@@ -64,10 +64,10 @@ def write_demo(folder: Path, seed: int) -> DemoFiles:
         for model, rows in answers.items():
             _write_rows(folder / model / f"answers_{name}", rows)
     models = {model: [folder / model] for model in _SKILL}
-    return DemoFiles(folder / "questions", models, images=folder / "images")
+    return DemoFiles(folder / "questions", models, images=folder / "images", scenes=scenes)
 
 
-def _items(scene: _Scene, style: str, number: int) -> Iterator[_Item]:
+def _items(scene: _Shapes, style: str, number: int) -> Iterator[_Item]:
     count, colour, shape = scene.count, scene.colour, scene.shape
     other_colours = [other for other in _COLOURS if other != colour]
     other_shapes = [other for other in _SHAPES if other != shape]
@@ -93,12 +93,12 @@ def _items(scene: _Scene, style: str, number: int) -> Iterator[_Item]:
     yield _Item(text, options[shape], [options[shape], options[shape][1]], wrong)
 
 
-def _draw(path: Path, scene: _Scene, family: str, random: Random) -> None:
+def _lay(scene: _Shapes, family: str, random: Random) -> Scene:
     things = []
     for cell in random.sample(range(6), scene.count):
         x, y, size = 20 + 100 * (cell % 3), 25 + 105 * (cell // 3), random.randint(55, 80)
         things.append(Thing(scene.shape, (x, y, x + size, y + size), scene.colour))
-    save_scene(path, (320, 240), things, seed=random.randrange(1000), sky=_SKIES[family])
+    return Scene((320, 240), things, random.randrange(1000), _SKIES[family])
 
 
 def _write_rows(path: Path, rows: Sequence[object]) -> None:

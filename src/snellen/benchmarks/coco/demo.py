@@ -9,8 +9,8 @@ from random import Random
 from typing import Any
 
 from snellen.core.hooks import DemoFiles
+from snellen.core.scenes import Scene, Thing
 from snellen.formats.json import write_json
-from snellen.formats.synthetic import Thing, save_scene
 
 _IMAGES, _WIDTH, _HEIGHT = 80, 320, 240
 
@@ -55,14 +55,15 @@ _Object = tuple[_Class, Sequence[float]]
 
 
 def write_demo(folder: Path, seed: int) -> DemoFiles:
-    """Write annotations, their pictures, and each detector's results."""
+    """Write the annotations and each detector's results."""
     chance = Random(seed)
     scenes = {
         key: [_object(chance) for _ in range(chance.randint(2, 6))] for key in range(1, _IMAGES + 1)
     }
+    painted = {}
     for key, scene in scenes.items():
         things = [Thing(kind.name, (x, y, x + w, y + h)) for kind, (x, y, w, h) in scene]
-        save_scene(folder / "images" / f"{key:06}.jpg", (_WIDTH, _HEIGHT), things, seed=key)
+        painted[folder / "images" / f"{key:06}.jpg"] = Scene((_WIDTH, _HEIGHT), things, key)
     objects = [(key, kind, box) for key, scene in scenes.items() for kind, box in scene]
     truth = {
         "info": {"description": "Synthetic scenes made by snellen demo"},
@@ -85,7 +86,7 @@ def write_demo(folder: Path, seed: int) -> DemoFiles:
         ]
         write_json(folder / f"{name}.json", results)
     models = {name: [folder / f"{name}.json"] for name in _DETECTORS}
-    return DemoFiles(folder / "instances.json", models, images=folder / "images")
+    return DemoFiles(folder / "instances.json", models, images=folder / "images", scenes=painted)
 
 
 def _record(image: int, label: str, box: Sequence[float]) -> dict[str, Any]:

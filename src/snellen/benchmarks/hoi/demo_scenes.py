@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from snellen.formats.synthetic import Thing, save_scene
+from snellen.core.scenes import Scene, Thing
 
 Box = list[float]
 SIZE = (320, 240)
@@ -39,20 +39,19 @@ class Interaction:
 
 def make_scenes(
     folder: Path, seed: int, verbs: Mapping[str, Sequence[str]]
-) -> dict[str, list[Interaction]]:
-    """Invent images and paint them. Each object's first verb is its commonest."""
+) -> tuple[dict[str, list[Interaction]], dict[Path, Scene]]:
+    """Invent interactions and their pictures. Each object's first verb is its commonest."""
     chance = random.Random(seed)
-    folder.mkdir(parents=True, exist_ok=True)
-    scenes = {}
+    scenes, pictures = {}, {}
     for index in range(1, _IMAGES + 1):
         lefts = chance.choice([[110], [25, 180], [25, 180]])
         scene = [_interaction(chance, left + chance.randint(-15, 15), verbs) for left in lefts]
         things = [Thing("person", one.human) for one in scene]
         things += [Thing(one.kind, one.thing) for one in scene]
         name = f"synthetic_{index:08d}.jpg"
-        save_scene(folder / name, SIZE, things, seed=seed + index)
+        pictures[folder / name] = Scene(SIZE, things, seed + index)
         scenes[name] = scene
-    return scenes
+    return scenes, pictures
 
 
 def detect(

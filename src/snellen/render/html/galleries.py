@@ -13,15 +13,13 @@ from typing import TypeAlias
 import msgspec
 import numpy as np
 
+from snellen.analysis.findings import DEPTH
 from snellen.core.views import Example, Gallery, Picture, Shape
 from snellen.formats.image_folders import ImageFolders
 from snellen.render.cells import printable
 from snellen.render.pictures import boxes_in_pixels, limbs, points_in_pixels, run_lengths
 
 Json: TypeAlias = Mapping[str, object]
-
-DEPTH = 12
-"""The most examples that a gallery shows."""
 
 _CLASS_EXAMPLES = 700  # in all the class galleries of a section
 _LETTERS = 1500

@@ -17,7 +17,7 @@ _SHORT_ROWS = 24
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class CellText:
     """One cell as text. `whisker` places zero, low, value and high, in percent of a track."""
 
     text: str
@@ -37,7 +37,7 @@ class GridColumn:
     title: str
     model: str | None
     numeric: bool
-    entries: Sequence[Entry]
+    entries: Sequence[CellText]
 
     def letters(self, stacked: bool) -> float:
         """About how wide it is, with intervals under their values or beside them."""
@@ -47,14 +47,14 @@ class GridColumn:
 
 
 @dataclass(frozen=True, slots=True)
-class Grid:
+class TableGrid:
     """A table, by column."""
 
     columns: Sequence[GridColumn]
     long: bool  # it scrolls within a fixed height, and can be filtered
 
     @property
-    def rows(self) -> list[tuple[Entry, ...]]:
+    def rows(self) -> list[tuple[CellText, ...]]:
         """The entries, by row."""
         return list(zip(*(column.entries for column in self.columns), strict=True))
 
@@ -78,16 +78,16 @@ class Grid:
         return list(dict.fromkeys(one.model for one in self.columns if one.model is not None))
 
 
-def grid(table: Table) -> Grid:
+def grid(table: Table) -> TableGrid:
     """Lay out one table."""
     columns = [
         _column(column, None, [row[place] for row in table.rows])
         for place, column in enumerate(table.columns)
     ]
-    return Grid(columns, _is_long(table))
+    return TableGrid(columns, _is_long(table))
 
 
-def side_by_side(tables: Mapping[str, Table]) -> Grid | None:
+def side_by_side(tables: Mapping[str, Table]) -> TableGrid | None:
     """Join the models' versions of a table by row name, if they have the same rows and fit.
 
     A column on which all models agree, such as a class's size, is shown once, unless it is the
@@ -111,19 +111,19 @@ def side_by_side(tables: Mapping[str, Table]) -> Grid | None:
             columns += [_column(column, model, cells[model]) for model in cells]
         else:
             columns.append(_column(column, None, one))
-    joined = Grid(columns, _is_long(first))
+    joined = TableGrid(columns, _is_long(first))
     return joined if joined.letters(stacked=True) <= _PAGE_LETTERS else None
 
 
-def entry(cell: Cell, column: Column, track: tuple[float, float] = (0, 0)) -> Entry:
+def entry(cell: Cell, column: Column, track: tuple[float, float] = (0, 0)) -> CellText:
     """Print a cell. An estimate gets a whisker if there is a track to draw it on."""
     if not isinstance(cell, Estimate):
-        return Entry(format_cell(cell, column))
+        return CellText(format_cell(cell, column))
     numbers = (cell.low, cell.value, cell.high)
     low, value, high = (format_number(float(number), column) for number in numbers)
     start, span = track[0], track[1] - track[0]
     places = [round(4 + 92 * (x - start) / span) for x in (0, *numbers)] if span > 0 else []
-    return Entry(value, f"[{low}, {high}]", tuple(places))
+    return CellText(value, f"[{low}, {high}]", tuple(places))
 
 
 def _is_long(table: Table) -> bool:

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
+from snellen.analysis.findings import DEPTH, Findings
 from snellen.core.context import Context
 from snellen.core.errors import counted, some
 from snellen.core.version import __version__
 from snellen.formats.image_folders import ImageFolders
-from snellen.render.html.findings import Findings
-from snellen.render.html.galleries import DEPTH, Album, Json, gallery_data, script_json
+from snellen.render.html.galleries import Album, Json, gallery_data, script_json
 from snellen.render.html.sections import Section, lay_out
 from snellen.render.html.templating import asset, render
 from snellen.render.html.thumbnails import make_thumbnails

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
 from snellen.core.views import Bars, Block, Curves, Table
-from snellen.render.html.grids import Grid, grid, side_by_side
+from snellen.render.html.grids import TableGrid, grid, side_by_side
 from snellen.render.svg import Pen, svg_height
 from snellen.render.svg_plots import Pens, bar_plot, curve_choices, curve_plot
 
@@ -24,7 +24,7 @@ class Panel:
 
     title: str = ""
     notes: Sequence[tuple[str | None, str]] = ()
-    grids: Sequence[tuple[str | None, Grid]] = ()
+    grids: Sequence[tuple[str | None, TableGrid]] = ()
     svg: str = ""
     choices: Sequence[str] = ()  # of the line that the plot shows
     folded: bool = False  # only the title shows at first
@@ -118,7 +118,9 @@ def _panel(versions: Mapping[str, Block], pens: Pens, fold: bool, join: bool) ->
     return Panel(first.title, notes, grids, folded=fold and first.long)
 
 
-def _grids(tables: Mapping[str, Table], models: int, join: bool) -> list[tuple[str | None, Grid]]:
+def _grids(
+    tables: Mapping[str, Table], models: int, join: bool
+) -> list[tuple[str | None, TableGrid]]:
     if join and len(tables) == models > 1 and (joined := side_by_side(tables)):
         return [(None, joined)]
     return [(name if models > 1 else None, grid(table)) for name, table in tables.items()]

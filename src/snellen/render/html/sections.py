@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from snellen.analysis.calibration import calibrate
 from snellen.analysis.comparison import Pair, PairedComparison, format_p
+from snellen.analysis.findings import Findings, options_of
 from snellen.analysis.intervals import interval_blocks
 from snellen.analysis.slices import slice_blocks
 from snellen.core.errors import Notice, counted
 from snellen.core.scorecard import Scorecard
 from snellen.core.views import Block, Column, Curves, Estimate, Table
-from snellen.render.html.findings import Findings, options_of
-from snellen.render.html.grids import Entry, entry
+from snellen.render.html.grids import CellText, entry
 from snellen.render.html.panels import Panel, model_panels, paired, shared_panels
 from snellen.render.svg import Pen
 from snellen.render.svg_plots import Pens, interval_plot
@@ -28,12 +27,12 @@ _VERDICTS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class Standing:
     """How a model stands against the base, in the headline metric."""
 
     kind: str  # better, worse, unclear or same
     words: str
-    change: Entry
+    change: CellText
     p: str
 
 
@@ -43,8 +42,8 @@ class Headline:
 
     model: str
     metric: str
-    score: Entry
-    verdict: Verdict | None
+    score: CellText
+    verdict: Standing | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,12 +107,13 @@ def _parts(findings: Findings, pens: Pens) -> dict[str, list[Panel]]:
     def each(blocks_of: Callable[[Scorecard], Iterable[Block]]) -> dict[str, list[Block]]:
         return {card.name: list(blocks_of(card)) for card in findings.cards}
 
+    calibration = {name: list(map(_shared, own)) for name, own in findings.calibration.items()}
     slices = [replace(one, folded=True) for one in model_panels(each(slice_blocks), pens)]
     return {
         "Comparison": _comparison(findings.comparison) if findings.comparison else [],
         "Scores": model_panels(each(_scores), pens),
-        "Errors": model_panels(each(_errors), pens, fold=True),
-        "Calibration": model_panels(each(_calibration), pens, join=False),
+        "Errors": model_panels(findings.errors, pens, fold=True),
+        "Calibration": model_panels(calibration, pens, join=False),
         "Slices": [*_slice_plots(findings.cards, pens), *slices],
     }
 
@@ -141,7 +141,7 @@ def _headline(card: Scorecard, pair: Pair | None, findings: Findings) -> Headlin
     verdict = None
     if findings.comparison and pair and (change := pair.metrics.get(metric)):
         kind, p = findings.comparison.verdict(metric, change), format_p(change.p)
-        verdict = Verdict(
+        verdict = Standing(
             kind,
             f"{_VERDICTS[kind]} {findings.cards[0].name}",
             entry(Estimate(change.delta, change.low, change.high), Column("", digits, True)),
@@ -212,15 +212,8 @@ def _latency(card: Scorecard) -> list[Block]:
     return [Table("Latency in milliseconds", [Column("Stage"), *map(Column, names)], rows)]
 
 
-def _errors(card: Scorecard) -> Sequence[Block]:
-    return card.rules.diagnose(card.evidence, options_of(card)).blocks if card.detailed else ()
-
-
-def _calibration(card: Scorecard) -> Iterable[Block]:
-    """Give every model's line one name, so that they share a plot; and give the note once."""
-    found = calibrate(card) if card.detailed else None
-    for block in found.blocks if found else ():
-        if isinstance(block, Curves):
-            yield replace(block, lines=dict.fromkeys([block.title], *block.lines.values()))
-        else:
-            yield replace(block, note="") if isinstance(block, Table) else block
+def _shared(block: Block) -> Block:
+    """Give every model's reliability line one name, so that they share a plot, and one note."""
+    if isinstance(block, Curves):
+        return replace(block, lines=dict.fromkeys([block.title], *block.lines.values()))
+    return replace(block, note="") if isinstance(block, Table) else block

@@ -24,8 +24,8 @@ _VERBS = {
 
 
 def write_demo(folder: Path, seed: int) -> DemoFiles:
-    """Write the labels, the images and two models' predictions."""
-    scenes = make_scenes(folder / "images", seed, _VERBS)
+    """Write the labels and two models' predictions."""
+    scenes, pictures = make_scenes(folder / "images", seed, _VERBS)
     write_json(folder / "test_hico.json", [_labels(*scene) for scene in scenes.items()])
     models = {}
     for model, skill in MODELS.items():
@@ -36,7 +36,7 @@ def write_demo(folder: Path, seed: int) -> DemoFiles:
         ]
         models[model] = [folder / f"{model}.json"]
         write_json(models[model][0], records)
-    return DemoFiles(folder / "test_hico.json", models, images=folder / "images")
+    return DemoFiles(folder / "test_hico.json", models, images=folder / "images", scenes=pictures)
 
 
 def _boxes(pairs: Sequence[Interaction], ids: Sequence[int]) -> list[dict[str, object]]:

@@ -26,8 +26,8 @@ _ROLES = sorted({role for roles in _ROLES_OF.values() for role in roles})
 
 
 def write_demo(folder: Path, seed: int) -> DemoFiles:
-    """Write the labels, the images and two models' detections."""
-    scenes = make_scenes(folder / "images", seed, _ROLES_OF)
+    """Write the labels and two models' detections."""
+    scenes, pictures = make_scenes(folder / "images", seed, _ROLES_OF)
     labels = folder / "data"
     labels.mkdir()
     people = [(image, one) for image, scene in enumerate(scenes.values(), 1) for one in scene]
@@ -43,7 +43,7 @@ def write_demo(folder: Path, seed: int) -> DemoFiles:
         ]
         models[model] = [folder / f"{model}.json"]
         write_json(models[model][0], records)
-    return DemoFiles(labels, models, images=folder / "images")
+    return DemoFiles(labels, models, images=folder / "images", scenes=pictures)
 
 
 def _action(role: str, people: Sequence[tuple[int, Interaction]]) -> dict[str, object]:

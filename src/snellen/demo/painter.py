@@ -5,16 +5,15 @@ from __future__ import annotations
 import io
 import random
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from colorsys import hls_to_rgb
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageColor, ImageDraw
 
+from snellen.core.scenes import Scene
 from snellen.formats.atomic import write_bytes
 
 Colour: TypeAlias = tuple[int, ...]
@@ -51,6 +50,7 @@ _ICONS = {
     "umbrella": (265, "Lk 50 30 50 96 38 96;Pm 0 48 8 24 26 7 50 0 74 7 92 24 100 48;"
                  "Pl 50 0 66 48 34 48"),
     "ball": (22, "Em 0 0 100 100;Ll 4 50 96 50;Ll 50 4 50 96"),
+    "balloon": (330, "Em 0 0 100 100;El 22 18 38 34"),
     "cup": (175, "Od 58 20 100 72;Rm 0 4 76 100;El 4 0 72 22"),
     "bottle": (135, "Rd 32 0 68 36;Rm 0 28 100 100;Pl 0 50 100 50 100 78 0 78"),
     "chair": (30, "Rd 6 0 20 100;Rd 80 0 94 100;Rm 6 4 94 36;Rm 0 54 100 68"),
@@ -81,52 +81,29 @@ SKIES = {
 """Each setting's colours: the top of the sky, the horizon, the hills and the ground."""
 
 
-@dataclass(frozen=True, slots=True)
-class Thing:
-    """Something to paint. It fills its box."""
+def paint_scenes(scenes: Mapping[Path, Scene]) -> None:
+    """Paint each scene into its file, as PNG if the name says so and otherwise as JPEG."""
+    for path, scene in scenes.items():
+        data = io.BytesIO()
+        kind = "PNG" if path.suffix.lower() == ".png" else "JPEG"
+        paint(scene).save(data, kind, quality=88, compress_level=1)
+        write_bytes(path, data.getvalue(), durable=False)
 
-    label: str
-    box: Sequence[float]  # x1, y1, x2, y2 in pixels
-    colour: str | None = None  # a CSS name or #hex; by default the label's own
 
-
-def paint_scene(
-    size: tuple[int, int], things: Iterable[Thing], *, seed: int = 0, sky: str | None = None
-) -> Image.Image:
-    """Paint things on a landscape, the largest first. `size` is width and height."""
-    chance = random.Random(seed)
-    zoom = 2 if max(size) < _SMOOTH_BELOW else 1
-    image = _landscape(size[0] * zoom, size[1] * zoom, sky or chance.choice(list(SKIES)), chance)
+def paint(scene: Scene) -> Image.Image:
+    """Paint the things on a landscape, the largest first."""
+    chance, (width, height) = random.Random(scene.seed), scene.size
+    zoom = 2 if max(scene.size) < _SMOOTH_BELOW else 1
+    sky = scene.sky or chance.choice(list(SKIES))
+    image = _landscape(width * zoom, height * zoom, sky, chance)
     pen = ImageDraw.Draw(image)
-    for thing in sorted(things, key=lambda t: (t.box[0] - t.box[2]) * (t.box[3] - t.box[1])):
+    for thing in sorted(scene.things, key=lambda t: (t.box[0] - t.box[2]) * (t.box[3] - t.box[1])):
         hue, parts = _icon(thing.label)
         main = _hue(hue + chance.uniform(-8, 8))
         tones = _tones(ImageColor.getrgb(thing.colour)[:3] if thing.colour else main)
         _paint(pen, parts, [zoom * float(edge) for edge in thing.box], tones)
-    return image.reduce(zoom) if zoom > 1 else image
-
-
-def save_scene(
-    path: Path,
-    size: tuple[int, int],
-    things: Iterable[Thing],
-    *,
-    seed: int = 0,
-    sky: str | None = None,
-) -> None:
-    """Paint a scene and write it, as PNG if the name says so and otherwise as JPEG (quicker)."""
-    data = io.BytesIO()
-    kind = "PNG" if path.suffix.lower() == ".png" else "JPEG"
-    paint_scene(size, things, seed=seed, sky=sky).save(data, kind, quality=88, compress_level=1)
-    write_bytes(path, data.getvalue(), durable=False)
-
-
-def silhouette(size: tuple[int, int], thing: Thing) -> NDArray[np.bool_]:
-    """The pixels that a thing covers, as (height, width): its segmentation mask."""
-    image = Image.new("L", size)
-    tones: dict[str, Colour] = dict.fromkeys(_tones((0, 0, 0)), (1,))
-    _paint(ImageDraw.Draw(image), _icon(thing.label)[1], list(map(float, thing.box)), tones)
-    return np.asarray(image) > 0
+    image = image.reduce(zoom)
+    return scene.distort(image) if scene.distort else image
 
 
 def _icon(label: str) -> tuple[int, str]:

@@ -10,16 +10,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from snellen.analysis.attributes import attributes_of, values_of
+from snellen.analysis.calibration import calibrate, full_diagnosis
 from snellen.analysis.compare import compare
 from snellen.analysis.comparison import PairedComparison
-from snellen.analysis.intervals import add_intervals, with_ties
+from snellen.analysis.intervals import add_intervals, interval_blocks, with_ties
 from snellen.analysis.resampling import FEWEST_RESAMPLES, Bootstrap
-from snellen.analysis.slices import add_slices
+from snellen.analysis.slices import add_slices, slice_blocks
 from snellen.core.errors import InputError, Notice
 from snellen.core.options import Options
 from snellen.core.scorecard import Scorecard
-from snellen.core.views import Gallery
-from snellen.render.html.galleries import DEPTH
+from snellen.core.views import Block, Gallery
+
+DEPTH = 12
+"""The most examples that a gallery shows."""
 
 _SLICE_VALUES = 16  # an attribute with more is shown only if the result was saved with its slices
 _SLICE_SHARE = 5  # slices are many, so each gets this many times fewer resamples
@@ -32,7 +35,9 @@ class Findings:
 
     cards: Sequence[Scorecard]  # the base first; each has a distinct name
     comparison: PairedComparison | None
-    galleries: Mapping[str, Sequence[Gallery]]  # by model
+    galleries: Mapping[str, Sequence[Gallery]]  # by model, as are the next two
+    errors: Mapping[str, Sequence[Block]]
+    calibration: Mapping[str, Sequence[Block]]
     warnings: Sequence[Notice]
 
 
@@ -46,6 +51,16 @@ def investigate(cards: Sequence[Scorecard], bootstrap: Bootstrap) -> list[Findin
         else:
             group.append(card)
     return [_findings(group, list(_reasons(group, groups)), bootstrap) for group in groups]
+
+
+def result_blocks(card: Scorecard) -> list[Block]:
+    """A result's tables, with those of any diagnosis, slices and intervals that it has."""
+    options = options_of(card)
+    blocks = card.rules.describe(card, options)
+    scored = card.rules.summariser(card.evidence)(card.evidence.ones()).metrics
+    if card.detailed and not card.metrics.keys() <= scored.keys():  # `diagnose` added to them
+        blocks += full_diagnosis(card, options).blocks
+    return [*blocks, *slice_blocks(card), *interval_blocks(card)]
 
 
 def options_of(card: Scorecard) -> Options:
@@ -107,7 +122,10 @@ def _findings(
     }
     for model, gallery in _changes(comparison) if comparison else ():
         galleries[model].append(gallery)
-    return Findings(cards, comparison, galleries, warnings)
+    full = [card for card in cards if card.detailed]
+    errors = {one.name: one.rules.diagnose(one.evidence, options_of(one)).blocks for one in full}
+    calibration = {one.name: found.blocks for one in full if (found := calibrate(one))}
+    return Findings(cards, comparison, galleries, errors, calibration, warnings)
 
 
 def _sliced(card: Scorecard, bootstrap: Bootstrap) -> Scorecard:
