@@ -6,7 +6,7 @@ import pytest
 
 from snellen.core.errors import InputError
 from snellen.formats.journal import journal_path, open_journal
-from snellen.runners.detection.detector import Outcome
+from snellen.runners.detection.detector import ImageOutcome
 from tests.paths import CASES
 
 SETTINGS = {"model": "a", "size": (1, 2)}
@@ -73,7 +73,7 @@ def test_two_runs_cannot_share_a_journal(output):
 
 def test_a_stored_journal_opens(tmp_path):
     shutil.copy(CASES / "stored/v1/tflite.json.journal", tmp_path)
-    with open_journal(tmp_path / "tflite.json", {"threads": 1}, Outcome) as journal:
+    with open_journal(tmp_path / "tflite.json", {"threads": 1}, ImageOutcome) as journal:
         found = journal.done["001.png"].detections
     assert (found.corners.tolist(), found.score[0], found.index[0]) == (
         [[0, 0.25, 0.5, 1]],

@@ -6,7 +6,7 @@ from importlib import import_module
 
 import click
 
-_RUNNERS = ("tflite", "vlm")
+_RUNNERS = {"tflite": "run_detector", "vlm": "run_vlm"}
 
 
 class _Runners(click.Group):
@@ -16,7 +16,7 @@ class _Runners(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _RUNNERS:
             return None
-        runner: click.Command = import_module(f"snellen.cli.run_{cmd_name}").command
+        runner: click.Command = import_module(f"snellen.cli.{_RUNNERS[cmd_name]}").command
         return runner
 
 

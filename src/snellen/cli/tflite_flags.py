@@ -6,13 +6,10 @@ import difflib
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from snellen.core.context import Context
 from snellen.core.errors import InputError, bad_option, shown, some
-
-if TYPE_CHECKING:
-    from snellen.core.context import Context
-    from snellen.runners.backends.delegates import Delegate
+from snellen.runners.backends.delegates import ABSENT, XNNPACK, Delegate, absent, external
 
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _SWITCHES = ("use_xnnpack", "use_gpu", "use_nnapi", "use_hexagon", "use_coreml", "use_ynnpack")
@@ -93,8 +90,6 @@ class Flags:
 
     def delegates(self) -> tuple[Delegate, ...]:
         """``--delegate`` first, the others as they stand, and XNNPACK last unless it is named."""
-        from snellen.runners.backends.delegates import ABSENT, XNNPACK, Delegate, absent, external
-
         first = self.text("delegate").lower()
         if first in ABSENT:
             raise absent("--delegate", first)

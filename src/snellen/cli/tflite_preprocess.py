@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+from typing import Any
 
 import click
 
 from snellen.cli.options import PATH
 from snellen.cli.output import print_blocks, print_warnings, progress
+from snellen.core.context import Context
 from snellen.core.errors import counted
-from snellen.core.source import Source
 
 
 @click.command(
@@ -23,34 +23,12 @@ from snellen.core.source import Source
 @click.option("--allowlist_file", "--whitelist_file", metavar="FILE", help="An image id a line.")
 @click.option("--num_images", default=0, metavar="N", help="Keep the N smallest ids; 0 keeps all.")
 @click.option("--keep_empty_images", is_flag=True, help="Keep images that have no annotation.")
-def command(
-    images_folder: Path,
-    instances_file: str,
-    output_folder: Path,
-    allowlist_file: str | None,
-    num_images: int,
-    keep_empty_images: bool,
-) -> None:
+def command(**flags: Any) -> None:
     """Turn COCO annotations into the folder and the ground truth that run-eval reads."""
-    from snellen.benchmarks.coco.tflite import prepare
-    from snellen.core.context import Context
-    from snellen.datasets.coco import read_dataset
-    from snellen.runners.detection.export import choose_images, export, read_allowlist
+    from snellen.api.tflite import preprocess
 
     context = Context(progress=progress)
-    allowed = read_allowlist(Source.of(allowlist_file, "allowlist")) if allowlist_file else None
-    dataset = read_dataset(Source.of(instances_file, "instances"))
-    context.warnings += dataset.notices
-    chosen = choose_images(dataset, allowed, num_images, keep_empty_images, context)
-    truth = prepare(chosen, keep_empty=True)
-    if dropped := len(chosen.objects) - len(truth.class_id):
-        message = (
-            f"Left out {counted(dropped, 'box', 'boxes')} past an image's right or bottom edge."
-        )
-        context.warn("objects_past_edge", message)
-    proto = export(truth, chosen.file_names, images_folder, output_folder, context)
-    wrote = (
-        f"{counted(len(truth.names), 'image')} and {counted(len(truth.class_id), 'box', 'boxes')}"
-    )
-    print_blocks([f"Wrote {wrote}: {output_folder / 'images'}, {proto}"])
+    truth, proto = preprocess(context, **flags)
+    images, boxes = counted(len(truth.names), "image"), counted(len(truth.class_id), "box", "boxes")
+    print_blocks([f"Wrote {images} and {boxes}: {proto.with_name('images')}, {proto}"])
     print_warnings(context.warnings)

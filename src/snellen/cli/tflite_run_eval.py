@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from statistics import fmean, pstdev
 
 import click
 
+from snellen.api.tflite import RunEvalJob
 from snellen.cli.output import print_warnings
 from snellen.cli.tflite_flags import FLAGS, Flags, parse_flags
-from snellen.core.errors import InputError, SnellenError
-from snellen.core.source import Source
-
-if TYPE_CHECKING:
-    from snellen.core.context import Context
-    from snellen.datasets.tflite_boxes import TfliteBoxes
-    from snellen.runners.detection.classes import Classes
-    from snellen.runners.detection.detector import Detector, Outcome
+from snellen.core.context import Context
+from snellen.core.errors import SnellenError
+from snellen.datasets.tflite_debug import format_image
+from snellen.render.cells import printable
+from snellen.runners.backends.litert import Runtime
+from snellen.runners.detection.heads import ImageDetections
+from snellen.runners.detection.options import DetectorOptions
 
 _PROGRESS_FROM = 200  # images
 _METAVARS = {str: "TEXT", int: "N", bool: "BOOL"}
-_INPUTS = ("model_file", "model_output_labels", "ground_truth_proto", "ground_truth_labels")
 
 
 class _RunEval(click.Command):
@@ -48,9 +47,6 @@ def command(ctx: click.Context, words: Sequence[str]) -> None:
     Images go through one at a time, so that nothing disturbs the latencies. The original's other
     delegate flags are understood too: a delegate that is not available is refused.
     """
-    from snellen.core.context import Context
-    from snellen.render.cells import printable
-
     context = Context()
     try:
         _evaluate(parse_flags(words, context), context)
@@ -62,120 +58,33 @@ def command(ctx: click.Context, words: Sequence[str]) -> None:
 
 
 def _evaluate(flags: Flags, context: Context) -> None:
-    from snellen.datasets.tflite_proto import encode_metrics, read_ground_truth
-    from snellen.formats.atomic import check_output, write_bytes
-    from snellen.runners.detection.catalogue import unmatched
-    from snellen.runners.detection.images import list_images
+    def watch(name: str, place: int, total: int, found: ImageDetections) -> None:
+        if total >= _PROGRESS_FROM and place % (total // 100) == 0:
+            click.echo(f"INFO: Finished: {100 * place // total}%")
+        if flags.given.get("debug_mode"):
+            text = format_image(printable(name), found.index, found.corners, found.score)
+            click.echo(text, nl=False)
 
-    if output := flags.text("output_file_path"):
-        check_output(Path(output), filter(None, map(flags.text, _INPUTS)))
-    detector = _load(flags)
-    context.warnings += detector.model.notices
-    folder = Path(flags.required("ground_truth_images_path"))
-    names = list_images(folder, context)
-    proto = flags.text("ground_truth_proto")
-    truth = read_ground_truth(Source.of(proto, "truth")) if proto else None
-    if not names or (truth and set(names).isdisjoint(truth.names)):
-        raise unmatched(folder, names, truth.names if truth else ())
-    classes = _classes(flags, truth, context)
-    outcomes = _run(detector, folder, names, classes, debug=bool(flags.given.get("debug_mode")))
-    preprocessing = [one.preprocessing_us for one in outcomes.values()]
-    inference = [one.inference_us for one in outcomes.values()]
-    if truth is None:
+    options = DetectorOptions(
+        head="ssd",
+        outputs=tuple(flags.text("outputs").split(",")) if flags.text("outputs") else None,
+        warmup=flags.number("warmup_runs", 3, least=0),
+        class_offset=flags.number("class_offset", 1, least=0),
+    )
+    job = RunEvalJob(
+        Runtime(Path(flags.required("model_file")), flags.threads, flags.delegates()),
+        options,
+        flags.required("model_output_labels"),
+        Path(flags.required("ground_truth_images_path")),
+        *map(flags.text, ("ground_truth_proto", "ground_truth_labels", "output_file_path")),
+    )
+    preprocessing_us, inference_us, ap_by_threshold, mean_ap = job.execute(context, watch)
+    if not job.proto:
         click.echo("WARN: No ground truth was given, so mAP has no meaning and is left out.")
-    ap, mean_ap = _score(proto, truth, outcomes, classes, context) if truth else (None, None)
-    _print_summary(preprocessing, inference, ap or {}, mean_ap)
-    if output:
-        write_bytes(Path(output), encode_metrics(preprocessing, inference, ap, mean_ap))
-
-
-def _load(flags: Flags) -> Detector:
-    from snellen.runners.backends.litert import Runtime
-    from snellen.runners.detection.detector import Detector, Settings
-    from snellen.runners.detection.heads import Decoding
-
-    runtime = Runtime(Path(flags.required("model_file")), flags.threads, flags.delegates())
-    roles = flags.text("outputs")
-    decoding = Decoding("ssd", tuple(roles.split(",")) if roles else None)
-    return Detector(Settings(runtime, decoding=decoding, warmup=flags.number("warmup_runs", 3, 0)))
-
-
-def _classes(flags: Flags, truth: TfliteBoxes | None, context: Context) -> Classes:
-    from snellen.runners.detection.classes import by_labels, by_offset
-    from snellen.runners.detection.labels import count_lines, read_labels
-
-    source = Source.of(flags.required("model_output_labels"), "labels")
-    offset = flags.number("class_offset", 1, least=0)
-    if flags.text("ground_truth_labels"):
-        own, source = read_labels(source), Source.of(flags.text("ground_truth_labels"), "labels")
-        theirs = read_labels(source)
-        categories = {line: theirs.lines[line] for line in theirs.named}
-        classes, lines = by_labels(own, None, offset, categories, context), len(theirs.lines)
-    else:
-        lines = count_lines(source)
-        classes = by_offset(source.name, lines, offset)
-    if truth and len(ids := truth.class_id[(truth.class_id < 0) | (truth.class_id >= lines)]):
-        problem = f"covers class ids 0 to {lines - 1}, but the ground truth has {ids[0]}"
-        fix = "give a line for every id, from 0 (COCO's file has 91, with ??? for the unused ones)"
-        raise InputError(source, "", problem, fix, code="bad_labels")
-    return classes
-
-
-def _run(
-    detector: Detector, folder: Path, names: Sequence[str], classes: Classes, *, debug: bool
-) -> dict[str, Outcome]:
-    from snellen.datasets.tflite_debug import format_image
-    from snellen.render.cells import printable
-
-    outcomes = {}
-    for done, name in enumerate(names):
-        if len(names) >= _PROGRESS_FROM and done % (len(names) // 100) == 0:
-            click.echo(f"INFO: Finished: {100 * done // len(names)}%")
-        outcomes[name] = outcome = detector.detect(detector.prepare(folder / name))
-        classes.check(name, outcome.detections)
-        if debug:
-            found = classes.apply(outcome.detections)
-            click.echo(
-                format_image(printable(name), found.index, found.corners, found.score), nl=False
-            )
-    return outcomes
-
-
-def _score(
-    proto: str,
-    truth: TfliteBoxes,
-    outcomes: Mapping[str, Outcome],
-    classes: Classes,
-    context: Context,
-) -> tuple[dict[float, float], float | None]:
-    """The AP at each IoU threshold, and the mAP. Neither is defined if no class counts."""
-    import numpy as np
-
-    from snellen.api.pipeline import evaluate
-    from snellen.api.registry import find_benchmark
-    from snellen.runners.detection.results import as_tflite_boxes
-
-    rules = find_benchmark("coco")
-    found = Source("the model's detections", value=as_tflite_boxes(outcomes, classes))
-    options = rules.options.parse({"protocol": "tflite"})
-    metrics = evaluate(rules, Source(proto, value=truth), [found], options, context).metrics
-    thresholds = 0.5 + np.arange(10, dtype=np.float32) * np.float32(0.05)
-    by_threshold = {one: metrics[f"AP{100 * one:.0f}"] for one in thresholds.tolist()}
-    return {one: ap for one, ap in by_threshold.items() if ap is not None}, metrics["mAP"]
-
-
-def _print_summary(
-    preprocessing_us: Sequence[int],
-    inference_us: Sequence[int],
-    ap_by_threshold: Mapping[float, float],
-    mean_ap: float | None,
-) -> None:
-    from statistics import fmean, pstdev
-
     lines = [f"Num evaluation runs: {len(inference_us)}"]
     for stage, times in (("Preprocessing", preprocessing_us), ("Inference", inference_us)):
         lines.append(f"{stage} latency: avg={fmean(times):g}(us), std_dev={int(pstdev(times))}(us)")
-    for threshold, ap in ap_by_threshold.items():
+    for threshold, ap in (ap_by_threshold or {}).items():
         lines.append(f"Average Precision [IOU Threshold={threshold:g}]: {ap:g}")
     if mean_ap is not None:
         lines.append(f"Overall mAP: {mean_ap:g}")

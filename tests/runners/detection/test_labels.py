@@ -10,7 +10,7 @@ from snellen.core.errors import InputError
 from snellen.core.source import Source
 from snellen.datasets.coco_classes import COCO_IDS, COCO_NAMES
 from snellen.runners.detection.classes import by_labels
-from snellen.runners.detection.labels import Labels, count_lines, read_labels
+from snellen.runners.detection.labels import LabelFile, count_lines, read_labels
 
 FORMS = [
     b"???\ncat\n???\nhot dog\n",
@@ -27,7 +27,7 @@ FORMS = [
 def ids(lines, categories=None, count=None, offset=None):
     """Each class index's id (None if it is left out), and the warnings."""
     context = Context()
-    classes = by_labels(Labels("labels", lines), count, offset, categories or {}, context)
+    classes = by_labels(LabelFile("labels", lines), count, offset, categories or {}, context)
     pairs = zip(classes.ids.tolist(), classes.kept, strict=True)
     return [key if kept else None for key, kept in pairs], [one.code for one in context.warnings]
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from snellen.runners.backends.litert import Model
-from snellen.runners.detection.detector import Outcome
+from snellen.runners.detection.detector import ImageOutcome
 from snellen.runners.detection.run import latency_ms
 from tests.runners.detection.models import write_image
 
@@ -88,7 +88,7 @@ def test_the_record_says_how_the_run_was_made(scene):
 
 
 def test_latency_statistics():
-    outcomes = [Outcome((1, 1), b"", 0, 1000 * ms, 0) for ms in range(101)]
+    outcomes = [ImageOutcome((1, 1), b"", 0, 1000 * ms, 0) for ms in range(101)]
     statistics = latency_ms(outcomes)["inference"]
     assert statistics.pop("std") == pytest.approx(29.155)
     assert statistics == {

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from snellen.core.errors import InputError, shown
+from snellen.core.errors import InputError, bad_option, shown
 
 XNNPACK = "xnnpack"
 REFERENCE = "reference"  # not a delegate, but the runtime's slow, plain kernels
@@ -42,12 +42,12 @@ def parse_delegates(names: Sequence[str], options: str = "") -> tuple[Delegate, 
     folded = [name.lower() for name in names]
     if len(set(folded)) < len(folded) or (len(folded) > 1 and {"none", REFERENCE} & set(folded)):
         fix = "name each delegate once; none and reference stand alone"
-        raise InputError("--delegate", "", f"cannot be {', '.join(names)}", fix, code="bad_option")
+        raise bad_option("--delegate", f"cannot be {', '.join(names)}", fix)
     chosen = tuple(_parse(name, options) for name in names or [XNNPACK] if name.lower() != "none")
     if options and not any(delegate.is_external for delegate in chosen):
         fix = "also give --delegate with the library's path"
         problem = "is for an external delegate library"
-        raise InputError("--delegate-options", "", problem, fix, code="bad_option")
+        raise bad_option("--delegate-options", problem, fix)
     return chosen
 
 
@@ -59,7 +59,7 @@ def _parse(name: str, options: str) -> Delegate:
     if _LIBRARY_SUFFIXES & set(Path(name).suffixes) or Path(name).is_file():
         return external(name, options)
     fix = "use xnnpack, none, reference, or the path of a delegate library"
-    raise InputError("--delegate", "", f"{shown(name)} is no delegate", fix, code="bad_option")
+    raise bad_option("--delegate", f"{shown(name)} is no delegate", fix)
 
 
 def external(library: str, options: str) -> Delegate:
@@ -68,7 +68,7 @@ def external(library: str, options: str) -> Delegate:
     for key, colon, _ in pairs:
         if not (key.strip() and colon):
             problem, fix = f"has the option {shown(key + colon)}", "write key:value;key:value"
-            raise InputError(library, "", problem, fix, code="bad_option")
+            raise bad_option(library, problem, fix)
     path = str(Path(library).absolute()) if Path(library).is_file() else library  # or on the system
     return Delegate(path, tuple((key.strip(), value.strip()) for key, _, value in pairs))
 

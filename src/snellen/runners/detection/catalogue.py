@@ -18,14 +18,14 @@ from snellen.core.errors import InputError, counted, some
 from snellen.datasets.coco import Dataset
 from snellen.datasets.tflite_boxes import TfliteBoxes
 from snellen.formats.tree import is_confined
-from snellen.runners.detection.images import list_images, no_images
+from snellen.runners.detection.images import list_images
 
 _NUMBER = re.compile(r"\d{1,18}", re.ASCII)
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class ListedImage:
     """An image as the results name it."""
 
     id: int | str
@@ -33,14 +33,14 @@ class Entry:
     size: tuple[int, int] | None = None  # the width and height that the truth's boxes refer to
 
 
-def entries_of(truth: Dataset | TfliteBoxes) -> list[Entry]:
+def entries_of(truth: Dataset | TfliteBoxes) -> list[ListedImage]:
     """The images of a truth."""
     if isinstance(truth, TfliteBoxes):
         pairs = zip(truth.ids, truth.names, strict=True)
-        return [Entry(_own_id(name) if key is None else key, name) for key, name in pairs]
+        return [ListedImage(_own_id(name) if key is None else key, name) for key, name in pairs]
     rows = zip(truth.image_ids, truth.file_names, truth.sizes.tolist(), strict=True)
     return [
-        Entry(int(key) if _PLAIN_INTEGER.fullmatch(key) else key, name, (w, h) if w else None)
+        ListedImage(int(key) if _PLAIN_INTEGER.fullmatch(key) else key, name, (w, h) if w else None)
         for key, name, (h, w) in rows
     ]
 
@@ -62,11 +62,13 @@ def only_images(dataset: Dataset, ids: Collection[str]) -> Dataset:
     )
 
 
-def catalogue(folder: Path, truth: Sequence[Entry] | None, context: Context) -> dict[str, Entry]:
+def catalogue(
+    folder: Path, truth: Sequence[ListedImage] | None, context: Context
+) -> dict[str, ListedImage]:
     """Map the files to run, by path inside the folder and in byte order, to their entries."""
     names = list_images(folder, context)
     if truth is None:
-        found = {name: Entry(_own_id(name), name) for name in names}
+        found = {name: ListedImage(_own_id(name), name) for name in names}
     else:
         found = _locate(folder, names, truth)
     if not found:
@@ -85,7 +87,8 @@ def catalogue(folder: Path, truth: Sequence[Entry] | None, context: Context) -> 
 def unmatched(folder: Path, names: Sequence[str], wanted: Sequence[str]) -> InputError:
     """Refuse a folder that has none of a truth's images."""
     if not names:
-        return no_images(folder)
+        fix = "give the folder that directly holds the .jpg or .png files"
+        return InputError(folder, "", "holds no images", fix, code="no_images")
     problem = f"has none of the truth's images: it has {some(names, 2)}, not {some(wanted, 2)}"
     fix = "give the folder and the truth of the same data set and split"
     return InputError(folder, "", problem, fix, code="unknown_image")
@@ -96,11 +99,13 @@ def _own_id(name: str) -> int | str:
     return int(stem) if _NUMBER.fullmatch(stem) else name
 
 
-def _locate(folder: Path, names: Sequence[str], truth: Sequence[Entry]) -> dict[str, Entry]:
+def _locate(
+    folder: Path, names: Sequence[str], truth: Sequence[ListedImage]
+) -> dict[str, ListedImage]:
     """Find each entry by its path, else by base name, else by stem; a nameless one, by id."""
     listed = set(names)
     by_name, by_stem, by_id = (_unique(names, key) for key in (_base, _stem, _own_id))
-    found: dict[str, Entry] = {}
+    found: dict[str, ListedImage] = {}
     for entry in truth:
         path = entry.name.replace("\\", "/")
         nested = "/" in path and is_confined(path) and os.path.isfile(folder / path)  # noqa: PTH113

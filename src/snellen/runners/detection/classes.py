@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
 from snellen.datasets.coco_classes import COCO_IDS, COCO_NAMES
-from snellen.runners.detection.heads import Detections, Head
-from snellen.runners.detection.labels import Labels, folded
+from snellen.runners.detection.heads import Head, ImageDetections
+from snellen.runners.detection.labels import LabelFile, folded
 
 # Darknet's and Pascal VOC's names for COCO's classes.
 _SYNONYMS = {
@@ -25,14 +25,14 @@ _SYNONYMS = {
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Classes:
+class CategoryMap:
     """A row for each class index of the model."""
 
     labels: str  # the file that they come from
     ids: NDArray[np.int64]
     kept: NDArray[np.bool_]  # False where the truth has no such class
 
-    def check(self, image: str, found: Detections) -> None:
+    def check(self, image: str, found: ImageDetections) -> None:
         """Refuse a class that the labels do not reach: they are those of another model."""
         if len(outside := found.index[(found.index < 0) | (found.index >= len(self.ids))]):
             problem = (
@@ -45,19 +45,19 @@ class Classes:
             )
             raise InputError(self.labels, f"on {image}", problem, fix, code="bad_labels")
 
-    def apply(self, found: Detections) -> Detections:
+    def apply(self, found: ImageDetections) -> ImageDetections:
         """Put category ids in place of indices."""
         found = found[self.kept[found.index]]
-        return Detections(found.corners, found.score, self.ids[found.index])
+        return ImageDetections(found.corners, found.score, self.ids[found.index])
 
 
-def by_offset(labels: str, lines: int, offset: int) -> Classes:
+def by_offset(labels: str, lines: int, offset: int) -> CategoryMap:
     """The original's rule: the id is the index plus an offset, and names do not count."""
     ids = np.arange(offset, lines, dtype=np.int64)
-    return Classes(labels, ids, np.ones(len(ids), np.bool_))
+    return CategoryMap(labels, ids, np.ones(len(ids), np.bool_))
 
 
-def count_classes(head: Head, labels: Labels, offset: int | None) -> int | None:
+def count_classes(head: Head, labels: LabelFile, offset: int | None) -> int | None:
     """The model's number of classes. Finished rows do not tell, but YOLOs count COCO's as 80."""
     names = [labels.lines[line] for line in labels.named]
     if head.name == "yolo-nms" and offset is None and _are_cocos(names):
@@ -66,12 +66,12 @@ def count_classes(head: Head, labels: Labels, offset: int | None) -> int | None:
 
 
 def by_labels(
-    labels: Labels,
+    labels: LabelFile,
     count: int | None,
     offset: int | None,
     categories: Mapping[int, str],
     context: Context,
-) -> Classes:
+) -> CategoryMap:
     """Give each class the id of its name in `categories`, where names can be matched.
 
     `count` is the model's number of classes, if that is known. `offset` is the line of class 0.
@@ -102,12 +102,12 @@ def by_labels(
     }
     matched = _match(labels.source, real, ids, categories, context)
     if matched is None:
-        return Classes(labels.source, np.array(ids, np.int64), np.ones(len(ids), np.bool_))
+        return CategoryMap(labels.source, np.array(ids, np.int64), np.ones(len(ids), np.bool_))
     column = np.array([matched.get(at, 0) for at in range(len(ids))], np.int64)
-    return Classes(labels.source, column, np.isin(np.arange(len(ids)), list(matched)))
+    return CategoryMap(labels.source, column, np.isin(np.arange(len(ids)), list(matched)))
 
 
-def _warn_if_a_class(labels: Labels, listed: Collection[str], context: Context) -> None:
+def _warn_if_a_class(labels: LabelFile, listed: Collection[str], context: Context) -> None:
     """An SSD does not tell how many classes it has, so its first label may be either."""
     first = labels.lines[0]
     if first.casefold() in listed and folded(first) != "background":
@@ -118,7 +118,7 @@ def _warn_if_a_class(labels: Labels, listed: Collection[str], context: Context) 
         context.warn("background_or_class", message)
 
 
-def _lines(labels: Labels, count: int | None, offset: int | None) -> Sequence[int]:
+def _lines(labels: LabelFile, count: int | None, offset: int | None) -> Sequence[int]:
     """The line of each class index."""
     total = len(labels.lines)
     if offset is None and count == len(labels.named):

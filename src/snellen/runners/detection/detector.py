@@ -15,10 +15,10 @@ from PIL import Image
 
 from snellen.core.errors import InputError, some
 from snellen.runners.backends.litert import Array, Model, Runtime
-from snellen.runners.detection.heads import Decoding, Detections, Head, HeadError, Outputs
+from snellen.runners.detection.heads import Head, HeadError, ImageDetections, Outputs
 from snellen.runners.detection.images import load_image
-from snellen.runners.detection.preprocess import PerChannel, Placement, Preprocessing, prepare
-from snellen.runners.detection.resize import Method
+from snellen.runners.detection.options import DetectorOptions
+from snellen.runners.detection.preprocess import Placement, Preprocessing, prepare
 from snellen.runners.detection.ssd import recognise_ssd
 from snellen.runners.detection.yolo import recognise_yolo
 
@@ -28,17 +28,11 @@ _ROW = np.dtype([("corners", "<f4", 4), ("score", "<f4"), ("index", "<i4")])
 
 @dataclass(frozen=True, slots=True)
 class Settings:
-    """All that a process needs to build a `Detector`. None means what suits the head."""
+    """All that a process needs to build a `Detector`."""
 
     runtime: Runtime
+    options: DetectorOptions = DetectorOptions()  # noqa: RUF009 - frozen
     class_counts: frozenset[int] = frozenset()  # those that the labels allow
-    decoding: Decoding = Decoding()  # noqa: RUF009 - frozen
-    resize: Method | None = None
-    letterbox: bool | None = None
-    mean: PerChannel | None = None
-    std: PerChannel | None = None
-    bgr: bool = False
-    warmup: int = 3
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -52,7 +46,7 @@ class Prepared:
     microseconds: int
 
 
-class Outcome(msgspec.Struct, frozen=True):
+class ImageOutcome(msgspec.Struct, frozen=True):
     """What one image gave. Journals store this, so its fields must stay."""
 
     size: tuple[int, int]  # the image's width and height
@@ -62,10 +56,10 @@ class Outcome(msgspec.Struct, frozen=True):
     postprocessing_us: int
 
     @property
-    def detections(self) -> Detections:
+    def detections(self) -> ImageDetections:
         """The detections, in fractions of the image."""
         rows = np.frombuffer(self.rows, _ROW)
-        return Detections(rows["corners"], rows["score"], rows["index"].astype(np.int64))
+        return ImageDetections(rows["corners"], rows["score"], rows["index"].astype(np.int64))
 
 
 class Detector:
@@ -78,13 +72,13 @@ class Detector:
         self._turn = threading.Lock()
         sample = self._run_on_noise(Preprocessing())
         try:
-            self.head = _recognise(self.model, sample, settings.class_counts, settings.decoding)
+            self.head = _recognise(self.model, sample, settings.class_counts, settings.options)
         except HeadError as error:
             problem = f"{error.problem} (its outputs: {some(self.model.outputs, 8)})"
             path = settings.runtime.model
             raise InputError(path, "", problem, error.fix, code="bad_model") from None
         self.preprocessing = self._choose_preprocessing()
-        for _ in range(settings.warmup):
+        for _ in range(settings.options.warmup):
             self._run_on_noise(self.preprocessing)
 
     def prepare(self, path: Path) -> Prepared:
@@ -94,7 +88,7 @@ class Detector:
         tensor, placement = prepare(image, self.model.size, self.model.input, self.preprocessing)
         return Prepared(path, tensor, placement, image.size, _microseconds_since(start))
 
-    def detect(self, image: Prepared) -> Outcome:
+    def detect(self, image: Prepared) -> ImageOutcome:
         """Run the model and read its outputs."""
         with self._turn:
             outputs, inference_us = self.model.invoke(image.tensor)
@@ -109,7 +103,7 @@ class Detector:
         rows["corners"] = corners if self.head.name == "ssd" else corners.clip(0, 1)
         rows["score"], rows["index"] = found.score, found.index
         elapsed = _microseconds_since(start)
-        return Outcome(image.size, rows.tobytes(), image.microseconds, inference_us, elapsed)
+        return ImageOutcome(image.size, rows.tobytes(), image.microseconds, inference_us, elapsed)
 
     def describe(self) -> dict[str, object]:
         """What decides the detections and their latency, as JSON values."""
@@ -133,7 +127,7 @@ class Detector:
         return self.model.invoke(tensor)[0]
 
     def _choose_preprocessing(self) -> Preprocessing:
-        given, tensor = self.settings, self.model.input
+        given, tensor = self.settings.options, self.model.input
         usual = Preprocessing() if self.head.name == "ssd" else _YOLO
         if tensor.dtype.kind in "iu" and not tensor.scale:  # it takes pixels as they are
             usual = replace(usual, mean=None, std=None)
@@ -147,7 +141,9 @@ class Detector:
         )
 
 
-def _recognise(model: Model, sample: Outputs, class_counts: Collection[int], how: Decoding) -> Head:
+def _recognise(
+    model: Model, sample: Outputs, class_counts: Collection[int], how: DetectorOptions
+) -> Head:
     head: Head | None = None
     if how.head in (None, "ssd"):
         head = recognise_ssd(model.outputs, sample, model.size, how)

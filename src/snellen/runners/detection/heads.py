@@ -1,40 +1,29 @@
-"""What every kind of detection head gives, and how the user steers the reading of one."""
+"""What every kind of detection head gives."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from snellen.runners.detection.options import HeadName
+
 Outputs: TypeAlias = Sequence[NDArray[np.float32]]
-HeadName: TypeAlias = Literal["ssd", "yolov8", "yolov5", "yolo-nms"]
-
-
-@dataclass(frozen=True, slots=True)
-class Decoding:
-    """None means that the model's outputs decide."""
-
-    head: HeadName | None = None
-    outputs: tuple[str, ...] | None = None  # an SSD's: the role of each output, in order
-    pixel_boxes: bool = False  # an SSD's boxes are in pixels of the input, not fractions
-    min_score: float | None = None
-    nms_iou: float | None = None
-    max_detections: int | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Detections:
+class ImageDetections:
     """One image's detections."""
 
     corners: NDArray[np.float32]  # (detections, 4): left, top, right, bottom, as fractions
     score: NDArray[np.float32]
     index: NDArray[np.int64]  # the model's own class index, from 0
 
-    def __getitem__(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> Detections:
-        return Detections(self.corners[rows], self.score[rows], self.index[rows])
+    def __getitem__(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> ImageDetections:
+        return ImageDetections(self.corners[rows], self.score[rows], self.index[rows])
 
 
 class HeadError(Exception):
@@ -56,7 +45,7 @@ class Head(Protocol):
     def classes(self) -> int | None:
         """How many classes the model has, if the shape of its output tells."""
 
-    def decode(self, outputs: Outputs) -> Detections:
+    def decode(self, outputs: Outputs) -> ImageDetections:
         """Raises `HeadError`."""
 
     def describe(self) -> dict[str, object]:
@@ -75,7 +64,7 @@ def class_indices(values: NDArray[np.float32]) -> NDArray[np.int64]:
     return values.clip(-(2**24), 2**24).astype(np.int64)
 
 
-def select(found: Detections, min_score: float | None, limit: int | None) -> Detections:
+def select(found: ImageDetections, min_score: float | None, limit: int | None) -> ImageDetections:
     """Keep scores above `min_score`, and the best `limit` of those, in their order."""
     if min_score is not None:
         found = found[found.score > min_score]

@@ -39,12 +39,6 @@ def list_images(folder: Path, context: Context) -> list[str]:
     return images
 
 
-def no_images(folder: Path) -> InputError:
-    """Refuse a folder in which there is nothing to run."""
-    fix = "give the folder that directly holds the .jpg or .png files"
-    return InputError(folder, "", "holds no images", fix, code="no_images")
-
-
 def load_image(path: Path, raw_size: tuple[int, int]) -> Image.Image:
     """Decode to RGB, without applying EXIF orientation. An .rgb8 file must be of `raw_size`."""
     source = Source.of(path, "image")

@@ -23,7 +23,7 @@ _ONE_A_LINE = "give a text file with one class name a line, in the model's order
 
 
 @dataclass(frozen=True, slots=True)
-class Labels:
+class LabelFile:
     """Class names by line, counted from 0. Some lines only hold a place, as ``???`` does."""
 
     source: str
@@ -50,7 +50,7 @@ def folded(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def read_labels(source: Source) -> Labels:
+def read_labels(source: Source) -> LabelFile:
     """Read names by line, numbered lines, JSON, or a TensorFlow label map."""
     text = read_text(source)
     if re.match(r'\s*(\{|\[\s*")', text):
@@ -59,7 +59,7 @@ def read_labels(source: Source) -> Labels:
         lines = _by_number(source, [_from_item(item) for item in items])
     else:
         lines = _from_lines(source, [line.strip() for line in text.rstrip().split("\n")])
-    labels = Labels(source.name, lines)
+    labels = LabelFile(source.name, lines)
     if not labels.named or "\0" in text:
         raise InputError(source, "", "names no classes", _ONE_A_LINE, code="bad_labels")
     return labels
@@ -72,7 +72,7 @@ def count_lines(source: Source) -> int:
     return text.removesuffix("\n").count("\n") + 1
 
 
-def embedded_labels(path: Path, content: bytes) -> Labels:
+def embedded_labels(path: Path, content: bytes) -> LabelFile:
     """Read the labels in the archive that Model Maker and Ultralytics append to a model."""
     try:
         with open_tree(Source(str(path), data=content)) as tree:

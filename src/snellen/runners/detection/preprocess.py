@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from snellen.runners.backends.litert import Array, Tensor
-from snellen.runners.detection.resize import Method, resize
+from snellen.runners.detection.options import Method, PerChannel
+from snellen.runners.detection.resize import resize
 
-PerChannel: TypeAlias = tuple[float, ...]  # one value, or one for each channel as it is fed
 _PADDING = 114
 _MIDDLE = 127.5
 

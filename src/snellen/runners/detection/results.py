@@ -12,16 +12,19 @@ from snellen.core.errors import counted, some
 from snellen.datasets.tflite_boxes import TfliteBoxes
 from snellen.formats.atomic import atomic_writer
 from snellen.formats.json import encode_json
-from snellen.runners.detection.catalogue import Entry
-from snellen.runners.detection.classes import Classes
-from snellen.runners.detection.detector import Outcome
+from snellen.runners.detection.catalogue import ListedImage
+from snellen.runners.detection.classes import CategoryMap
+from snellen.runners.detection.detector import ImageOutcome
 
 _FAR_OUTSIDE = 3  # image widths
-_NOTHING = Outcome((0, 0), b"", 0, 0, 0)
+_NOTHING = ImageOutcome((0, 0), b"", 0, 0, 0)
 
 
 def write_results(
-    path: Path, entries: Mapping[str, Entry], outcomes: Mapping[str, Outcome], classes: Classes
+    path: Path,
+    entries: Mapping[str, ListedImage],
+    outcomes: Mapping[str, ImageOutcome],
+    classes: CategoryMap,
 ) -> None:
     """Write a results list, one detection a line, in pixels of the truth's image if it has one."""
     with atomic_writer(path) as stream:
@@ -34,7 +37,9 @@ def write_results(
         stream.write(b"\n]\n")
 
 
-def _rows(entry: Entry, outcome: Outcome, classes: Classes) -> Iterator[dict[str, object]]:
+def _rows(
+    entry: ListedImage, outcome: ImageOutcome, classes: CategoryMap
+) -> Iterator[dict[str, object]]:
     found = classes.apply(outcome.detections)
     boxes = found.corners.astype(np.float64) * ((entry.size or outcome.size) * 2)
     boxes[:, 2:] -= boxes[:, :2]
@@ -44,7 +49,9 @@ def _rows(entry: Entry, outcome: Outcome, classes: Classes) -> Iterator[dict[str
         yield {"image_id": entry.id, "category_id": category, "bbox": box, "score": score}
 
 
-def as_tflite_boxes(outcomes: Mapping[str, Outcome | None], classes: Classes) -> TfliteBoxes:
+def as_tflite_boxes(
+    outcomes: Mapping[str, ImageOutcome | None], classes: CategoryMap
+) -> TfliteBoxes:
     """Join the detections of one image or more. An image without an outcome has none."""
     parts = [classes.apply((one or _NOTHING).detections) for one in outcomes.values()]
     return TfliteBoxes(
@@ -57,7 +64,9 @@ def as_tflite_boxes(outcomes: Mapping[str, Outcome | None], classes: Classes) ->
     )
 
 
-def review(entries: Mapping[str, Entry], outcomes: Mapping[str, Outcome], context: Context) -> None:
+def review(
+    entries: Mapping[str, ListedImage], outcomes: Mapping[str, ImageOutcome], context: Context
+) -> None:
     """Warn of signs that the boxes are not on the scale that the truth has."""
     if resized := [
         name for name, one in outcomes.items() if entries[name].size not in (None, one.size)

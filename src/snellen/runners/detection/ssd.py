@@ -11,15 +11,14 @@ from numpy.typing import NDArray
 
 from snellen.runners.backends.litert import Tensor
 from snellen.runners.detection.heads import (
-    Decoding,
-    Detections,
     HeadError,
-    HeadName,
+    ImageDetections,
     Outputs,
     check_finite,
     class_indices,
     select,
 )
+from snellen.runners.detection.options import DetectorOptions, HeadName
 
 _NAME_THEM = "name each output in order, as in --outputs scores,boxes,count,classes"
 _SCORES = re.compile(r"score|conf|prob", re.IGNORECASE)
@@ -43,7 +42,7 @@ class Ssd:
     name: HeadName = "ssd"
     classes: None = None
 
-    def decode(self, outputs: Outputs) -> Detections:
+    def decode(self, outputs: Outputs) -> ImageDetections:
         """Read the valid rows. Boxes are neither clipped nor suppressed again."""
         by_role = dict(zip(self.roles, outputs, strict=True))
         boxes = by_role["boxes"].reshape(-1, 4)
@@ -55,7 +54,7 @@ class Ssd:
         if not _whole(classes) and _whole(scores):
             raise HeadError("gave whole scores and fractional classes", _NAME_THEM)
         corners = np.divide(boxes[:rows, [1, 0, 3, 2]], self.unit * 2, dtype=np.float32)
-        found = Detections(corners, scores, class_indices(classes))
+        found = ImageDetections(corners, scores, class_indices(classes))
         return select(found, self.min_score, self.max_detections)
 
     def describe(self) -> dict[str, object]:
@@ -70,7 +69,7 @@ class Ssd:
 
 
 def recognise_ssd(
-    tensors: Sequence[Tensor], sample: Outputs, size: tuple[int, int], how: Decoding
+    tensors: Sequence[Tensor], sample: Outputs, size: tuple[int, int], how: DetectorOptions
 ) -> Ssd | None:
     """Find each output's role, whatever their order. `sample` is the result of one run."""
     shapes = _roles_by_shape(sample)

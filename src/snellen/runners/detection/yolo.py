@@ -10,15 +10,14 @@ from numpy.typing import NDArray
 
 from snellen.metrics.nms import suppress
 from snellen.runners.detection.heads import (
-    Decoding,
-    Detections,
     HeadError,
-    HeadName,
+    ImageDetections,
     Outputs,
     check_finite,
     class_indices,
     select,
 )
+from snellen.runners.detection.options import DetectorOptions, HeadName
 
 MIN_SCORE = 0.01
 NMS_IOU = 0.7
@@ -43,14 +42,14 @@ class Yolo:
     nms_iou: float | None
     max_detections: int
 
-    def decode(self, outputs: Outputs) -> Detections:
+    def decode(self, outputs: Outputs) -> ImageDetections:
         """Give each candidate its best class, then keep the best that overlap no better one."""
         table = outputs[self.output][0]
         features = table.T if self.transposed else table
         if self.classes is None:
             check_finite(features)
             corners = features[:4].T / self._unit(features[:4])
-            found = Detections(corners, features[4], class_indices(np.rint(features[5])))
+            found = ImageDetections(corners, features[4], class_indices(np.rint(features[5])))
             return select(found, self.min_score, self.max_detections)
         found = self._candidates(features, self.classes)
         iou = self.nms_iou or 0.0
@@ -63,7 +62,7 @@ class Yolo:
         shown = ("name", "classes", "min_score", "nms_iou", "max_detections")
         return {name: getattr(self, name) for name in shown}
 
-    def _candidates(self, features: NDArray[np.float32], classes: int) -> Detections:
+    def _candidates(self, features: NDArray[np.float32], classes: int) -> ImageDetections:
         start = _BEFORE_CLASSES[self.name]
         by_class = features[start : start + classes]
         score = by_class.max(axis=0)
@@ -77,7 +76,7 @@ class Yolo:
         boxes = features[:4, kept].T / self._unit(features[:2])
         centre, half = boxes[:, :2], boxes[:, 2:] / 2
         corners = np.concatenate([centre - half, centre + half], axis=1)
-        return Detections(corners, score[kept], by_class[:, kept].argmax(axis=0))
+        return ImageDetections(corners, score[kept], by_class[:, kept].argmax(axis=0))
 
     def _unit(self, coordinates: NDArray[np.float32]) -> NDArray[np.float32]:
         in_pixels = coordinates.max(initial=0) > _LARGEST_FRACTION
@@ -85,7 +84,7 @@ class Yolo:
 
 
 def recognise_yolo(
-    sample: Outputs, size: tuple[int, int], class_counts: Collection[int], how: Decoding
+    sample: Outputs, size: tuple[int, int], class_counts: Collection[int], how: DetectorOptions
 ) -> Yolo | None:
     """Tell the kind of head from its shape. `class_counts` are those that the labels allow.
 
