@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from snellen.engines.detection.matching import GreedyMatcher
+from snellen.engines.detection.similarity import Overlaps
 from snellen.metrics.keypoints import oks
-from snellen.metrics.matching import GreedyMatcher, Pairs
 from snellen.metrics.overlap import iou
 
 
@@ -29,7 +30,7 @@ def test_each_setting_takes_its_own_best_free_object():
     # Bit 0 needs overlap 0.5 and bit 1 needs 0.8. Detection 0 reaches object 0 only under bit 0,
     # so detection 1 must settle for object 1 there, and gets its favourite under bit 1.
     matcher = GreedyMatcher(np.zeros(2, int), np.array([3, 3], np.uint64), np.zeros(2, bool))
-    pairs = Pairs(
+    pairs = Overlaps(
         np.array([0, 1, 1]), np.array([0, 0, 1]), np.array([0.6, 0.9, 0.7])
     ).by_preference()
     matcher.offer(pairs, np.where(pairs.overlap >= 0.8, 3, 1).astype(np.uint64))

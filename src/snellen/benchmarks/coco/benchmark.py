@@ -14,6 +14,7 @@ from snellen.benchmarks.coco import notices
 from snellen.benchmarks.coco.joining import make_task
 from snellen.benchmarks.coco.options import CocoOptions
 from snellen.benchmarks.coco.predictions import Predictions, read_predictions
+from snellen.benchmarks.coco.protocols import protocol_of
 from snellen.benchmarks.coco.truth import Truth, read_truth
 from snellen.core.benchmark import Benchmark
 from snellen.core.context import Context
@@ -25,8 +26,7 @@ from snellen.core.views import Block, Diagnosis, Gallery
 from snellen.datasets import layouts
 from snellen.datasets.results_json import read_ahead
 from snellen.engines.detection.matching import match_in_shards
-from snellen.engines.detection.protocol import Rules
-from snellen.engines.detection.summary import CocoSummariser, metrics_of, required_objects
+from snellen.engines.detection.summary import DetectionSummariser, required_objects
 from snellen.metrics.grouping import is_first
 
 
@@ -72,10 +72,10 @@ class Coco(Benchmark[CocoOptions, Truth, Predictions]):
         return evidence
 
     def summariser(self, evidence: Evidence, wanted: Collection[str] | None = None) -> Summariser:
-        return CocoSummariser(evidence, wanted)
+        return DetectionSummariser(evidence, protocol_of(evidence.setup), wanted)
 
     def headline(self, evidence: Evidence) -> Sequence[str]:
-        return Rules.of(evidence.setup).main, "AP50", "AP75"
+        return protocol_of(evidence.setup).main, "AP50", "AP75"
 
     def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
         return layouts.role_of(head)
@@ -106,7 +106,7 @@ class Coco(Benchmark[CocoOptions, Truth, Predictions]):
     def support(self, evidence: Evidence) -> Mapping[str, int]:
         return {
             name: len(np.unique(required_objects(evidence, metric.size)[1]))
-            for name, metric in metrics_of(Rules.of(evidence.setup)).items()
+            for name, metric in protocol_of(evidence.setup).metrics.items()
         }
 
     def confidences(self, evidence: Evidence) -> tuple[NDArray[Any], NDArray[Any]] | None:
@@ -118,27 +118,27 @@ class Coco(Benchmark[CocoOptions, Truth, Predictions]):
     def tie_range(self, evidence: Evidence) -> Mapping[str, tuple[float, float]]:
         from snellen.engines.detection.ties import tie_range
 
-        return tie_range(evidence)
+        return tie_range(evidence, protocol_of(evidence.setup))
 
     def diagnose(self, evidence: Evidence, options: CocoOptions) -> Diagnosis:
         from snellen.engines.detection.diagnosis import diagnose
 
-        return diagnose(evidence, options.score_threshold)
+        return diagnose(evidence, protocol_of(evidence.setup), options.score_threshold)
 
     def describe(self, card: Scorecard, options: CocoOptions) -> list[Block]:
         from snellen.engines.detection.tables import describe
 
-        return describe(card)
+        return describe(card, protocol_of(card.evidence.setup))
 
     def galleries(self, evidence: Evidence, limit: int) -> Iterable[Gallery]:
         from snellen.engines.detection.galleries import galleries
 
-        return galleries(evidence, limit)
+        return galleries(evidence, protocol_of(evidence.setup), limit)
 
     def sample_rows(self, evidence: Evidence) -> Iterable[Mapping[str, Any]]:
         from snellen.engines.detection.per_image import sample_rows
 
-        return sample_rows(evidence)
+        return sample_rows(evidence, protocol_of(evidence.setup))
 
     def demo(self, folder: Path, seed: int) -> DemoFiles:
         from snellen.benchmarks.coco.demo import write_demo

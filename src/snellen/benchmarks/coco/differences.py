@@ -11,14 +11,14 @@ from snellen.benchmarks.coco import tflite
 from snellen.benchmarks.coco.joining import make_task
 from snellen.benchmarks.coco.options import CocoOptions
 from snellen.benchmarks.coco.predictions import Predictions
+from snellen.benchmarks.coco.protocols import CAPS, protocol_of
 from snellen.benchmarks.coco.truth import Truth, for_coco
 from snellen.core.context import Context
 from snellen.core.errors import counted, some
 from snellen.core.evidence import Evidence, Summary
 from snellen.datasets.coco import Dataset
 from snellen.engines.detection.matching import match
-from snellen.engines.detection.protocol import Rules
-from snellen.engines.detection.summary import CocoSummariser, official
+from snellen.engines.detection.summary import DetectionSummariser, official
 from snellen.engines.detection.ties import tie_range
 
 _VISIBLE = 5e-5  # half of the last decimal printed
@@ -29,7 +29,7 @@ def explain_tflite_score(
     truth: Truth, predictions: Predictions, evidence: Evidence, context: Context
 ) -> None:
     """Set COCO's AP beside the mAP if the truth allows it, and name what moves them apart."""
-    summary = CocoSummariser(evidence, ["mAP"])(evidence.ones())
+    summary = DetectionSummariser(evidence, protocol_of(evidence.setup), ["mAP"])(evidence.ones())
     mean = summary.metrics["mAP"] or 0
     spurious = _classes_without_objects(evidence, summary)
     if truth.dataset is None:
@@ -51,7 +51,7 @@ def explain_tflite_score(
                 f"TFLite's mAP is {mean:.4f}, where COCO's AP is {coco:.4f}: "
                 f"{'; '.join(reasons) or rest}.",
             )
-    low, high = tie_range(evidence).get("mAP", (mean, mean))
+    low, high = tie_range(evidence, protocol_of(evidence.setup)).get("mAP", (mean, mean))
     if high - low >= _TIES_THAT_MATTER:
         context.warn(
             "tied_scores",
@@ -63,7 +63,8 @@ def explain_tflite_score(
 def _coco_score(truth: Truth, dataset: Dataset, predictions: Predictions) -> float | None:
     scored = predictions.images.scored | ~truth.images.scored  # all but those that were not run
     on_all = replace(predictions, images=replace(predictions.images, scored=scored))
-    return official(match(make_task(for_coco(dataset, CocoOptions()), on_all)), "AP")
+    task = make_task(for_coco(dataset, CocoOptions()), on_all)
+    return official(match(task), task.protocol, "AP")
 
 
 def _classes_without_objects(evidence: Evidence, summary: Summary) -> str:
@@ -88,6 +89,6 @@ def _other_reasons(truth: Truth, dataset: Dataset, evidence: Evidence) -> Iterat
         yield f"it takes {counted(crowds, 'crowd region')} for ordinary objects"
     if outside := np.count_nonzero(tflite.past_the_edge(dataset)):
         yield f"it drops {counted(outside, 'object')} past the image's edge"
-    cap = Rules.of(replace(evidence.setup, protocol="coco")).caps[-1]
+    cap = CAPS["bbox"][-1]
     if over := np.count_nonzero(evidence.tables["detections"]["rank"] >= cap):
         yield f"it keeps {counted(over, 'detection')} past COCO's cap of {cap} an image and class"

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from snellen.benchmarks.coco import tflite
 from snellen.benchmarks.coco.predictions import Predictions
+from snellen.benchmarks.coco.protocols import protocol_of
 from snellen.benchmarks.coco.truth import Truth
 from snellen.core.evidence import text_column
-from snellen.engines.detection.protocol import Rules
-from snellen.engines.detection.task import Task, renumber
+from snellen.engines.detection.matching import Task, renumber
 from snellen.metrics.arrays import Integers
 
 _MAX_TABLE = 1 << 20
@@ -23,7 +23,7 @@ _MAX_TABLE = 1 << 20
 def make_task(truth: Truth, predictions: Predictions) -> Task:
     """Apply the predictions' reading, and leave out what the protocol does not score."""
     images, reading, found = predictions.images, predictions.reading, predictions.found
-    is_tflite = Rules.of(truth.setup).is_tflite
+    single = protocol_of(truth.setup).single
     order = images.order(truth.setup.protocol)
     positions = np.flatnonzero(images.scored[order])
     places = order[positions]
@@ -37,7 +37,7 @@ def make_task(truth: Truth, predictions: Predictions) -> Task:
 
     if not images.scored.all():
         found = found.take(images.scored[found.image])
-    if not is_tflite:
+    if not single:
         box = reading.boxes(found.box)
         box = box * images.sizes[found.image][:, [1, 0, 1, 0]] if reading.normalised else box
     elif reading.normalised:
@@ -45,13 +45,20 @@ def make_task(truth: Truth, predictions: Predictions) -> Task:
     else:
         box = tflite.fractions(reading.corners(found.box), images.sizes[found.image])
     category = reading.categories(found.category, truth.categories)
-    ids = sorted({*truth.categories, *(np.unique(category).tolist() if is_tflite else ())})
+    ids = sorted({*truth.categories, *(np.unique(category).tolist() if single else ())})
     found = replace(found, category=labels_of(category, ids), box=box)
     if found.category.min(initial=0) < 0:
         found = found.take(found.category >= 0)
     objects = replace(truth.objects, category=labels_of(truth.objects.category, ids))
     classes = _named(ids, truth.categories)
-    return Task(truth.setup, samples, classes, renumber(sample, objects), renumber(sample, found))
+    return Task(
+        truth.setup,
+        protocol_of(truth.setup),
+        samples,
+        classes,
+        renumber(sample, objects),
+        renumber(sample, found),
+    )
 
 
 def labels_of(categories: Integers, ids: list[int]) -> NDArray[np.int32]:

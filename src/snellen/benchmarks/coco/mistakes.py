@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from snellen.benchmarks.coco.images import with_sizes
 from snellen.benchmarks.coco.joining import labels_of, make_task
 from snellen.benchmarks.coco.predictions import Predictions
+from snellen.benchmarks.coco.protocols import protocol_of
 from snellen.benchmarks.coco.truth import Truth
 from snellen.core.context import Context
 from snellen.core.errors import InputError
 from snellen.core.evidence import Evidence
 from snellen.datasets.reading import BoxFormat, ClassIds, Reading
 from snellen.engines.detection.matching import match
-from snellen.engines.detection.protocol import Rules
 from snellen.engines.detection.summary import official
 
 _NEAR_ZERO = 0.02
@@ -52,8 +52,8 @@ def explain_low_score(
     context: Context,
 ) -> None:
     """Try the usual mistakes on the `trial` samples, and score the best of them in full."""
-    metric = Rules.of(truth.setup).main
-    given = official(evidence, metric) or 0
+    metric = protocol_of(truth.setup).main
+    given = official(evidence, protocol_of(evidence.setup), metric) or 0
     scored = np.zeros(len(predictions.images.ids), np.bool_)
     order = predictions.images.order(truth.setup.protocol)
     scored[order[evidence.samples["position"][trial]]] = True
@@ -87,7 +87,7 @@ def _readings(truth: Truth, predictions: Predictions) -> Iterator[Reading]:
     current = predictions.reading
     yield current
     formats, normalised = [current.box_format], current.normalised
-    if Rules.of(truth.setup).iou_type == "bbox" and not predictions.boxes_are_certain:
+    if protocol_of(truth.setup).iou_type == "bbox" and not predictions.boxes_are_certain:
         formats += [name for name in get_args(BoxFormat) if name != current.box_format]
         normalised = bool(np.quantile(predictions.found.box, 0.99) <= 2)
     given = np.unique(predictions.found.category)
@@ -103,14 +103,14 @@ def _readings(truth: Truth, predictions: Predictions) -> Iterator[Reading]:
 
 
 def _score(truth: Truth, predictions: Predictions, reading: Reading) -> float:
-    rules, images = Rules.of(truth.setup), predictions.images
+    rules, images = protocol_of(truth.setup), predictions.images
     try:
-        if reading.normalised != rules.is_tflite:
+        if reading.normalised != rules.single:
             images = with_sizes(truth, images, predictions.found.image)
     except InputError:
         return 0
     task = make_task(truth, replace(predictions, images=images, reading=reading))
-    return official(match(task), rules.main) or 0
+    return official(match(task), rules, rules.main) or 0
 
 
 def _changes(current: Reading, better: Reading) -> Iterator[tuple[str, str]]:

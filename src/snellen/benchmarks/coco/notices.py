@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from snellen.benchmarks.coco.joining import labels_of
 from snellen.benchmarks.coco.predictions import Predictions
+from snellen.benchmarks.coco.protocols import protocol_of
 from snellen.benchmarks.coco.truth import Truth
 from snellen.core.context import Context
 from snellen.core.errors import counted, some
 from snellen.core.evidence import Evidence
-from snellen.engines.detection.protocol import Rules
 from snellen.engines.detection.summary import official
 from snellen.metrics.arrays import Integers
 
@@ -29,9 +29,9 @@ def warn_of_predictions(truth: Truth, predictions: Predictions, context: Context
     if not len(found):
         context.warn("no_detections", f"{name} holds no detections, so it scores 0.")
         return
-    is_tflite = Rules.of(truth.setup).is_tflite
+    single = protocol_of(truth.setup).single
     if len(strangers := _unknown_categories(truth, predictions)):
-        fate = "Each such class counts, with AP 0" if is_tflite else "They are left out"
+        fate = "Each such class counts, with AP 0" if single else "They are left out"
         context.warn(
             "unknown_category",
             f"{name}: {counted(len(strangers), 'detection')} with a class id that the truth does "
@@ -96,12 +96,14 @@ def warn_of_score(
         return
     _warn_of_repeats(truth, predictions, evidence, context)
     trial = _trial_images(evidence)
-    suspect = (official(evidence.select(trial), "AP50") or 0) < _SUSPECT_AP50
+    suspect = (
+        official(evidence.select(trial), protocol_of(evidence.setup), "AP50") or 0
+    ) < _SUSPECT_AP50
     if suspect or any(notice.code == "unknown_category" for notice in context.warnings):
         from snellen.benchmarks.coco.mistakes import explain_low_score
 
         explain_low_score(truth, predictions, evidence, trial, context)
-    if Rules.of(truth.setup).is_tflite:
+    if protocol_of(truth.setup).single:
         from snellen.benchmarks.coco.differences import explain_tflite_score
 
         explain_tflite_score(truth, predictions, evidence, context)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from snellen.benchmarks.coco.protocols import CAPS
 from snellen.core.errors import bad_option
 from snellen.core.options import Options, option
 from snellen.core.signature import Setup
 from snellen.core.source import Source
 from snellen.datasets.reading import BoxFormat, ClassIds
-from snellen.engines.detection.protocol import CAPS
 
 Protocol: TypeAlias = Literal["coco", "tflite"]
 IouType: TypeAlias = Literal["bbox", "segm", "keypoints"]

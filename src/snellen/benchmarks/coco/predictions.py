@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from snellen.benchmarks.coco import images as image_lookup
 from snellen.benchmarks.coco.options import CocoOptions
+from snellen.benchmarks.coco.protocols import protocol_of
 from snellen.benchmarks.coco.truth import Images, Truth
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, bad_option, counted, some
@@ -25,7 +26,6 @@ from snellen.datasets.shapes import (
     with_checked_masks,
 )
 from snellen.datasets.tflite_boxes import TfliteBoxes
-from snellen.engines.detection.protocol import Rules
 from snellen.formats.blame import Blame
 from snellen.formats.run_record import read_run_record
 
@@ -51,7 +51,7 @@ def read_predictions(
     else:
         predictions = _from_results(located, truth, options, context)
     reading = predictions.reading
-    if reading.normalised != Rules.of(truth.setup).is_tflite:  # one unit must become the other
+    if reading.normalised != protocol_of(truth.setup).single:  # one unit must become the other
         images = image_lookup.with_sizes(truth, predictions.images, predictions.found.image)
         return replace(predictions, images=images)
     return predictions
@@ -134,7 +134,7 @@ def _checked(
     if options.iou_type == "segm":
         found = _with_masks(found, sizes, blame)
     elif options.iou_type == "keypoints":
-        found = _with_keypoints(found, len(Rules.of(truth.setup).sigmas), blame)
+        found = _with_keypoints(found, len(protocol_of(truth.setup).sigmas), blame)
     elif unboxed.any():
         found = _boxed_by_shapes(found, sizes, blame)
         if options.iou_type is None:

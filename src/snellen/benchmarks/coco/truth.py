@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from snellen.benchmarks.coco import tflite
 from snellen.benchmarks.coco.options import CocoOptions, make_setup
+from snellen.benchmarks.coco.protocols import protocol_of
 from snellen.core.context import Context
 from snellen.core.errors import InputError, bad_option, counted
 from snellen.core.signature import Setup, fingerprint
@@ -20,7 +21,7 @@ from snellen.datasets.coco import Dataset, read_dataset
 from snellen.datasets.layouts import locate
 from snellen.datasets.records import Instances
 from snellen.datasets.tflite_boxes import TfliteBoxes
-from snellen.engines.detection.protocol import Rules
+from snellen.engines.detection.protocol import Protocol as Rules
 from snellen.formats.files import read_text
 from snellen.metrics.arrays import Index
 from snellen.metrics.grouping import stable_order
@@ -88,14 +89,14 @@ def read_truth(
         return _for_tflite(dataset, options)
     truth = for_coco(dataset, options)
     _warn_of_ids(dataset, context)
-    if odd := np.count_nonzero(Rules.of(truth.setup).size_flags(truth.objects.sizes()) == 0):
+    if odd := np.count_nonzero(protocol_of(truth.setup).size_flags(truth.objects.sizes()) == 0):
         context.warn(
             "impossible_area",
             f"{dataset.source}: {counted(odd, 'annotation')} with an area below 0 or above 1e10. "
             "COCO's rules ignore such objects.",
         )
     if keypoints:
-        _check_keypoints(dataset, Rules.of(truth.setup), context)
+        _check_keypoints(dataset, protocol_of(truth.setup), context)
     return truth
 
 

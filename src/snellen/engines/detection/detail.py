@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from snellen.core.evidence import Columns, Evidence
 from snellen.datasets.records import Instances
 from snellen.engines.detection.per_image import image_scores, outcomes
+from snellen.engines.detection.protocol import Protocol
 from snellen.engines.detection.similarity import Similarity
 from snellen.metrics.arrays import Index
 from snellen.metrics.average_precision import rank
@@ -36,8 +37,8 @@ def with_detail(evidence: Evidence, similarity: Similarity, partner: NDArray[np.
     objects, detections = evidence.tables["objects"], evidence.tables["detections"]
     outcome, target, overlap = _type_errors(evidence, similarity, partner)
     first_object = np.searchsorted(objects["sample"], detections["sample"])
-    is_tflite = similarity.rules.is_tflite
-    shapes = _shapes(similarity.detections, similarity.order, is_tflite)
+    protocol = similarity.protocol
+    shapes = _shapes(similarity.detections, similarity.order, protocol)
     if "mask" in shapes:
         order = rank(detections["sample"], detections["score"])
         shapes["mask"][order[place_in_run(detections["sample"][order]) >= _MASKS_AN_IMAGE]] = ""
@@ -48,10 +49,10 @@ def with_detail(evidence: Evidence, similarity: Similarity, partner: NDArray[np.
     }
     every_object = np.arange(len(similarity.objects))
     tables: dict[str, Columns] = {
-        "objects": {**objects, **_shapes(similarity.objects, every_object, is_tflite)},
+        "objects": {**objects, **_shapes(similarity.objects, every_object, protocol)},
         "detections": {**detections, **typed, **shapes},
     }
-    samples = {**evidence.samples, "score": image_scores(evidence)}
+    samples = {**evidence.samples, "score": image_scores(evidence, protocol)}
     return replace(evidence, samples=samples, tables=tables)
 
 
@@ -103,9 +104,9 @@ def _type_errors(
     )
 
 
-def _shapes(instances: Instances, rows: Index, is_tflite: bool) -> dict[str, NDArray[Any]]:
+def _shapes(instances: Instances, rows: Index, protocol: Protocol) -> dict[str, NDArray[Any]]:
     box = instances.box.take(rows, axis=0)
-    corners = box if is_tflite else corners_of(box)
+    corners = box if protocol.single else corners_of(box)
     shapes: dict[str, NDArray[Any]] = {"box": corners.astype(np.float32)}
     if instances.keypoints is not None:
         with np.errstate(over="ignore"):

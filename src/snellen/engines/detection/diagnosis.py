@@ -1,4 +1,4 @@
-"""``snellen diagnose coco``: what each type of error costs, and where to set the threshold."""
+"""What each type of error costs, and where to set the threshold."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from snellen.core.views import Bars, Block, Cell, Column, Diagnosis, Table
 from snellen.engines.detection.detail import CLS, LOC, OUTCOMES, targets, unfound
 from snellen.engines.detection.fixes import after_each_fix
 from snellen.engines.detection.operating_point import OperatingPoint, at_threshold, best_threshold
-from snellen.engines.detection.summary import CocoSummariser, required_objects
+from snellen.engines.detection.protocol import Protocol
+from snellen.engines.detection.summary import DetectionSummariser, required_objects
 
 ERROR_TYPES = {
     "cls": ("Wrong class", "on an object, under another class"),
@@ -27,9 +28,9 @@ _TOTALS = {"fp": "All false positives", "fn": "All false negatives"}
 _ROWS_SHOWN = 10
 
 
-def diagnose(evidence: Evidence, score_threshold: float) -> Diagnosis:
+def diagnose(evidence: Evidence, protocol: Protocol, score_threshold: float) -> Diagnosis:
     """Type the errors at IoU 0.5, and price each type."""
-    after = after_each_fix(evidence)
+    after = after_each_fix(evidence, protocol)
     tally = np.bincount(evidence.tables["detections"]["outcome"], minlength=len(OUTCOMES)).tolist()
     counts = dict(zip(OUTCOMES, tally, strict=True))
     counts["miss"] = int(unfound(evidence, CLS, LOC).sum())
@@ -47,7 +48,7 @@ def diagnose(evidence: Evidence, score_threshold: float) -> Diagnosis:
         *_costs(after, counts),
         _thresholds(chosen, best),
         *_confusions(evidence),
-        _weakest_classes(evidence),
+        _weakest_classes(evidence, protocol),
     ]
     return Diagnosis(metrics, blocks, partial(_rows, evidence))
 
@@ -104,9 +105,9 @@ def _confusions(evidence: Evidence) -> Iterator[Table]:
     )
 
 
-def _weakest_classes(evidence: Evidence) -> Table:
+def _weakest_classes(evidence: Evidence, protocol: Protocol) -> Table:
     names, detections = evidence.constants["class_names"], evidence.tables["detections"]
-    precision = CocoSummariser(evidence, [])(evidence.ones()).classes
+    precision = DetectionSummariser(evidence, protocol, [])(evidence.ones()).classes
     objects = np.bincount(required_objects(evidence)[0], minlength=len(names))
     lost = np.bincount(evidence.tables["objects"]["label"][unfound(evidence)], minlength=len(names))
     made = np.bincount(detections["label"], minlength=len(names))

@@ -17,14 +17,14 @@ from snellen.engines.detection.detail import (
     targets,
     unfound,
 )
-from snellen.engines.detection.protocol import Rules
+from snellen.engines.detection.protocol import Protocol
 from snellen.engines.detection.summary import counted_classes, mean_over
 from snellen.metrics.arrays import Index
 from snellen.metrics.average_precision import PrecisionRecall, rank
 from snellen.metrics.grouping import is_first
 
 
-def after_each_fix(evidence: Evidence) -> Metrics:
+def after_each_fix(evidence: Evidence, protocol: Protocol) -> Metrics:
     """Give AP50 as it is (`none`) and after each fix alone.
 
     - `cls`, `loc`: of such errors that aim at an object which nothing found, the best-scoring
@@ -36,20 +36,22 @@ def after_each_fix(evidence: Evidence) -> Metrics:
     outcome, target = detections["outcome"], targets(evidence)
     hit, counted, required = outcome == TP, outcome != IGNORED, objects["sizes"] & 1 == 1
     rescuers = _rescuers(evidence, target)
-    after = {"none": _ap50(evidence, detections["label"], hit, counted, required)}
+    after = {"none": _ap50(evidence, protocol, detections["label"], hit, counted, required)}
     for name, kind in (("cls", CLS), ("loc", LOC), ("both", BOTH), ("dupe", DUPE), ("bkg", BKG)):
         labels, mended = detections["label"].copy(), hit.copy()
         rows = rescuers[outcome[rescuers] == kind]
         labels[rows], mended[rows] = objects["label"][target[rows]], True
         after[name] = _ap50(
-            evidence, labels, mended, mended | counted & (outcome != kind), required
+            evidence, protocol, labels, mended, mended | counted & (outcome != kind), required
         )
     others = {
         "miss": (counted, required & ~unfound(evidence, CLS, LOC)),
         "fp": (hit, required),
         "fn": (counted, required & ~unfound(evidence)),
     }
-    return after | {k: _ap50(evidence, detections["label"], hit, *v) for k, v in others.items()}
+    return after | {
+        k: _ap50(evidence, protocol, detections["label"], hit, *v) for k, v in others.items()
+    }
 
 
 def _rescuers(evidence: Evidence, target: Index) -> Index:
@@ -63,15 +65,16 @@ def _rescuers(evidence: Evidence, target: Index) -> Index:
 
 def _ap50(
     evidence: Evidence,
+    protocol: Protocol,
     labels: NDArray[np.int32],
     hit: NDArray[np.bool_],
     kept: NDArray[np.bool_],
     required: NDArray[np.bool_],
 ) -> float | None:
-    rules, classes = Rules.of(evidence.setup), len(evidence.constants["class_ids"])
+    classes = len(evidence.constants["class_ids"])
     scores = evidence.tables["detections"]["score"][kept]
     positives = np.bincount(evidence.tables["objects"]["label"][required], minlength=classes)
     curves = PrecisionRecall.of(labels[kept], scores, hit[kept], classes)
-    precision = curves.average_precision(rules.grid, positives.astype(np.float64))
+    precision = curves.average_precision(protocol.grid, positives.astype(np.float64))
     detected = np.bincount(labels[kept], minlength=classes) > 0
-    return mean_over(counted_classes(precision, rules, detected), rules)
+    return mean_over(counted_classes(precision, protocol, detected), protocol)

@@ -13,7 +13,7 @@ from snellen.core.views import Example, Gallery, Picture, Role, Shape
 from snellen.engines.detection.detail import CLS, IGNORED, LOC, OUTCOMES, TP, targets, unfound
 from snellen.engines.detection.diagnosis import ERROR_TYPES
 from snellen.engines.detection.operating_point import best_threshold
-from snellen.engines.detection.protocol import Rules
+from snellen.engines.detection.protocol import Protocol
 from snellen.metrics.arrays import Index
 from snellen.metrics.grouping import is_first, stable_order
 from snellen.metrics.overlap import area
@@ -21,9 +21,9 @@ from snellen.metrics.overlap import area
 _SHAPES_A_SIDE = 8
 
 
-def galleries(evidence: Evidence, limit: int) -> Iterator[Gallery]:
+def galleries(evidence: Evidence, protocol: Protocol, limit: int) -> Iterator[Gallery]:
     """Open the failures. Crowded pictures show only the detections above the best threshold."""
-    scenes = _Scenes(evidence)
+    scenes = _Scenes(evidence, protocol)
     yield scenes.worst(limit)
     for name, (title, _) in ERROR_TYPES.items():
         yield scenes.missed(title, limit) if name == "miss" else scenes.errors(name, title, limit)
@@ -31,8 +31,8 @@ def galleries(evidence: Evidence, limit: int) -> Iterator[Gallery]:
 
 
 class _Scenes:
-    def __init__(self, evidence: Evidence) -> None:
-        self._evidence, self._rules = evidence, Rules.of(evidence.setup)
+    def __init__(self, evidence: Evidence, protocol: Protocol) -> None:
+        self._evidence, self._protocol = evidence, protocol
         self._objects, self._detections = evidence.tables["objects"], evidence.tables["detections"]
         self._names: list[str] = evidence.constants["class_names"]
         self._target, self._unfound = targets(evidence), unfound(evidence)
@@ -138,7 +138,7 @@ class _Scenes:
             points = table["keypoints"][row].copy()
             points[:, 2] = (points[:, 2] > 0) | (role == "prediction")  # OKS uses every point
             keypoints = points.ravel().tolist()
-        box, normalised = table["box"][row].tolist(), self._rules.is_tflite
+        box, normalised = table["box"][row].tolist(), self._protocol.single
         return Shape(role, label, box, mask=mask, keypoints=keypoints, normalised=normalised)
 
 

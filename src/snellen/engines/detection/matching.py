@@ -10,18 +10,56 @@ The tables, each ordered by image and class:
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
-from snellen.core.evidence import Evidence
+from snellen.core.evidence import Columns, Evidence, take
+from snellen.core.signature import Setup
 from snellen.core.workers import Workers
-from snellen.engines.detection.similarity import Similarity
-from snellen.engines.detection.task import Task
-from snellen.metrics.grouping import order_by_falling, place_in_run, stable_order
-from snellen.metrics.matching import GreedyMatcher
+from snellen.datasets.records import Instances
+from snellen.engines.detection.protocol import Bits, Protocol
+from snellen.engines.detection.similarity import Overlaps, Similarity
+from snellen.metrics.arrays import Index, Integers
+from snellen.metrics.grouping import is_first, order_by_falling, place_in_run, stable_order
 
 _DETECTIONS_A_SHARD = 500_000
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Task:
+    """Objects and detections, ready to match. Their `image` indexes `samples`.
+
+    Their `category` indexes `classes`. Boxes are x, y, width, height in pixels; under a `single`
+    protocol they are float32 corners, as fractions of the image.
+    """
+
+    setup: Setup
+    protocol: Protocol
+    samples: Columns  # id, position and file, in the order that breaks ties
+    classes: Mapping[int, str]  # by ascending id; the names are distinct
+    objects: Instances
+    detections: Instances
+
+    def select(self, keep: NDArray[np.bool_]) -> Task:
+        """Keep the marked images."""
+        renumbered = np.where(keep, np.cumsum(keep, dtype=np.int32) - 1, -1)
+        objects, detections = (
+            renumber(renumbered, rows) for rows in (self.objects, self.detections)
+        )
+        return replace(
+            self, samples=take(self.samples, keep), objects=objects, detections=detections
+        )
+
+
+def renumber(samples: NDArray[np.int32], rows: Instances) -> Instances:
+    """Renumber the rows' images, and drop the rows of those that become -1."""
+    moved = replace(rows, image=samples[rows.image])
+    return moved if moved.image.min(initial=0) >= 0 else moved.take(moved.image >= 0)
 
 
 def match_in_shards(task: Task, detailed: bool, workers: Workers) -> Evidence:
@@ -39,32 +77,34 @@ def match_in_shards(task: Task, detailed: bool, workers: Workers) -> Evidence:
 
 def match(task: Task, detailed: bool = False) -> Evidence:
     """Match all images at once."""
-    rules, detections, classes = task.rules, task.detections, len(task.classes)
+    protocol, detections, classes = task.protocol, task.detections, len(task.classes)
     assert detections.score is not None
     objects = task.objects.take(stable_order(task.objects.image, task.objects.category))
     nothing = np.zeros(len(objects), np.bool_)
     crowd = nothing if objects.crowd is None else objects.crowd
-    required = rules.size_flags(objects.sizes())
+    required = protocol.size_flags(objects.sizes())
     required[nothing if objects.exempt is None else objects.exempt] = 0
 
-    # TFLite holds scores as float32, so that more of them tie.
+    # As float32, more scores tie.
     with np.errstate(over="ignore"):
-        score = detections.score.astype(np.float32) if rules.is_tflite else detections.score
+        score = detections.score.astype(np.float32) if protocol.single else detections.score
     groups = detections.image.astype(np.int64) * classes + detections.category
     order = order_by_falling(groups, score)
     groups = groups[order]
     rank = place_in_run(groups)
-    if rules.caps and rank.max(initial=0) >= rules.caps[-1]:
-        kept = rank < rules.caps[-1]
+    if protocol.cap and rank.max(initial=0) >= protocol.cap:
+        kept = rank < protocol.cap
         order, groups, rank = order[kept], groups[kept], rank[kept]
 
-    matcher = GreedyMatcher(groups, rules.settings_of_sizes(required), crowd)
-    similarity = Similarity(rules, detections, order, objects, floor=0.5)
+    matcher = GreedyMatcher(groups, protocol.settings_of_sizes(required), crowd)
+    similarity = Similarity(
+        protocol, detections, order, objects, floor=float(protocol.thresholds[0])
+    )
     for pairs in similarity.pairs(
         groups, objects.image.astype(np.int64) * classes + objects.category
     ):
-        preferred = pairs.by_preference(last_wins=not rules.is_tflite)
-        matcher.offer(preferred, rules.settings_of_overlaps(preferred.overlap))
+        preferred = pairs.by_preference(last_wins=protocol.last_object_wins)
+        matcher.offer(preferred, protocol.settings_of_overlaps(preferred.overlap))
 
     tables = {
         "objects": {
@@ -78,7 +118,7 @@ def match(task: Task, detailed: bool = False) -> Evidence:
             "label": detections.category[order],
             "score": score[order],
             "rank": rank.astype(np.int32),
-            "sizes": rules.size_flags(detections.sizes())[order],
+            "sizes": protocol.size_flags(detections.sizes())[order],
             "hit": matcher.hit,
             "absorbed": matcher.absorbed,
         },
@@ -90,3 +130,58 @@ def match(task: Task, detailed: bool = False) -> Evidence:
     from snellen.engines.detection.detail import with_detail
 
     return with_detail(evidence, similarity, matcher.partner)
+
+
+class GreedyMatcher:
+    """Lets detections choose, best score first, the free object that they overlap most.
+
+    Under each setting, a detection that takes an object that counts is a `hit`. Failing that, it
+    may take one that does not count, and is then `absorbed`: neither right nor wrong. A reusable
+    object, such as a crowd, stays free.
+
+    A group is an image and a class. The best detections of all groups choose together, then the
+    second best, and so on, so the only Python loop is over those turns.
+    """
+
+    def __init__(self, groups: Integers, counts: Bits, reusable: NDArray[np.bool_]) -> None:
+        """Take each detection's group, sorted and best first within it, and the objects' bits."""
+        self._groups, self._counts = groups, counts
+        self._used_up_by = np.where(reusable, np.uint64(0), ~np.uint64(0))
+        self._taken = np.zeros(len(counts), np.uint64)
+        self.hit: Bits = np.zeros(len(groups), np.uint64)
+        self.absorbed: Bits = np.zeros(len(groups), np.uint64)
+        self.partner = np.full(len(groups), -1, np.int32)  # the object hit under setting 0
+
+    def offer(self, pairs: Overlaps, allowed: Bits) -> None:
+        """Match the next detections: `pairs` by preference, `allowed` where overlap suffices."""
+        first = is_first(pairs.detection)
+        turns = place_in_run(self._groups[pairs.detection[first]])[np.cumsum(first) - 1]
+        order = stable_order(turns)
+        detection, chosen, allowed = pairs.detection[order], pairs.object[order], allowed[order]
+        place = place_in_run(pairs.detection)[order]
+        for start, stop in pairwise([0, *np.cumsum(np.bincount(turns)).tolist()]):
+            turn = slice(start, stop)
+            self._take_turn(detection[turn], chosen[turn], allowed[turn], place[turn])
+
+    def _take_turn(self, detection: Index, objects: Index, allowed: Bits, place: Index) -> None:
+        """One detection of each group chooses, so no object occurs twice here."""
+        starts = np.flatnonzero(place == 0)
+        free = allowed & ~self._taken[objects]
+        hits = _first_of_each(free & self._counts[objects], place)
+        self.hit[detection[starts]] = np.bitwise_or.reduceat(hits, starts)
+        others = _first_of_each(free & ~self._counts[objects] & ~self.hit[detection], place)
+        self.absorbed[detection[starts]] = np.bitwise_or.reduceat(others, starts)
+        self._taken[objects] |= (hits | others) & self._used_up_by[objects]
+        partnered = hits & np.uint64(1) != 0
+        self.partner[detection[partnered]] = objects[partnered]
+
+
+def _first_of_each(bits: Bits, place: Index) -> Bits:
+    """Within each run that `place` counts through, keep every bit only where it first occurs."""
+    earlier = np.zeros_like(bits)
+    earlier[1:] = bits[:-1] * (place[1:] > 0)
+    step, longest = 1, place.max()
+    while step < longest:  # each pass doubles how far back `earlier` looks
+        earlier[step:] |= earlier[:-step] * (place[step:] >= step)
+        step *= 2
+    return bits & ~earlier

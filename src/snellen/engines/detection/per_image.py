@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.core.evidence import Evidence, defined, rows_of, take
-from snellen.engines.detection.protocol import THRESHOLDS, Rules
+from snellen.engines.detection.protocol import Protocol
 from snellen.engines.detection.summary import Ranking, required_objects
 
 _GROUPS_A_BATCH = 400
 
 
-def image_scores(evidence: Evidence) -> NDArray[np.float64]:
+def image_scores(evidence: Evidence, protocol: Protocol) -> NDArray[np.float64]:
     """Each image's AP over the classes that it has objects of; NaN if it has none.
 
     Under COCO's rules, that is the AP which the image would get if it were scored alone.
@@ -26,16 +26,18 @@ def image_scores(evidence: Evidence) -> NDArray[np.float64]:
     keys = table["sample"].astype(np.int64) * classes + table["label"]
     rows = np.flatnonzero(np.isin(keys, groups))
     group = np.searchsorted(groups, keys[rows])
-    grid, columns = Rules.of(evidence.setup).grid, ("sample", "sizes", "hit", "absorbed")
+    columns = ("sample", "sizes", "hit", "absorbed")
     precision = np.zeros(len(groups))
     for start in range(0, len(groups), _GROUPS_A_BATCH):
         batch = slice(start, start + _GROUPS_A_BATCH)
         inside = slice(*np.searchsorted(group, [batch.start, batch.stop]))
         part = take({name: table[name] for name in columns}, rows[inside])
         part["label"] = group[inside] - start  # each image and class is a class of its own
-        curves = Ranking(part, len(groups[batch]), np.arange(len(part["label"]))).curves(0)
-        found = curves.average_precision(grid, positives[batch].astype(np.float64))
-        precision[batch] = found.sum(axis=0) / THRESHOLDS
+        curves = Ranking(part, protocol, len(groups[batch]), np.arange(len(part["label"]))).curves(
+            0
+        )
+        found = curves.average_precision(protocol.grid, positives[batch].astype(np.float64))
+        precision[batch] = found.sum(axis=0) / len(protocol.thresholds)
     owner = groups // max(classes, 1)
     counts = np.bincount(owner, minlength=len(evidence))
     totals = np.bincount(owner, precision, len(evidence))
@@ -59,9 +61,13 @@ def outcomes(evidence: Evidence) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     return hit, ~hit & ~absorbed & (table["sizes"] & 1 == 1)
 
 
-def sample_rows(evidence: Evidence) -> Iterator[dict[str, Any]]:
+def sample_rows(evidence: Evidence, protocol: Protocol) -> Iterator[dict[str, Any]]:
     """The rows of ``--samples``."""
-    scores = evidence.samples["score"] if "score" in evidence.samples else image_scores(evidence)
+    scores = (
+        evidence.samples["score"]
+        if "score" in evidence.samples
+        else image_scores(evidence, protocol)
+    )
     columns = {
         "id": evidence.ids,
         "score": list(map(defined, scores)),

@@ -5,53 +5,76 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snellen.core.workers import on_every_core
 from snellen.datasets.records import Instances
-from snellen.engines.detection.protocol import Rules
+from snellen.engines.detection.protocol import Protocol
 from snellen.metrics import overlap, rle
 from snellen.metrics.arrays import Floats, Index, Integers
-from snellen.metrics.grouping import pairs_with_equal_keys
+from snellen.metrics.grouping import is_first, order_by_falling, pairs_with_equal_keys
 from snellen.metrics.keypoints import oks
-from snellen.metrics.matching import Pairs
 
 _PAIRS_A_BATCH = {"bbox": 1 << 15, "segm": 1 << 14, "keypoints": 1 << 12}
 _PAIRS_HELD = 1 << 21
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class Overlaps:
+    """Detections and the objects that they overlap, ordered by detection and then by object."""
+
+    detection: Index
+    object: Index
+    overlap: NDArray[np.floating[Any]]
+
+    def take(self, rows: NDArray[Any]) -> Overlaps:
+        """Pick pairs."""
+        return Overlaps(self.detection[rows], self.object[rows], self.overlap[rows])
+
+    def by_preference(self, *, last_wins: bool = False) -> Overlaps:
+        """Order each detection's pairs by falling overlap; of equals, the first object first."""
+        rows = np.arange(len(self.detection))[:: -1 if last_wins else 1]
+        return self.take(rows[order_by_falling(self.detection[rows], self.overlap[rows])])
+
+    def best(self) -> Overlaps:
+        """Keep each detection's pair of highest overlap; of equals, the first."""
+        ordered = self.by_preference()
+        return ordered.take(is_first(ordered.detection))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Similarity:
     """Compares detections, taken in `order`, with objects, and keeps what reaches `floor`."""
 
-    rules: Rules
+    protocol: Protocol
     detections: Instances
     order: Index
     objects: Instances
     floor: float
 
-    def pairs(self, detection_keys: Integers, object_keys: Integers) -> Iterator[Pairs]:
+    def pairs(self, detection_keys: Integers, object_keys: Integers) -> Iterator[Overlaps]:
         """Compare all whose keys are equal, and yield the pairs in batches of bounded size.
 
         A pair's detection is a place in `order`, as are `detection_keys`. Object keys ascend.
         """
-        size = _PAIRS_A_BATCH[self.rules.iou_type]
+        size = _PAIRS_A_BATCH[self.protocol.iou_type]
         batches = pairs_with_equal_keys(detection_keys, object_keys, batch=size)
         while held := list(islice(batches, _PAIRS_HELD // size)):
-            quick = self.rules.iou_type == "bbox" or len(held) < 3  # not worth another core
+            quick = self.protocol.iou_type == "bbox" or len(held) < 3  # not worth another core
             yield _joined(list(map(self._kept, held)) if quick else on_every_core(self._kept, held))
 
-    def _kept(self, batch: tuple[Index, Index]) -> Pairs:
+    def _kept(self, batch: tuple[Index, Index]) -> Overlaps:
         places, objects = batch
         measure = {"bbox": self._boxes, "segm": self._masks, "keypoints": self._keypoints}
-        values = measure[self.rules.iou_type](self.order[places], objects)
-        return Pairs(places, objects, values).take(np.flatnonzero(values >= self.floor))
+        values = measure[self.protocol.iou_type](self.order[places], objects)
+        return Overlaps(places, objects, values).take(np.flatnonzero(values >= self.floor))
 
     def _boxes(self, rows: Index, objects: Index) -> Floats:
         ours, theirs = self.detections.box.take(rows, 0), self.objects.box.take(objects, 0)
-        if self.rules.is_tflite:
+        if self.protocol.single:
             with np.errstate(over="ignore", invalid="ignore"):  # float32 is narrow
                 return overlap.iou(ours, theirs)
         shared = overlap.intersection(overlap.corners_of(ours), overlap.corners_of(theirs))
@@ -78,14 +101,14 @@ class Similarity:
         if not len(rows):
             return np.zeros(0)
         area, box = self.objects.area[objects], self.objects.box[objects]
-        return oks(ours[rows], theirs[objects], area, self.rules.sigmas, box)
+        return oks(ours[rows], theirs[objects], area, self.protocol.sigmas, box)
 
     def _crowd(self, objects: Index) -> NDArray[np.bool_] | None:
         return None if self.objects.crowd is None else self.objects.crowd[objects]
 
 
-def _joined(parts: list[Pairs]) -> Pairs:
-    return Pairs(
+def _joined(parts: list[Overlaps]) -> Overlaps:
+    return Overlaps(
         np.concatenate([part.detection for part in parts]),
         np.concatenate([part.object for part in parts]),
         np.concatenate([part.overlap for part in parts]),

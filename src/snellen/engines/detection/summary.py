@@ -10,55 +10,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.core.evidence import Columns, Evidence, Metrics, Summary, Weights, defined
-from snellen.engines.detection.protocol import THRESHOLDS, Rules
+from snellen.engines.detection.protocol import Metric, Protocol
 from snellen.metrics.arrays import Floats, Index
 from snellen.metrics.average_precision import PrecisionRecall, mean_of_defined, rank
 from snellen.metrics.grouping import is_first
-
-_EVERY = range(THRESHOLDS)
-
-
-@dataclass(frozen=True, slots=True)
-class Metric:
-    """A mean over classes and thresholds, of AP or, given a cap, of recall."""
-
-    size: int  # a place in `Rules.sizes`
-    thresholds: range
-    cap: int | None = None
-
-
-def metrics_of(rules: Rules) -> dict[str, Metric]:
-    """Every metric of a protocol, in the order in which its evaluator prints them."""
-    at = {str(50 + 5 * place): range(place, place + 1) for place in _EVERY}
-    if rules.is_tflite:
-        return {"mAP": Metric(0, _EVERY)} | {f"AP{key}": Metric(0, at[key]) for key in at}
-    suffixes = {"": (0, _EVERY), "50": (0, at["50"]), "75": (0, at["75"])}
-    by_size = {suffix: (size, _EVERY) for size, suffix in enumerate(rules.sizes) if size}
-    precision = {f"AP{suffix}": Metric(*part) for suffix, part in (suffixes | by_size).items()}
-    if rules.iou_type == "keypoints":
-        overall = {f"AR{key}": Metric(*part, rules.caps[-1]) for key, part in suffixes.items()}
-    else:
-        overall = {f"AR{cap}": Metric(0, _EVERY, cap) for cap in rules.caps}
-    sized = {f"AR{suffix}": Metric(*part, rules.caps[-1]) for suffix, part in by_size.items()}
-    return precision | overall | sized
 
 
 class Ranking:
     """A table of detections by class and score. `order` may break ties in another way."""
 
-    def __init__(self, table: Columns, classes: int, order: Index | None = None) -> None:
+    def __init__(
+        self, table: Columns, protocol: Protocol, classes: int, order: Index | None = None
+    ) -> None:
         order = rank(table["label"], table["score"]) if order is None else order
-        self._classes = classes
+        self._classes, self._width = classes, len(protocol.thresholds)
         self._labels, self._samples = table["label"][order], table["sample"][order]
         self._sizes = table["sizes"][order]
         self._rows = np.flatnonzero(((table["hit"] | table["absorbed"]) != 0)[order])
         matched = order[self._rows]
         self._hit, self._absorbed = table["hit"][matched], table["absorbed"][matched]
 
-    def curves(self, size: int, thresholds: range = _EVERY) -> PrecisionRecall:
+    def curves(self, size: int, thresholds: range | None = None) -> PrecisionRecall:
         """The curves of one size range. A detection outside it counts only if it is a hit."""
         counted = (self._sizes >> size & 1).view(np.bool_)
-        hit, absorbed = (_unpack(bits, size, thresholds) for bits in (self._hit, self._absorbed))
+        places = np.array(thresholds or range(self._width))
+        hit, absorbed = (
+            _unpack(bits, size * self._width, places) for bits in (self._hit, self._absorbed)
+        )
         ignored = absorbed | ~(hit | counted[self._rows])
         return PrecisionRecall(
             self._labels,
@@ -71,9 +49,9 @@ class Ranking:
         )
 
 
-def _unpack(bits: NDArray[np.uint64], size: int, thresholds: range) -> NDArray[np.bool_]:
-    own = (bits >> np.uint64(size * THRESHOLDS)).astype(np.uint16)
-    return np.asarray(own & (1 << np.array(thresholds, np.uint16))[:, None] != 0)
+def _unpack(bits: NDArray[np.uint64], first: int, places: Index) -> NDArray[np.bool_]:
+    own = (bits >> np.uint64(first)).astype(np.uint16)
+    return np.asarray(own & (1 << places).astype(np.uint16)[:, None] != 0)
 
 
 def required_objects(evidence: Evidence, size: int = 0) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -83,19 +61,21 @@ def required_objects(evidence: Evidence, size: int = 0) -> tuple[NDArray[Any], N
     return table["label"][rows], table["sample"][rows]
 
 
-class CocoSummariser:
+class DetectionSummariser:
     """Ranks once, then gives the metrics under any weights."""
 
-    def __init__(self, evidence: Evidence, wanted: Collection[str] | None = None) -> None:
-        self._rules = rules = Rules.of(evidence.setup)
-        self._grid = rules.grid
+    def __init__(
+        self, evidence: Evidence, protocol: Protocol, wanted: Collection[str] | None = None
+    ) -> None:
+        self._protocol = protocol
+        self._grid = protocol.grid
         self._names: list[str] = evidence.constants["class_names"]
-        every = metrics_of(rules)
+        every = protocol.metrics
         self._metrics = {name: every[name] for name in every if wanted is None or name in wanted}
         chosen = self._metrics.values()
         table = evidence.tables["detections"]
-        ranking = Ranking(table, len(self._names))
-        sizes = {0, *(metric.size for metric in chosen if metric.cap is None)}
+        ranking = Ranking(table, protocol, len(self._names))
+        sizes = {0, *(metric.size for metric in chosen if not metric.recall)}
         self._curves = {size: ranking.curves(size) for size in sizes}
         objects = evidence.tables["objects"]
         self._objects = {
@@ -103,9 +83,11 @@ class CocoSummariser:
             for size in {0, *(metric.size for metric in chosen)}
         }
         hits = {name: table[name][table["hit"] != 0] for name in ("sample", "label", "rank", "hit")}
-        self._found = {metric: _found(hits, metric) for metric in chosen if metric.cap}
+        self._found = {metric: _found(hits, metric, protocol) for metric in chosen if metric.recall}
         self._detected = (
-            _Amounts.of(table, np.ones_like(table["rank"])) if rules.is_tflite else None
+            _Amounts.of(table, np.ones_like(table["rank"]))
+            if protocol.counts_classes_without_objects
+            else None
         )
 
     def __call__(self, weights: Weights) -> Summary:
@@ -118,11 +100,11 @@ class CocoSummariser:
         }
         if self._detected is not None:
             detected = self._detected.by_class(weights, classes) > 0
-            precision[0] = counted_classes(precision[0], self._rules, detected)
+            precision[0] = counted_classes(precision[0], self._protocol, detected)
         metrics: Metrics = {}
         for name, metric in self._metrics.items():
-            if metric.cap is None:
-                metrics[name] = mean_over(precision[metric.size][metric.thresholds], self._rules)
+            if not metric.recall:
+                metrics[name] = mean_over(precision[metric.size][metric.thresholds], self._protocol)
             else:
                 found = self._found[metric].by_class(weights, classes) / len(metric.thresholds)
                 some = positives[metric.size] > 0
@@ -131,15 +113,19 @@ class CocoSummariser:
         return Summary(metrics, dict(zip(self._names, map(defined, by_class), strict=True)))
 
 
-def counted_classes(precision: Floats, rules: Rules, detected: NDArray[np.bool_]) -> Floats:
-    """Under TFLite's rules, a class that was `detected` but has no objects counts, with AP 0."""
-    return np.where(np.isnan(precision) & detected, 0, precision) if rules.is_tflite else precision
+def counted_classes(precision: Floats, protocol: Protocol, detected: NDArray[np.bool_]) -> Floats:
+    """Give AP 0 to a class that was `detected` but has no objects, if the protocol counts it."""
+    return (
+        np.where(np.isnan(precision) & detected, 0, precision)
+        if protocol.counts_classes_without_objects
+        else precision
+    )
 
 
-def mean_over(values: Floats, rules: Rules) -> float | None:
-    """Average per-class values that are not NaN. TFLite adds them one by one, in float32."""
+def mean_over(values: Floats, protocol: Protocol) -> float | None:
+    """Average per-class values that are not NaN. In float32 they are added one by one."""
     kept = values[~np.isnan(values)]
-    if rules.is_tflite and kept.size:
+    if protocol.single and kept.size:
         return float(np.cumsum(kept)[-1] / np.float32(kept.size))
     return mean_of_defined(kept)
 
@@ -164,13 +150,17 @@ class _Amounts:
         return sums.astype(np.float64, copy=False)  # without rows, they are integers
 
 
-def _found(hits: Columns, metric: Metric) -> _Amounts:
+def _found(hits: Columns, metric: Metric, protocol: Protocol) -> _Amounts:
     """The objects found within the cap, added up over the thresholds."""
-    settings = sum(1 << metric.size * THRESHOLDS + place for place in metric.thresholds)
-    counts = np.bitwise_count(hits["hit"] & np.uint64(settings)) * (hits["rank"] < metric.cap)
+    settings = sum(
+        1 << metric.size * len(protocol.thresholds) + place for place in metric.thresholds
+    )
+    counts = np.bitwise_count(hits["hit"] & np.uint64(settings)) * (
+        hits["rank"] < (metric.cap or np.inf)
+    )
     return _Amounts.of(hits, counts)
 
 
-def official(evidence: Evidence, metric: str) -> float | None:
+def official(evidence: Evidence, protocol: Protocol, metric: str) -> float | None:
     """One metric under weights of one."""
-    return CocoSummariser(evidence, [metric])(evidence.ones()).metrics[metric]
+    return DetectionSummariser(evidence, protocol, [metric])(evidence.ones()).metrics[metric]

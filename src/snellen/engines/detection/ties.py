@@ -5,21 +5,20 @@ from __future__ import annotations
 import numpy as np
 
 from snellen.core.evidence import Evidence
-from snellen.engines.detection.protocol import THRESHOLDS, Rules
+from snellen.engines.detection.protocol import Protocol
 from snellen.engines.detection.summary import (
     Ranking,
     counted_classes,
     mean_over,
-    metrics_of,
     required_objects,
 )
 from snellen.metrics.average_precision import count_positives, rank
 from snellen.metrics.grouping import is_first, stable_order
 
 
-def tie_range(evidence: Evidence) -> dict[str, tuple[float, float]]:
+def tie_range(evidence: Evidence, protocol: Protocol) -> dict[str, tuple[float, float]]:
     """The headline APs with each tie's hits put last, and put first. Matches stay as they are."""
-    rules, table = Rules.of(evidence.setup), evidence.tables["detections"]
+    table = evidence.tables["detections"]
     order = rank(table["label"], table["score"])
     tie = np.cumsum(
         is_first(table["label"][order]) | is_first(table["score"][order]), dtype=np.intp
@@ -30,19 +29,21 @@ def tie_range(evidence: Evidence) -> dict[str, tuple[float, float]]:
         return {}
     classes = len(evidence.constants["class_ids"])
     positives = count_positives(*required_objects(evidence), classes)
-    bounds = np.zeros((2, THRESHOLDS, classes), rules.grid.levels.dtype)
-    for threshold in range(THRESHOLDS):
+    bounds = np.zeros((2, len(protocol.thresholds), classes), protocol.thresholds.dtype)
+    for threshold in range(len(protocol.thresholds)):
         hit = (hits >> np.uint64(threshold) & np.uint64(1)).astype(np.int8)
         for side, key in enumerate((hit, 1 - hit)):
             arranged = order.copy()
             arranged[tied] = order[tied[stable_order(tie[tied], key)]]
-            curves = Ranking(table, classes, arranged).curves(0, range(threshold, threshold + 1))
-            bounds[side, threshold] = curves.average_precision(rules.grid, positives)[0]
-    extremes = counted_classes(bounds, rules, np.bincount(table["label"], minlength=classes) > 0)
+            curves = Ranking(table, protocol, classes, arranged).curves(
+                0, range(threshold, threshold + 1)
+            )
+            bounds[side, threshold] = curves.average_precision(protocol.grid, positives)[0]
+    extremes = counted_classes(bounds, protocol, np.bincount(table["label"], minlength=classes) > 0)
     ranges = {}
-    for name in (rules.main, "AP50", "AP75"):
+    for name in protocol.headline:
         low, high = (
-            mean_over(side[metrics_of(rules)[name].thresholds], rules) for side in extremes
+            mean_over(side[protocol.metrics[name].thresholds], protocol) for side in extremes
         )
         if low is not None and high is not None:
             ranges[name] = (low, high)
