@@ -14,7 +14,7 @@ from snellen.datasets.tflite_proto import (
     looks_like_ground_truth,
     read_ground_truth,
 )
-from snellen.formats.files import head_text
+from snellen.formats.text import head_text
 
 TEXT = """# one box
 detection_results {

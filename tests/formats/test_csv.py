@@ -82,3 +82,17 @@ def test_formulas_stay_text_and_numbers_stay_numbers():
 @given(st.lists(st.text('ab,;"\n\t|é ', max_size=6).map(str.strip), min_size=1))
 def test_what_is_written_reads_back(cells):
     assert read(encode_csv([["image_id", "x"], *enumerate(cells)])).columns["x"] == cells
+
+
+@given(st.text("é£–€ÖÃ1", min_size=1, max_size=9), st.sampled_from(["utf-8", "cp1252"]))
+def test_short_cells_of_accents_and_signs_are_not_misread(cell, encoding):
+    cell = f"é {cell}"  # without it, Windows-1252 could be valid UTF-8 by chance
+    assert read(f"image_id,x\n1,{cell}\n".encode(encoding)).columns["x"] == [cell]
+
+
+def test_utf8_that_looks_like_noise_stays_utf8():
+    assert read("image_id,x\n1,©®±¶ÿþ🙂§\n").columns["x"] == ["©®±¶ÿþ🙂§"]
+
+
+def test_bytes_that_windows_1252_lacks_are_refused_not_replaced():
+    assert "line 2: byte 0x8d" in refused(read, "image_id,x\n1,garçon\n".encode("mac_roman"))

@@ -4,6 +4,8 @@ import io
 import lzma
 import os
 import pickle
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
@@ -11,7 +13,8 @@ import pytest
 
 from snellen.core.source import Source
 from snellen.formats import files
-from snellen.formats.files import head_text, iter_utf8, read_bytes, read_head, read_text, read_utf8
+from snellen.formats.files import read_bytes, read_head
+from snellen.formats.text import head_text, iter_utf8, read_text, read_utf8
 from snellen.formats.tree import is_tree
 from tests.formats.refusals import refused
 from tests.forms import ENCODINGS, PACKINGS, source, zipped
@@ -103,3 +106,22 @@ def tarred(data):
 )
 def test_what_cannot_be_read_as_text_is_refused_with_its_cause(data, cause):
     assert cause in refused(read_text, source(data))
+
+
+@pytest.mark.parametrize("text", ["[]", "1\n2\n", "a 猫猫犬鳥魚\n", "[[0.5,0.25]]"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_without_a_mark_is_not_read_in_the_other_byte_order(text, encoding):
+    assert read_text(source(text.encode(encoding))) == text
+
+
+@pytest.mark.parametrize("text", ["", "猫", "🙂 a", "\U0001f0d8"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_mark_decides_whatever_follows_it(text, encoding):
+    assert read_text(source(f"\ufeff{text}".encode(encoding))) == text
+
+
+def test_utf8_does_not_import_the_encoding_library():
+    read = "read_text(Source('', data='é'.encode('utf-8-sig')))"
+    imports = "from snellen.formats.text import Source, read_text; import sys"
+    code = f"{imports}; {read}; sys.exit('charset_normalizer' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

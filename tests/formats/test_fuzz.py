@@ -12,10 +12,11 @@ from PIL import Image
 
 from snellen.core.errors import InputError
 from snellen.formats.csv import read_sheet
-from snellen.formats.files import head_text, read_bytes
+from snellen.formats.files import read_bytes
 from snellen.formats.images import open_image
 from snellen.formats.json import encode_json, read_records
 from snellen.formats.npy import open_npz, read_npy
+from snellen.formats.text import head_text
 from snellen.formats.tree import open_tree
 from tests.forms import ENCODINGS, PACKINGS, source, zipped_by_macos
 from tests.mutations import damaged_bytes

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from snellen import InputError
 from snellen.core.source import Source
 from snellen.formats.pickle import read_pickle
-from snellen.formats.pickle_tables import Table
+from snellen.formats.pickle_tables import PickledRows
 from tests.mutations import damaged_bytes
 
 
@@ -19,7 +19,7 @@ def read(data, tables=True):
 
 def expanded(records):
     return [
-        {key: one.dicts() if isinstance(one, Table) else one for key, one in record.items()}
+        {key: one.dicts() if isinstance(one, PickledRows) else one for key, one in record.items()}
         for record in records
     ]
 
@@ -36,7 +36,7 @@ def test_lists_become_tables_across_frames_and_later_references_still_hold(proto
     late = ["shared"]
     records = [*images(3000), {"a": late}, {"b": late}]
     found = read(pickle.dumps(records, protocol))
-    assert sum(isinstance(record.get("boxes"), Table) for record in found) > 2900
+    assert sum(isinstance(record.get("boxes"), PickledRows) for record in found) > 2900
     assert expanded(found) == records
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from snellen.analysis.inference import FEW_UNITS
 from snellen.core.errors import Faults, InputError, shown, suggest
 from snellen.core.source import Source
-from snellen.formats.files import read_text
+from snellen.formats.text import read_text
 from snellen.formats.values import as_bool, as_finite, as_id, as_int
 
 ANY = "*"

@@ -9,7 +9,7 @@ from snellen.api.registry import installed_benchmarks
 from snellen.core.benchmark import AnyBenchmark
 from snellen.core.errors import Fault, InputError
 from snellen.core.source import Source
-from snellen.formats.files import head_text
+from snellen.formats.text import head_text
 
 _MEMBERS_TRIED = 12
 _ARGUMENT = {"truth": "TRUTH", "predictions": "PRED"}

@@ -17,9 +17,9 @@ from snellen.datasets.coco import Dataset, read_dataset
 from snellen.datasets.tflite_boxes import TfliteBoxes
 from snellen.datasets.tflite_proto import looks_like_ground_truth, read_ground_truth
 from snellen.formats.atomic import check_output
-from snellen.formats.files import head_text
 from snellen.formats.journal import journal_path, open_journal
 from snellen.formats.run_record import read_run_record, record_path, write_run_record
+from snellen.formats.text import head_text
 from snellen.runners.backends.delegates import parse_delegates
 from snellen.runners.backends.litert import Model, Runtime
 from snellen.runners.detection.catalogue import ListedImage, catalogue, entries_of, only_images

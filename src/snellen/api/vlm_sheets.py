@@ -13,8 +13,9 @@ from snellen.benchmarks.benchlmm.styles import QUESTIONS_PREFIX, image_folder, s
 from snellen.core.context import Context
 from snellen.core.errors import bad_option, counted, shown, some
 from snellen.core.source import Source
-from snellen.formats.files import head_text, is_file
+from snellen.formats.files import is_file
 from snellen.formats.json import write_json, write_json_lines
+from snellen.formats.text import head_text
 from snellen.formats.tree import is_confined, is_tree, open_tree
 from snellen.runners.vlm.requests import ImageQuestion, Outcome
 

@@ -25,7 +25,7 @@ def fan_out(
     item ends in a `ChatError` this raises `UnfinishedError`: after the others, or as soon as
     several in a row have failed, as they do in an outage.
     """
-    run = _Run(client, work, deque(items))
+    run = _FanOut(client, work, deque(items))
     run.step()
     # Daemons, so that Ctrl-C does not wait for replies.
     threads = [
@@ -58,7 +58,7 @@ def with_remainder(error: UnfinishedError, remainder: str) -> UnfinishedError:
     return UnfinishedError.of([replace(fault, problem=f"{fault.problem}. {remainder}", fix=fix)])
 
 
-class _Run(Generic[T]):
+class _FanOut(Generic[T]):
     def __init__(self, client: ChatClient, work: Callable[[T], None], waiting: deque[T]) -> None:
         self._stopped, self._work, self._waiting = client.stopped, work, waiting
         self._lock = threading.Lock()

@@ -11,8 +11,9 @@ from snellen.core.benchmark import AnyBenchmark
 from snellen.core.errors import InputError
 from snellen.core.options import Options
 from snellen.core.source import Source
-from snellen.formats.files import head_text, open_raw
+from snellen.formats.files import open_raw
 from snellen.formats.json import read_json
+from snellen.formats.text import head_text
 from snellen.formats.tree import is_zip, open_tree
 
 

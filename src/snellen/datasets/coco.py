@@ -22,8 +22,8 @@ from snellen.datasets.shapes import (
     with_checked_masks,
 )
 from snellen.formats.blame import Blame
-from snellen.formats.files import read_utf8
 from snellen.formats.json import parse_json, paused_gc
+from snellen.formats.text import read_utf8
 from snellen.formats.values import as_id, as_int
 
 _MAX_SIDE = 2**31

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from snellen.core.errors import InputError
 from snellen.core.source import Source
 from snellen.datasets.tflite_boxes import TfliteBoxes
-from snellen.formats.files import head_text
+from snellen.formats.text import head_text
 
 Layout: TypeAlias = Literal["json", "proto", "log", "csv", "npy", "object"]
 Role: TypeAlias = Literal["truth", "predictions"]

@@ -19,9 +19,10 @@ from snellen.core.workers import Workers
 from snellen.datasets import coco_entries as entries
 from snellen.datasets.reading import BoxFormat
 from snellen.datasets.records import Instances
-from snellen.formats.files import is_file, iter_utf8, read_utf8
+from snellen.formats.files import is_file
 from snellen.formats.json import parse_json, paused_gc
 from snellen.formats.json_pieces import PIECE_BYTES, array_pieces, range_blocks, split_array
+from snellen.formats.text import iter_utf8, read_utf8
 
 _BYTES_A_FORK = 8 << 20
 _MAX_FORKS = 8

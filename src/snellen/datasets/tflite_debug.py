@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from snellen.core.errors import InputError, counted, shown
 from snellen.core.source import Source
 from snellen.datasets.tflite_boxes import TfliteBoxes
-from snellen.formats.files import read_utf8
+from snellen.formats.text import read_utf8
 from snellen.formats.values import as_finite, as_int
 
 _RULE = "=" * 54

@@ -15,7 +15,8 @@ import numpy as np
 from snellen.core.errors import Faults, InputError, require, shown
 from snellen.core.source import Source
 from snellen.datasets.tflite_boxes import TfliteBoxes
-from snellen.formats.files import head_text, read_bytes, read_text
+from snellen.formats.files import read_bytes
+from snellen.formats.text import head_text, read_text
 
 _PACKAGE = "tflite.evaluation"
 # Each field is "number name type". A * marks a repeated one, and = gives a default.

@@ -14,15 +14,15 @@ from snellen.core.errors import InputError
 
 
 @contextmanager
-def atomic_writer(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+def atomic_writer(path: Path, *, durable: bool = True, raw: bool = False) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` when the block ends without an error.
 
-    Missing folders are made, and a name that ends in ``.gz`` is gzipped. `durable` waits for
-    the disk; turn it off for many small files that can be made again.
+    Missing folders are made, and a name that ends in ``.gz`` is gzipped, unless the data is `raw`.
+    `durable` waits for the disk; turn it off for many small files that can be made again.
     """
     try:
         with _replacing(path, durable) as stream:
-            if path.suffix == ".gz":
+            if path.suffix == ".gz" and not raw:
                 with gzip.GzipFile("", "wb", 6, stream, mtime=0) as zipped:
                     yield cast("BinaryIO", zipped)
             else:

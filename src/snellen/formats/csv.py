@@ -12,12 +12,14 @@ from itertools import islice
 
 from snellen.core.errors import InputError, shown, some
 from snellen.core.source import Source
-from snellen.formats.files import decode_utf8, read_utf8, too_large
+from snellen.formats.files import decode_text, encoding_of, too_large
 from snellen.formats.kinds import other_kind
 from snellen.formats.limits import MAX_CSV_CELLS
+from snellen.formats.text import read_utf8
 from snellen.formats.values import as_finite
 
 _DELIMITERS = ",;\t|"
+_ENCODINGS = ["utf_8", "cp1252"]  # the second is what Excel means by "CSV" in the West
 _TITLE_ROWS = 20
 _HEADER_WITHIN = 65_536  # characters
 _DECIMAL_COMMA = re.compile(r"[-−+]?\d*,\d+([eE][-−+]?\d+)?")
@@ -82,12 +84,8 @@ def read_sheet(source: Source, is_header: Callable[[Collection[str]], bool], nee
 
 
 def _text(source: Source, data: bytes) -> str:
-    try:
-        text = decode_utf8(source, data)
-    except InputError:
-        if b"\0" in data:
-            raise
-        text = data.decode("cp1252", errors="replace")  # what Excel means by "CSV" in the West
+    plain = data.isascii() or b"\0" in data  # Windows-1252 would take a binary file for text
+    text = decode_text(source, data, "UTF-8" if plain else encoding_of(data, _ENCODINGS))
     # Files joined with cat have byte-order marks in the middle.
     return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
 

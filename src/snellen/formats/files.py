@@ -1,10 +1,11 @@
-"""Bytes and text from a source: through gzip, a zip of one file, a byte-order mark or UTF-16."""
+"""The bytes of a source, expanded if it is gzipped, and the encoding that they are in."""
 
 from __future__ import annotations
 
 import codecs
 import gzip
 import io
+import math
 import os
 import stat
 import zlib
@@ -21,14 +22,10 @@ from snellen.formats.limits import MAX_FILE_BYTES, MIB, allowed_expansion
 
 GZIP_MAGIC = b"\x1f\x8b"
 ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
-_PIECE = 4 * MIB
+PIECE = 4 * MIB
 _TELLING_BYTES = 4  # enough for any mark or magic number here
-_MARKS = (  # UTF-32's little-endian mark starts with UTF-16's, so it goes first
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
+_NO_SURROGATES = bytes.maketrans(bytes(range(0xD8, 0xE0)), b"N" * 8)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -74,7 +71,7 @@ def _open(source: Source) -> BinaryIO:
     if stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
         return stream
     with stream:
-        data = _join(source, _pieces(source, stream, _PIECE))
+        data = joined(source, _pieces(source, stream, PIECE))
     object.__setattr__(source, "data", data)  # a pipe gives them once, and readers look twice
     return io.BytesIO(data)
 
@@ -113,7 +110,7 @@ def stored_size(stream: IO[bytes]) -> int:
     return size
 
 
-def iter_bytes(source: Source, piece: int = _PIECE) -> Iterator[bytes]:
+def iter_bytes(source: Source, piece: int = PIECE) -> Iterator[bytes]:
     """Yield a file's content a piece at a time, expanded if it is gzipped."""
     with open_raw(source) as stream:
         read = _gunzipped if _start(source, stream).startswith(GZIP_MAGIC) else _pieces
@@ -160,7 +157,7 @@ def read_bytes(source: Source) -> bytes:
     with open_raw(source) as stream:
         if not _start(source, stream).startswith(GZIP_MAGIC):
             return stream.read()
-    return _join(source, iter_bytes(source))
+    return joined(source, iter_bytes(source))
 
 
 def gunzipped(source: Source) -> Source:
@@ -177,19 +174,12 @@ def read_head(source: Source, size: int = 4096) -> bytes:
     return next(iter_bytes(source, size), b"")[:size]
 
 
-def iter_utf8(source: Source, piece: int = _PIECE) -> Iterator[bytes]:
-    """Yield a text file as UTF-8 without a byte-order mark. A piece may end inside a character.
+def as_utf8(source: Source, blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Convert blocks of text to UTF-8 without a byte-order mark.
 
-    A zip archive that holds one file is read as that file. Bytes that claim no other encoding
-    pass unchecked: whoever decodes them reports those that are not UTF-8.
+    Bytes that claim no other encoding pass unchecked: `decode_text` reports any that are not UTF-8.
     """
-    blocks = iter_bytes(source, piece)
     first = next(blocks, b"")
-    if first.startswith(ZIP_MAGICS):
-        from snellen.formats.tree import only_member
-
-        blocks = iter_bytes(only_member(gunzipped(source)), piece)
-        first = next(blocks, b"")
     encoding = wide_encoding(first)
     if encoding is None:
         yield first.removeprefix(codecs.BOM_UTF8)
@@ -202,46 +192,35 @@ def iter_utf8(source: Source, piece: int = _PIECE) -> Iterator[bytes]:
             yield decoder.decode(block).encode()
         decoder.decode(b"", final=True)
     except UnicodeError:
-        problem = f"starts as {encoding.upper()} text but does not go on so"
+        problem = f"starts as {encoding} text but does not go on so"
         raise InputError(source, "", problem, "save it as UTF-8", code="bad_encoding") from None
+
+
+def encoding_of(data: bytes, allowed: list[str]) -> str:
+    """Name the allowed encoding that the bytes are in, or UTF-8 if none of them fits.
+
+    The library ranks readings by how much they look like prose, which fails on tables of
+    numbers. So the shortest one wins: ``[]`` rather than ``嬀崀``, and ``é`` rather than ``Ã©``.
+    """
+    from charset_normalizer import from_bytes
+
+    found = from_bytes(data, cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False)
+    best = min(found, key=lambda reading: len(reading.output()), default=None)
+    return best.encoding.upper().replace("_", "-") if best else "UTF-8"
 
 
 def wide_encoding(start: bytes) -> str | None:
     """Name the encoding if these first bytes are UTF-16 or UTF-32 text."""
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    zeros = [byte == 0 for byte in start[:4]]
-    if zeros == [False, True, False, True]:
-        return "utf-16-le"
-    return "utf-16-be" if zeros == [True, False, True, False] else None
+    start = start[:_TELLING_BYTES]
+    if not ({0xFE, 0xFF} <= {*start} or (start.count(0) == 2 and b"\0\0" not in start)):
+        return None  # no mark and no padding: UTF-8 need not pay for importing the library
+    return encoding_of(start.translate(_NO_SURROGATES), _WIDE)  # the cut may halve an emoji
 
 
-def read_utf8(source: Source) -> bytes:
-    """Read a whole text file; see `iter_utf8`."""
-    with open_raw(source) as stream:
-        start = _start(source, stream)
-        packed = start.startswith((GZIP_MAGIC, *ZIP_MAGICS, codecs.BOM_UTF8))
-        if not packed and wide_encoding(start) is None:
-            return stream.read()
-    return _join(source, iter_utf8(source))
-
-
-def read_text(source: Source) -> str:
-    """Read a whole text file, with every kind of line ending as a newline."""
-    text = decode_utf8(source, read_utf8(source)).lstrip("\ufeff")  # converters can add a second
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def head_text(source: Source, size: int = 16384) -> str:
-    """The start of any file as text, to tell what kind it is. Other bytes become U+FFFD."""
-    return next(iter_utf8(source, size), b"").decode(errors="replace")
-
-
-def decode_utf8(source: object, data: bytes) -> str:
+def decode_text(source: object, data: bytes, encoding: str = "UTF-8") -> str:
     """Decode text, or name the line that is in another encoding."""
     try:
-        return data.decode()
+        return data.decode(encoding)
     except UnicodeDecodeError as error:
         if known := other_kind(source, data, "bad_encoding"):
             raise known from None
@@ -251,7 +230,8 @@ def decode_utf8(source: object, data: bytes) -> str:
         raise InputError(source, f"line {line}", problem, fix, code="bad_encoding") from None
 
 
-def _join(source: Source, blocks: Iterator[bytes]) -> bytes:
+def joined(source: Source, blocks: Iterator[bytes]) -> bytes:
+    """All the blocks as one."""
     whole = io.BytesIO()  # grows in place, where joining a list would hold two copies
     try:
         whole.writelines(blocks)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from snellen.core.errors import InputError
+from snellen.core.source import Source
 from snellen.formats.images import IMAGE_SUFFIXES
+from snellen.formats.tree import open_tree
 
 
 class ImageFolders:
@@ -51,20 +53,11 @@ class ImageFolders:
     @cached_property
     def _by_stem(self) -> dict[str, list[Path]]:
         found: dict[str, list[Path]] = {}
-        for folder, names in self._walk():
-            for name in filter(_is_image, names):
-                found.setdefault(_stem(name), []).append(folder / name)
+        for folder in self._folders:
+            with open_tree(Source.of(folder, "images")) as tree:
+                for path in (folder / name for name in tree.names if _is_image(name)):
+                    found.setdefault(_stem(path.name), []).append(path)
         return found
-
-    def _walk(self) -> Iterator[tuple[Path, list[str]]]:
-        seen = set()
-        for root in self._folders:
-            for folder, inner, names in os.walk(root, followlinks=True):
-                if (real := os.path.realpath(folder)) in seen:
-                    inner.clear()
-                else:
-                    seen.add(real)
-                    yield Path(folder), names
 
 
 def _parts(name: str) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ import io
 import warnings
 from pathlib import PurePosixPath
 
-from PIL import Image, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from snellen.core.errors import InputError
 from snellen.core.source import Source
@@ -16,7 +16,6 @@ from snellen.formats.limits import MAX_PIXELS
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".gif", ".tif", ".tiff", ".ppm")
 _DECODERS = ("JPEG", "PNG", "BMP", "WEBP", "GIF", "TIFF", "PPM")  # none starts another program
-_ORIENTATION = 274  # the EXIF tag
 
 # Pillow warns below our own limit, which is the one that holds.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -72,7 +71,7 @@ def encode_image(image: Image.Image, name: str, *, like: Image.Image | None = No
         settings |= {"quality": 98, "subsampling": 0, "lossless": True}
     if like is not None and (turn := _orientation(like)) in range(2, 9):
         settings["exif"] = exif = Image.Exif()
-        exif[_ORIENTATION] = turn
+        exif[ExifTags.Base.Orientation] = turn
     stream = io.BytesIO()
     image.save(stream, kind, **settings)
     return stream.getvalue()
@@ -80,6 +79,6 @@ def encode_image(image: Image.Image, name: str, *, like: Image.Image | None = No
 
 def _orientation(image: Image.Image) -> object:
     try:
-        return image.getexif().get(_ORIENTATION)
+        return image.getexif().get(ExifTags.Base.Orientation)
     except Exception:  # Pillow raises many kinds on damaged tags, which no loader can obey
         return None

@@ -18,9 +18,10 @@ import numpy as np
 from snellen.core.errors import InputError, counted, shown, some
 from snellen.core.source import Source
 from snellen.formats.atomic import atomic_writer, write_bytes
-from snellen.formats.files import decode_utf8, read_utf8, too_large
+from snellen.formats.files import decode_text, too_large
 from snellen.formats.kinds import other_kind
 from snellen.formats.limits import MAX_NESTING
+from snellen.formats.text import read_utf8
 
 _SPACE = re.compile(r"[\s\ufeff]*")  # files joined with cat have marks in the middle
 _SURROGATES = "[\ud800-\udfff]"
@@ -135,7 +136,7 @@ def _repeated_keys(source: object, data: bytes) -> InputError:
 
 
 def _documents(source: object, data: bytes) -> tuple[list[Any], list[int]]:
-    text = decode_utf8(source, data)
+    text = decode_text(source, data)
     decoder = json.JSONDecoder()
     values: list[Any] = []
     lines: list[int] = []

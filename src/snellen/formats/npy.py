@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import ast
 import io
 import math
-import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
+from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
 from snellen.core.errors import InputError, shown
@@ -22,16 +20,11 @@ from snellen.formats.files import read_bytes, too_large
 from snellen.formats.limits import MAX_ARRAY_HEADER_BYTES, MIB
 from snellen.formats.tree import Tree, is_tree, open_tree
 
-NPY_MAGIC = b"\x93NUMPY"
-_PLAIN_TYPE = re.compile(r"[<>|=]?[biufSU]\d{1,6}")
-_MAX_AXES = 32
 
-
-@dataclass(frozen=True, slots=True)
-class _Header:
+class _ArrayHeader(NamedTuple):
     shape: tuple[int, ...]
-    dtype: np.dtype[Any]
     fortran: bool
+    dtype: np.dtype[Any]
 
 
 class StoredArray:
@@ -41,11 +34,13 @@ class StoredArray:
         self._tree, self._member, self._label = tree, member, f"{tree.source}/{member}"
         with tree.stream(member) as stream:
             self._header = _read_header(self._label, stream, tree.size(member))
+            self._start = stream.tell()
         self.shape, self.dtype = self._header.shape, self._header.dtype
 
     def read(self) -> NDArray[Any]:
         """The whole array."""
-        with self._data() as stream:
+        with self._tree.stream(self._member) as stream:
+            stream.seek(self._start)
             return _read_values(self._label, stream, self._header)
 
     def blocks(self, rows: int) -> Iterator[NDArray[Any]]:
@@ -54,16 +49,11 @@ class StoredArray:
         if self._header.fortran:
             yield from np.split(self.read(), range(rows, total, rows))
             return
-        with self._data() as stream:
-            for start in range(0, total, rows):
-                part = _Header((min(rows, total - start), *rest), self.dtype, fortran=False)
-                yield _read_values(self._label, stream, part)
-
-    @contextmanager
-    def _data(self) -> Iterator[IO[bytes]]:
         with self._tree.stream(self._member) as stream:
-            _read_header(self._label, stream, self._tree.size(self._member))
-            yield stream
+            stream.seek(self._start)
+            for start in range(0, total, rows):
+                part = self._header._replace(shape=(min(rows, total - start), *rest))
+                yield _read_values(self._label, stream, part)
 
 
 @contextmanager
@@ -89,44 +79,34 @@ def read_npy(source: Source) -> NDArray[Any]:
     return _read_values(source, stream, _read_header(source, stream, len(data)))
 
 
-def _read_header(source: object, stream: IO[bytes], size: int) -> _Header:
-    start = stream.read(8)
-    if len(start) < 8 or not start.startswith(NPY_MAGIC):
+def _read_header(source: object, stream: IO[bytes], size: int) -> _ArrayHeader:
+    start = stream.read(MAX_ARRAY_HEADER_BYTES + 12)  # NumPy would read as much as a file asks
+    if not start.startswith(npy_format.MAGIC_PREFIX):
         raise _damaged(source, "it does not start as one")
-    width = 2 if start[6] == 1 else 4
-    length = int.from_bytes(stream.read(width), "little")
-    if length > MAX_ARRAY_HEADER_BYTES:
+    is_first = start[6:7] == b"\x01"  # later versions state the length in four bytes, not two
+    if int.from_bytes(start[8 : 10 if is_first else 12], "little") > MAX_ARRAY_HEADER_BYTES:
         raise too_large(source, f"has a header over the limit of {MAX_ARRAY_HEADER_BYTES:,} bytes")
-    header = _parse_header(source, stream.read(length).decode("latin-1"))
-    stated, held = math.prod(header.shape) * header.dtype.itemsize, size - 8 - width - length
-    if stated != held:
-        sizes = f"shape {shown(header.shape)} does not fit its {max(held, 0):,} bytes of data"
-        raise _damaged(source, sizes)
-    return header
-
-
-def _parse_header(source: object, text: str) -> _Header:
+    parse = npy_format.read_array_header_1_0 if is_first else npy_format.read_array_header_2_0
     try:
-        fields = ast.literal_eval(text.replace("\\", ""))
-        descr, fortran, shape = fields["descr"], fields["fortran_order"], fields["shape"]
-        plain = isinstance(descr, str) and _PLAIN_TYPE.fullmatch(descr)
-        dtype = np.dtype(descr) if plain else None
-    except (ValueError, SyntaxError, TypeError, LookupError, MemoryError, RecursionError):
+        shape, fortran, dtype = parse(rest := io.BytesIO(start[8:]))
+    except Exception:  # Python's parser and NumPy raise many kinds on damaged text
         raise _damaged(source, "its header cannot be read") from None
-    if descr == "|O":
+    if dtype.kind == "O":
         problem = "holds pickled Python objects, which are never loaded"
         fix = "save numbers or text: np.array(names, dtype=str), or np.stack(vectors)"
         raise InputError(source, "", problem, fix, code="bad_array")
-    if dtype is None or not dtype.itemsize:
-        problem, fix = f"holds values of type {shown(descr)}", "save plain numbers or text"
+    if dtype.kind not in "biufSU" or not dtype.itemsize:
+        problem, fix = f"holds values of type {dtype.str!r}", "save plain numbers or text"
         raise InputError(source, "", problem, fix, code="bad_array")
-    sizes = isinstance(shape, tuple) and all(type(n) is int and n >= 0 for n in shape)
-    if not sizes or len(shape) > _MAX_AXES or math.prod(filter(None, shape)) > 2**40:
+    if len(shape) > 32 or min(shape, default=0) < 0 or math.prod(filter(None, shape)) > 2**40:
         raise _damaged(source, f"it states the shape {shown(shape)}")
-    return _Header(shape, dtype, bool(fortran))
+    held = size - stream.seek(8 + rest.tell())
+    if math.prod(shape) * dtype.itemsize != held:
+        raise _damaged(source, f"shape {shown(shape)} does not fit its {held:,} bytes of data")
+    return _ArrayHeader(tuple(map(int, shape)), fortran, dtype)
 
 
-def _read_values(source: object, stream: IO[bytes], header: _Header) -> NDArray[Any]:
+def _read_values(source: object, stream: IO[bytes], header: _ArrayHeader) -> NDArray[Any]:
     try:
         data = np.empty(math.prod(header.shape) * header.dtype.itemsize, np.uint8)
     except MemoryError:

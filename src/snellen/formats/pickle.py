@@ -48,7 +48,7 @@ def read_pickle(
     """Read a pickle, gzipped or not. `extra` allows more names, each a maker of an empty object.
 
     The result may hold one object many times, or hold itself: walk it to a fixed depth only.
-    With `tables`, a list of small dicts of numbers may come as a `Table`, which is much faster.
+    With `tables`, a list of small dicts of numbers may come, much faster, as `PickledRows`.
     """
     if source.upload:
         fix = "send it with `snellen submit`, which converts it to JSON"

@@ -1,8 +1,16 @@
-"""Lists of small dicts of numbers, lifted out of a pickle as columns instead of as objects.
+"""Reading a pickle's long lists of small dicts as NumPy columns, without making the dicts.
 
-Such a list is a run of records of equal length, so NumPy reads it where it lies. Each run is
-swapped for a call that gives a `Table`, and the unpickler builds only what is left. This knows
-protocols 4 and 5; any other list stays as it is.
+Dicts with the same keys and the same types of number pickle to the same number of bytes. Once
+the keys are in the pickle's memo, ``[{"id": 7, "p": 0.5}, {"id": 9, "p": 0.25}]`` is stored as::
+
+    ] 94 (                                   an empty list; 94 adds the last object to the memo
+    } 94 (  h 01  K 07  h 02  G <0.5>   u    19 bytes; h fetches a key, and K and G are numbers
+    } 94 (  h 01  K 09  h 02  G <0.25>  u    19 bytes
+    e                                        put the dicts in the list
+
+So ``id`` is the byte at offset 6 of every 19, and NumPy can view it where it lies. `Lifted`
+replaces each such list with a call that gives a `PickledRows`, and the unpickler builds only what
+is left. This works on protocols 4 and 5. Any other list is unpickled as usual.
 """
 
 from __future__ import annotations
@@ -20,24 +28,26 @@ from numpy.typing import NDArray
 from snellen.formats.pickle_values import Named
 
 _SAMPLE = 1 << 18
-_FRAME_ROOM = b" " * (1 << 17)  # a frame that lost its lists still claims its old length
+# A pickle is cut into frames that state their lengths. Taking lists out makes the data shorter
+# than the last frames claim, which the unpickler refuses, so it is padded by two frames.
+_FRAME_ROOM = b" " * (1 << 17)
 _NUMBERS = {b"K": "u1", b"M": "<u2", b"J": "<i4", b"G": ">f8"}
 _FIELD = re.compile(rb"(h.|j.{4})(K.|M..|J.{4}|G.{8}|\]\x94\((?:G.{8}){2,8}e)", re.DOTALL)
 _FIRST_DICT = re.compile(rb"\]\x94\((\}\x94\((?:%b){2,8}u)" % _FIELD.pattern, re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class RowFormat:
     """How one kind of dict is pickled."""
 
-    pattern: bytes
-    size: int
-    places: int  # in the memo: one for the dict, and one for each list in it
+    pattern: bytes  # a regular expression for one dict, whatever its numbers are
+    size: int  # in bytes
+    places: int  # how many memo entries it takes: one for the dict, and one for each list in it
     keys: bytes  # the opcodes that fetch its keys from the memo
-    values: tuple[tuple[int, str, int], ...]  # offset, NumPy type, and a list's length or 0
+    values: tuple[tuple[int, str, int], ...]  # for each: offset, NumPy type, a list's length or 0
 
     @classmethod
-    def of(cls, pickled: bytes) -> Layout:
+    def of(cls, pickled: bytes) -> RowFormat:
         """The layout of a dict that `_FIRST_DICT` found."""
         pattern, keys, values = rb"\}\x94\(", b"", []
         for field in _FIELD.finditer(pickled, 3):
@@ -65,11 +75,11 @@ class Layout:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Table:
+class PickledRows:
     """Stands for a list of dicts that have the same keys, and numbers under them."""
 
     keys: tuple[str, ...]
-    layout: Layout
+    layout: RowFormat
     records: memoryview
 
     def __len__(self) -> int:
@@ -79,33 +89,33 @@ class Table:
         raise ValueError("it tries to change a list")
 
     def dicts(self) -> list[dict[str, object]]:
-        """The list itself."""
+        """Build the dicts that the unpickler would have built."""
         columns = [column.tolist() for column in self.layout.columns(self.records)]
         return [dict(zip(self.keys, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
-def stacked(tables: Sequence[Table]) -> dict[str, NDArray[np.generic]]:
+def stacked(tables: Sequence[PickledRows]) -> dict[str, NDArray[np.generic]]:
     """The columns of tables that share their keys and layout, end to end."""
     columns = tables[0].layout.columns(b"".join(table.records for table in tables))
     return dict(zip(tables[0].keys, columns, strict=True))
 
 
 class _Gap(Named):
-    """Fills the memo's places of the lifted dicts, so that later places keep their numbers."""
+    """Takes the memo entries of the lifted dicts, so that later ones keep their numbers."""
 
     __slots__ = ("__weakref__",)
 
 
 class Lifted:
-    """A pickle without its tables. What it loads to counts only if `is_faithful` then holds."""
+    """A pickle with such lists taken out. Load `data` with `names`, then ask `is_faithful`."""
 
     def __init__(self, data: bytes) -> None:
-        found = Counter(Layout.of(one[1]) for one in _FIRST_DICT.finditer(data, 0, _SAMPLE))
+        found = Counter(RowFormat.of(one[1]) for one in _FIRST_DICT.finditer(data, 0, _SAMPLE))
         self._layouts = [layout for layout, _ in found.most_common(3)]
         self._original, self._taken = memoryview(data), 0
-        self._runs: list[tuple[Layout, memoryview]] = []
+        self._runs: list[tuple[RowFormat, memoryview]] = []
         self._gap: weakref.ref[_Gap] | None = None
-        self.data = b""  # stays empty if there is no table
+        self.data = b""  # stays empty if there is no such list
         if self._layouts:
             runs = b"|".join(rb"((?:%b)+)" % layout.pattern for layout in self._layouts)
             lists = re.compile(rb"\]\x94\((?:%b)e(?![(}])" % runs, re.DOTALL)
@@ -118,13 +128,16 @@ class Lifted:
         return {("snellen", "table"): Named(self._table), ("snellen", "gap"): gap}
 
     def is_faithful(self) -> bool:
-        """Whether each run was a list, not bytes that look like one, and none shared its dicts.
+        """Whether the loaded value is what the original pickle holds. Two things can spoil it.
 
-        Ask once the unpickler and the names are gone: then only the result can hold the gap.
+        A match may have been the inside of a string, and then its call never ran. Or the pickle
+        may use a lifted dict a second time, and then the value holds the `_Gap` in its place.
+        Ask once the unpickler and the names are gone, so that nothing else keeps the gap alive.
         """
         return self._taken == len(self._runs) and self._gap is not None and self._gap() is None
 
     def _lift(self, match: re.Match[bytes]) -> bytes:
+        """Write ``table(number, *keys)`` in place of a list, then a gap for each memo entry."""
         group = match.lastindex or 0
         layout, records = self._layouts[group - 1], self._original[slice(*match.span(group))]
         places = len(records) // layout.size * layout.places
@@ -132,10 +145,10 @@ class Lifted:
         self._runs.append((layout, records))
         return b"%bcsnellen\ngap\n%b0" % (call, b"\x94" * places)
 
-    def _table(self, number: object, *keys: object) -> Table:
+    def _table(self, number: object, *keys: object) -> PickledRows:
         names = tuple([key for key in keys if isinstance(key, str)])
         layout, records = self._runs[self._taken]
         if number != self._taken or len(set(names)) != len(layout.values):
             raise ValueError("it is not a table")
         self._taken += 1
-        return Table(names, layout, records)
+        return PickledRows(names, layout, records)

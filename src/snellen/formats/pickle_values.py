@@ -16,10 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 _MAX_AXES = 8
-_STRUCT_CODES = {
-    "b1": "?", "i1": "b", "i2": "h", "i4": "i", "i8": "q", "u1": "B", "u2": "H", "u4": "I",
-    "u8": "Q", "f2": "e", "f4": "f", "f8": "d",
-}  # fmt: skip
+_NUMBERS = ("b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8")
+_STRUCT_CODES = dict(zip(_NUMBERS, "?bhiqBHIQefd", strict=True))
 _STORAGES = {
     b"Bool": "b1", b"Char": "i1", b"Short": "i2", b"Int": "i4", b"Long": "i8", b"Byte": "u1",
     b"Half": "f2", b"Float": "f4", b"Double": "f8", b"BFloat16": "u2",

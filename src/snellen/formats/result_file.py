@@ -36,7 +36,7 @@ class _Envelope(msgspec.Struct):
     format_version: int
 
 
-class _Manifest(_Envelope):
+class _ResultManifest(_Envelope):
     version: str
     name: str
     signature: str  # for people who open the file; it is derived from the rest
@@ -59,7 +59,7 @@ def write_result(path: Path, card: Scorecard) -> None:
     with atomic_writer(path) as stream:
         buffer = io.BytesIO()  # zip needs to seek, which gzip and pipes cannot
         with zipfile.ZipFile(buffer, "w") as archive:
-            manifest = _Manifest(
+            manifest = _ResultManifest(
                 FORMAT,
                 FORMAT_VERSION,
                 card.version,
@@ -148,14 +148,14 @@ def _unwrapped(source: Source) -> Source:
     raise _not_a_result(source)
 
 
-def _read_manifest(tree: Tree) -> _Manifest:
+def _read_manifest(tree: Tree) -> _ResultManifest:
     data = read_bytes(tree.file(_MANIFEST))
     envelope = msgspec.json.decode(data, type=_Envelope)
     if envelope.format != FORMAT:
         raise _not_a_result(tree.source)
     if envelope.format_version > FORMAT_VERSION:
         raise newer_format(tree.source, envelope.format_version)
-    return msgspec.json.decode(data, type=_Manifest)
+    return msgspec.json.decode(data, type=_ResultManifest)
 
 
 def _read_columns(tree: Tree, members: dict[str, str]) -> Columns:

@@ -11,8 +11,9 @@ import msgspec
 from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
 from snellen.core.source import Source
-from snellen.formats.files import is_file, iter_bytes, read_utf8
+from snellen.formats.files import is_file, iter_bytes
 from snellen.formats.json import write_json
+from snellen.formats.text import read_utf8
 
 FORMAT = "snellen-run"
 VERSION = 1

@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
@@ -19,9 +19,10 @@ from snellen.formats.files import (
     GZIP_MAGIC,
     ZIP_MAGICS,
     Unpacked,
+    as_utf8,
     expands_too_far,
     expansion_limit,
-    head_text,
+    iter_bytes,
     open_raw,
     stored_size,
     too_large,
@@ -77,8 +78,9 @@ class Tree(ABC):
     def head(self, name: str) -> str:
         """The start of a file as text, to tell what kind it is, however large it is."""
         with self.stream(name) as stream:
-            start = stream.read(_HEAD_BYTES)
-        return "" if start.startswith(ZIP_MAGICS) else head_text(Source(name, data=start))
+            start = Source(name, data=stream.read(_HEAD_BYTES))
+        head = next(as_utf8(start, iter_bytes(start, _HEAD_BYTES // 4)))
+        return "" if head.startswith(ZIP_MAGICS) else head.decode(errors="replace")
 
     def only(self, candidates: Sequence[str], what: str) -> Source:
         """The one candidate. None, or several, is refused with their names."""
@@ -288,8 +290,6 @@ def _composed(name: str) -> str:
 def _member_name(entry: zipfile.ZipInfo) -> str:
     name = entry.filename
     if not entry.flag_bits & _UTF8_NAMES:
-        try:
+        with suppress(UnicodeError):
             name = name.encode("cp437").decode()  # macOS writes UTF-8 without saying so
-        except UnicodeError:
-            name = entry.filename
     return _composed(name.replace("\\", "/"))

@@ -18,7 +18,7 @@ from typing import IO, Literal
 from snellen.core.errors import InputError, shown
 from snellen.core.source import Source
 from snellen.formats.atomic import atomic_writer
-from snellen.formats.files import too_large
+from snellen.formats.files import expands_too_far, too_large
 from snellen.formats.limits import FREE_EXPANSION_BYTES, MAX_EXPANSION_RATIO, MIB
 from snellen.formats.tree import is_confined, is_zip
 
@@ -94,7 +94,7 @@ def _within_limits(source: Source, members: Iterator[_Member], stored: int) -> I
         if count > MAX_UNPACKED_ENTRIES:
             raise too_large(source, f"has over {MAX_UNPACKED_ENTRIES:,} entries")
         if room < 0:
-            raise too_large(source, f"expands past the limit of {limit // MIB:,} MiB")
+            raise expands_too_far(source, limit)
         yield member
 
 
@@ -111,11 +111,7 @@ def _place(source: Source, member: _Member, strip: str) -> tuple[str, ...]:
 
 
 def _write(member: _Member, target: Path) -> None:
-    # The atomic writer would compress a file whose name ends in .gz a second time.
-    plain = target.with_name(f".{target.name}.raw") if target.suffix == ".gz" else target
     content = member.open()
     assert content is not None, "only links and devices have no content"
-    with content, atomic_writer(plain, durable=False) as stream:
+    with content, atomic_writer(target, durable=False, raw=True) as stream:
         shutil.copyfileobj(content, stream, MIB)
-    if plain != target:
-        plain.replace(target)

@@ -13,8 +13,8 @@ from msgspec import Meta, Struct, field
 from snellen.clients.captcha import SCRIPT_URL, VERIFY_URL
 from snellen.core.errors import Faults, InputError
 from snellen.core.source import Source
-from snellen.formats.files import read_text
 from snellen.formats.limits import MIB
+from snellen.formats.text import read_text
 
 Slug = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9_-]{0,62}\Z")]
 Url = Annotated[str, Meta(pattern=r"^(https?://[^\s/;,]+(/\S*)?)?\Z")]

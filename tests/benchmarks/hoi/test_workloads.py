@@ -13,7 +13,7 @@ from snellen.benchmarks.hoi.hico import classes
 from snellen.benchmarks.hoi.vcoco.actions import read_actions
 from snellen.benchmarks.hoi.vcoco.truth import looks_like_truth
 from snellen.core.source import Source
-from snellen.formats.files import head_text
+from snellen.formats.text import head_text
 from tests.benchmarks.hoi import parity
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from snellen.benchmarks.benchlmm.styles import is_data_file, stem
 from snellen.core.errors import InputError
 from snellen.core.source import Source
-from snellen.formats.files import read_utf8
+from snellen.formats.text import read_utf8
 from snellen.formats.tree import is_tree, open_tree
 
 _DEPTH = 3

@@ -51,7 +51,7 @@ def _loaded(source: Source) -> Mapping[str, object]:
 def _parse(source: Source, max_bytes: int) -> Mapping[str, object]:
     data = _read(source, max_bytes).removeprefix(_BOM)
     if encoding := wide_encoding(data):
-        problem = f"is {encoding.upper()} text, but CIRR's upload rules allow only UTF-8"
+        problem = f"is {encoding} text, but CIRR's upload rules allow only UTF-8"
         raise InputError(source, "", problem, "save it as UTF-8", code="not_json")
     try:
         documents, lines = parse_json(source, data)

@@ -22,7 +22,7 @@ from snellen.datasets.layouts import locate
 from snellen.datasets.records import Instances
 from snellen.datasets.tflite_boxes import TfliteBoxes
 from snellen.engines.detection.protocol import Protocol as Rules
-from snellen.formats.files import read_text
+from snellen.formats.text import read_text
 from snellen.metrics.arrays import Index
 from snellen.metrics.grouping import stable_order
 from snellen.metrics.overlap import corners_of

@@ -22,7 +22,7 @@ from snellen.core.errors import shown
 from snellen.datasets.coco_entries import float_column
 from snellen.formats.blame import Blame
 from snellen.formats.files import too_large
-from snellen.formats.pickle_tables import Table, stacked
+from snellen.formats.pickle_tables import PickledRows, stacked
 from snellen.formats.values import as_array, as_float
 from snellen.metrics.arrays import Doubles, Flags, Index
 
@@ -30,7 +30,7 @@ LARGEST = 1e9  # no coordinate or score comes near, and products of it fit in fl
 _FREE_REPEATS = 200_000
 _SWEPT_VALUES = 8192
 _BOX = "give it as [x1, y1, x2, y2] in pixels"
-_LISTS = (list, tuple, Table)
+_LISTS = (list, tuple, PickledRows)
 _UNFIT = (struct.error, TypeError, ValueError, OverflowError)
 
 
@@ -222,18 +222,18 @@ def brief(value: object) -> str:
 
 
 def _dicts(one: Any) -> Any:
-    return one.dicts() if isinstance(one, Table) else one
+    return one.dicts() if isinstance(one, PickledRows) else one
 
 
 def _table_columns(
     lists: list[Any], counts: Index, box_key: str, blame: Blame
 ) -> dict[str, Doubles]:
     """The columns of lists among which are tables; none unless every dict is like theirs."""
-    first = next((one for one in lists if isinstance(one, Table)), None)
+    first = next((one for one in lists if isinstance(one, PickledRows)), None)
     if first is None:
         return {}
     kind = (first.keys, first.layout)
-    alike = [isinstance(one, Table) and (one.keys, one.layout) == kind for one in lists]
+    alike = [isinstance(one, PickledRows) and (one.keys, one.layout) == kind for one in lists]
     lifted = stacked(list(compress(lists, alike)))
     rows = _joined(_dicts(one) for one, same in zip(lists, alike, strict=True) if not same)
     if any(one.shape[1:] != ((4,) if key == box_key else ()) for key, one in lifted.items()):

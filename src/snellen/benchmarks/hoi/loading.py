@@ -11,10 +11,11 @@ from snellen.benchmarks.hoi.fields import Fields, brief
 from snellen.core.errors import Faults, InputError, newer_format
 from snellen.core.source import Source
 from snellen.formats.blame import Blame
-from snellen.formats.files import head_text, read_head, read_text
+from snellen.formats.files import read_head
 from snellen.formats.json import read_json
 from snellen.formats.pickle import is_pickle, read_pickle
 from snellen.formats.python_repr import parse_repr
+from snellen.formats.text import head_text, read_text
 from snellen.formats.tree import is_tree, is_zip, open_tree
 from snellen.formats.values import as_array
 

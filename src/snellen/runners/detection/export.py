@@ -16,7 +16,8 @@ from snellen.datasets.coco import Dataset
 from snellen.datasets.tflite_boxes import TfliteBoxes
 from snellen.datasets.tflite_proto import encode_ground_truth
 from snellen.formats.atomic import check_output, write_bytes
-from snellen.formats.files import open_raw, read_text
+from snellen.formats.files import open_raw
+from snellen.formats.text import read_text
 from snellen.formats.tree import is_confined
 from snellen.formats.values import as_id, as_int
 from snellen.runners.detection.catalogue import only_images

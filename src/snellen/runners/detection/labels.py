@@ -9,8 +9,8 @@ from pathlib import Path
 
 from snellen.core.errors import InputError
 from snellen.core.source import Source
-from snellen.formats.files import read_text
 from snellen.formats.json import read_json
+from snellen.formats.text import read_text
 from snellen.formats.tree import open_tree
 from snellen.formats.values import as_int
 

@@ -14,8 +14,9 @@ from snellen.benchmarks.hoi.loading import load
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, counted
 from snellen.core.source import Source
-from snellen.formats.files import head_text, read_head, read_text
+from snellen.formats.files import read_head
 from snellen.formats.pickle import is_pickle
+from snellen.formats.text import head_text, read_text
 from snellen.formats.values import as_int
 from snellen.metrics.arrays import Index
 

@@ -19,7 +19,7 @@ from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
 from snellen.core.source import Source
 from snellen.datasets.coco import Dataset, read_dataset
-from snellen.formats.files import read_text
+from snellen.formats.text import read_text
 from snellen.formats.values import as_id, as_int
 from snellen.metrics.arrays import Flags, Floats, Index
 from snellen.metrics.grouping import stable_order
