@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from pycocotools import mask as codec
 
 from snellen.core.errors import Faults, InputError
-from snellen.datasets.polygons import encode_polygons
+from snellen.datasets.shapes import encode_polygons
 from snellen.formats.blame import Blame
 from snellen.metrics import rle
 

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from snellen.core.errors import InputError
 from snellen.core.source import Source
-from snellen.datasets.tflite_debug import format_image, looks_like_debug_log, read_debug_log
+from snellen.datasets.tflite_debug import format_image, read_debug_log
+from snellen.datasets.tflite_debug import recognise as looks_like_debug_log
 
 CORNERS = np.float32([[0, 0.25, 0.5, 1], [-1e-5, 0, 1.5, 1]])
 LOG = (

@@ -7,13 +7,9 @@ from hypothesis import strategies as st
 
 from snellen.core.errors import InputError
 from snellen.core.source import Source
-from snellen.datasets.tflite_boxes import TfliteBoxes
-from snellen.datasets.tflite_proto import (
-    encode_ground_truth,
-    encode_metrics,
-    looks_like_ground_truth,
-    read_ground_truth,
-)
+from snellen.datasets.records import TfliteBoxes
+from snellen.datasets.tflite_proto import encode_ground_truth, encode_metrics, read_ground_truth
+from snellen.datasets.tflite_proto import recognise as looks_like_ground_truth
 from snellen.formats.text import head_text
 
 TEXT = """# one box

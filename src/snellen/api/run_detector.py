@@ -13,9 +13,10 @@ from snellen.core.context import Context
 from snellen.core.errors import InputError, UnfinishedError, bad_option, counted
 from snellen.core.source import Source
 from snellen.core.workers import Workers
-from snellen.datasets.coco import Dataset, read_dataset
-from snellen.datasets.tflite_boxes import TfliteBoxes
-from snellen.datasets.tflite_proto import looks_like_ground_truth, read_ground_truth
+from snellen.datasets.coco import read_dataset
+from snellen.datasets.records import Dataset, TfliteBoxes
+from snellen.datasets.tflite_proto import read_ground_truth
+from snellen.datasets.tflite_proto import recognise as looks_like_ground_truth
 from snellen.formats.atomic import check_output
 from snellen.formats.journal import journal_path, open_journal
 from snellen.formats.run_record import read_run_record, record_path, write_run_record

@@ -15,7 +15,7 @@ from snellen.core.context import Context
 from snellen.core.errors import InputError, counted
 from snellen.core.source import Source
 from snellen.datasets.coco import read_dataset
-from snellen.datasets.tflite_boxes import TfliteBoxes
+from snellen.datasets.records import TfliteBoxes
 from snellen.datasets.tflite_proto import encode_metrics, read_ground_truth
 from snellen.formats.atomic import check_output, write_bytes
 from snellen.runners.backends.litert import Runtime

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from snellen.core.errors import Faults, InputError, Notice, counted, shown, some
 from snellen.core.source import Source
 from snellen.datasets import coco_entries as entries
-from snellen.datasets.records import Instances, distinct_ids, look_up
+from snellen.datasets.options import FileOptions
+from snellen.datasets.records import Dataset, Federation, Instances, distinct_ids
 from snellen.datasets.shapes import (
     check_numbers,
     keypoint_boxes,
@@ -22,6 +23,7 @@ from snellen.datasets.shapes import (
     with_checked_masks,
 )
 from snellen.formats.blame import Blame
+from snellen.formats.ids import look_up
 from snellen.formats.json import parse_json, paused_gc
 from snellen.formats.text import read_utf8
 from snellen.formats.values import as_id, as_int
@@ -29,37 +31,22 @@ from snellen.formats.values import as_id, as_int
 _MAX_SIDE = 2**31
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Dataset:
-    """A checked annotation file. Images, categories and objects keep the file's order."""
-
-    source: str
-    image_ids: Sequence[str]  # distinct; 139 and "139" are both "139"
-    file_names: Sequence[str]  # "" where there is none
-    sizes: NDArray[np.int64]  # (images, 2): height, width; zeros where they are not given
-    categories: Mapping[int, str]  # id to name
-    objects: Instances  # always with `area` and `crowd`
-    object_ids: NDArray[Any]  # (objects,), integers, or objects if some are text or None
-    ignored: NDArray[np.bool_]  # (objects,), the `ignore` field, which COCO's own rules pass over
-    unlabelled: NDArray[np.bool_]  # (objects,), keypoints were read and none is labelled
-    notices: tuple[Notice, ...]
-    is_federated: bool  # as in LVIS, each image is labelled for only some of the classes
-
-
-class _Image(msgspec.Struct, gc=False):
+class _ImageEntry(msgspec.Struct, gc=False):
     id: int | str
     file_name: str = ""
     width: float = 0
     height: float = 0
-    neg_category_ids: object = None  # LVIS lists the classes that it knows to be absent
+    neg_category_ids: list[int] | None = None
+    not_exhaustive_category_ids: list[int] | None = None
 
 
-class _Category(msgspec.Struct, gc=False):
+class _CategoryEntry(msgspec.Struct, gc=False):
     id: int | str
     name: str = ""
+    frequency: Any = None
 
 
-class _Annotation(msgspec.Struct, gc=False):
+class _ObjectEntry(msgspec.Struct, gc=False):
     image_id: int | str
     category_id: int
     bbox: entries.Box = entries.NO_BOX
@@ -69,19 +56,25 @@ class _Annotation(msgspec.Struct, gc=False):
     id: int | str | None = None
 
 
-class _Shaped(_Annotation, gc=False):
+class _ShapedObjectEntry(_ObjectEntry, gc=False):
     segmentation: entries.Segmentation | None = None
     keypoints: list[float] | None = None
     num_keypoints: int = -1
 
 
-AnnotationT = TypeVar("AnnotationT", bound=_Annotation)
+AnnotationT = TypeVar("AnnotationT", bound=_ObjectEntry)
 
 
-class _File(msgspec.Struct, Generic[AnnotationT]):
-    images: list[_Image]
+class _AnnotationFile(msgspec.Struct, Generic[AnnotationT]):
+    images: list[_ImageEntry]
     annotations: list[AnnotationT] | None = None
-    categories: list[_Category] | None = None
+    categories: list[_CategoryEntry] | None = None
+
+
+def read(source: Source, options: FileOptions, public: bool) -> Dataset:
+    """Read the shapes that the options ask to compare."""
+    masks, keypoints = options.iou_type == "segm", options.iou_type == "keypoints"
+    return read_dataset(source, masks=masks, keypoints=keypoints, public=public)
 
 
 def read_dataset(
@@ -93,7 +86,7 @@ def read_dataset(
     or a category that the file does not list are left out, with a notice. A `public` file, as a
     test split has, may lack annotations.
     """
-    kind = _Shaped if masks or keypoints else _Annotation
+    kind = _ShapedObjectEntry if masks or keypoints else _ObjectEntry
     with paused_gc():
         try:
             file = _parse(source, kind)
@@ -106,8 +99,8 @@ def read_dataset(
             raise InputError(source, "", problem, fix, code="bad_value") from None
 
 
-def _parse(source: Source, kind: type[_Annotation]) -> _File[Any]:
-    layout = _File[kind]  # type: ignore[valid-type]
+def _parse(source: Source, kind: type[_ObjectEntry]) -> _AnnotationFile[Any]:
+    layout = _AnnotationFile[kind]  # type: ignore[valid-type]
     if source.is_loaded:
         document = getattr(source.value, "dataset", source.value)
     else:
@@ -123,7 +116,7 @@ def _parse(source: Source, kind: type[_Annotation]) -> _File[Any]:
         return _mended(source, document, kind)
 
 
-def _mended(source: Source, document: Any, kind: type[_Annotation]) -> _File[Any]:
+def _mended(source: Source, document: Any, kind: type[_ObjectEntry]) -> _AnnotationFile[Any]:
     fix = "give a COCO annotation file, such as instances_val2017.json"
     if isinstance(document, list) and len(document) == 1 and isinstance(document[0], Mapping):
         document = document[0]
@@ -132,7 +125,11 @@ def _mended(source: Source, document: Any, kind: type[_Annotation]) -> _File[Any
         raise InputError(source, "", problem, fix, code="not_coco")
     parts: dict[str, Any] = {}
     with Faults() as faults:
-        for key, record in (("images", _Image), ("annotations", kind), ("categories", _Category)):
+        for key, record in (
+            ("images", _ImageEntry),
+            ("annotations", kind),
+            ("categories", _CategoryEntry),
+        ):
             rows = document.get(key)
             if isinstance(rows, list | tuple):
                 label = f"{key}[{{}}]".format
@@ -140,10 +137,10 @@ def _mended(source: Source, document: Any, kind: type[_Annotation]) -> _File[Any
             elif rows is not None or key == "images":
                 problem = f"has no list of {key} (its keys are {some(document, 8) or 'none'})"
                 raise InputError(source, "", problem, fix, code="not_coco")
-    return _File(**parts)
+    return _AnnotationFile(**parts)
 
 
-def _dataset(source: Source, file: _File[Any], masks: bool, keypoints: bool) -> Dataset:
+def _dataset(source: Source, file: _AnnotationFile[Any], masks: bool, keypoints: bool) -> Dataset:
     annotations = file.annotations or []
     with Faults() as faults:
         images = _distinct_images(source, file.images, faults)
@@ -172,23 +169,38 @@ def _dataset(source: Source, file: _File[Any], masks: bool, keypoints: bool) -> 
             blame.add(np.isnan(objects.box[:, 0]), "has no bbox", fix, "missing_bbox")
     return Dataset(
         str(source),
+        "coco",
         list(images),
         [one.file_name for one in images.values()],
         sizes,
         categories,
-        objects,
-        entries.id_column([one.id for one in annotations]),
+        replace(objects, id=entries.id_column([one.id for one in annotations])),
         np.array([one.ignore for one in annotations], np.bool_),
         unlabelled,
         tuple(notices),
-        any(one.neg_category_ids is not None for one in images.values()),
+        _federation(list(images.values()), file.categories or []),
+    )
+
+
+def _federation(images: list[_ImageEntry], categories: list[_CategoryEntry]) -> Federation | None:
+    if all(image.neg_category_ids is None for image in images):
+        return None
+
+    def pairs(lists: Iterable[list[int] | None]) -> NDArray[np.int64]:
+        flat = [n for place, ids in enumerate(lists) for key in ids or () for n in (place, key)]
+        return entries.int_column(flat).reshape(-1, 2)
+
+    return Federation(
+        pairs(image.neg_category_ids for image in images),
+        pairs(image.not_exhaustive_category_ids for image in images),
+        {as_int(one.id) or 0: one.frequency for one in categories if one.frequency},
     )
 
 
 def _objects(
     image: NDArray[np.int32],
     category: NDArray[np.int64],
-    annotations: list[_Annotation],
+    annotations: list[_ObjectEntry],
     blame: Blame,
 ) -> Instances:
     boxes, areas = [one.bbox for one in annotations], [one.area for one in annotations]
@@ -205,8 +217,10 @@ def _objects(
     return objects
 
 
-def _distinct_images(source: Source, images: list[_Image], faults: Faults) -> dict[str, _Image]:
-    distinct: dict[str, _Image] = {}
+def _distinct_images(
+    source: Source, images: list[_ImageEntry], faults: Faults
+) -> dict[str, _ImageEntry]:
+    distinct: dict[str, _ImageEntry] = {}
     for place, image in enumerate(images):
         key = str(image.id) if isinstance(image.id, int) else as_id(image.id) or ""
         if not key or distinct.setdefault(key, image) != image:
@@ -228,7 +242,7 @@ def _sizes(source: Source, ids: list[str], sides: NDArray[np.float64]) -> NDArra
     return np.where(sides.all(axis=1, keepdims=True), sides, 0).astype(np.int64)
 
 
-def _categories(source: Source, file: _File[Any], faults: Faults) -> dict[int, str]:
+def _categories(source: Source, file: _AnnotationFile[Any], faults: Faults) -> dict[int, str]:
     if not file.categories:
         used = {one.category_id for one in file.annotations or ()}
         return {key: str(key) for key in sorted(used)}
@@ -254,7 +268,10 @@ def _unlisted(source: Source, what: str, listed: NDArray[np.bool_]) -> Notice:
 
 
 def _with_masks(
-    objects: Instances, annotations: list[_Shaped], sizes: NDArray[np.int64], blame: Blame
+    objects: Instances,
+    annotations: list[_ShapedObjectEntry],
+    sizes: NDArray[np.int64],
+    blame: Blame,
 ) -> Instances:
     columns = entries.mask_columns([one.segmentation for one in annotations])
     checked = with_checked_masks(replace(objects, **columns), sizes[objects.image], blame)
@@ -264,7 +281,7 @@ def _with_masks(
 
 
 def _with_keypoints(
-    objects: Instances, annotations: list[_Shaped], blame: Blame
+    objects: Instances, annotations: list[_ShapedObjectEntry], blame: Blame
 ) -> tuple[Instances, NDArray[np.bool_]]:
     lists = [one.keypoints for one in annotations]
     if first := next(filter(None, lists), None):  # objects of a class without keypoints have none

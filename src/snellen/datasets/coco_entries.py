@@ -76,6 +76,11 @@ def _listed(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
+def _whole_numbers(value: object) -> list[int | None] | None:
+    numbers = list(map(as_int, value if isinstance(value, list | tuple) else [None]))
+    return None if None in numbers else numbers
+
+
 def _text(value: object) -> str | None:
     return value if isinstance(value, str) else as_id(value)
 
@@ -83,6 +88,7 @@ def _text(value: object) -> str | None:
 _ID = _Field(as_id, "a whole number or text", "bad_id")
 _SIDE = _Field(as_finite, "a number of pixels", "bad_image_size")
 _FLAG = _Field(as_bool, "0 or 1", "bad_value")
+_CATEGORIES = _Field(_whole_numbers, "a list of category ids", "bad_value")
 _FIELDS = {
     "id": _ID,
     "image_id": _ID,
@@ -97,7 +103,9 @@ _FIELDS = {
     "segmentation": _Field(_segmentation, "polygons, or RLE with size and counts", "bad_mask"),
     "file_name": _Field(_text, "text", "bad_value"),
     "name": _Field(_text, "text", "bad_value"),
-    "neg_category_ids": _Field(lambda value: value, "a list", "bad_value"),
+    "neg_category_ids": _CATEGORIES,
+    "not_exhaustive_category_ids": _CATEGORIES,
+    "frequency": _Field(lambda value: value, "r, c or f", "bad_value"),
     "width": _SIDE,
     "height": _SIDE,
 }

@@ -1,17 +1,29 @@
-"""Annotations or detections in COCO's terms, as columns."""
+"""What every detection layout is read into: a `Dataset` of labels, or `Predictions`."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import Any, Self
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from snellen.core.errors import Notice
+from snellen.datasets.coco_classes import COCO_IDS
+from snellen.formats.ids import base_name
 from snellen.formats.values import as_id
-from snellen.metrics.arrays import Floats
+from snellen.metrics.arrays import Floats, Index, Integers
 from snellen.metrics.grouping import is_first
+from snellen.metrics.overlap import corners_of
+
+BoxFormat: TypeAlias = Literal["xywh", "xyxy", "cxcywh", "yxyx"]
+ClassIds: TypeAlias = Literal["truth", "coco80", "index", "coco91"]
+
+NO_CLASS = -1
+_NUMBER = re.compile(r"-?[0-9]{1,99}")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -29,6 +41,8 @@ class Instances:
     area: Floats | None = None  # (n,), the size that counts; NaN or None means the box's
     crowd: NDArray[np.bool_] | None = None  # (n,)
     exempt: NDArray[np.bool_] | None = None  # (n,), an object that no detection has to find
+    difficult: NDArray[np.bool_] | None = None  # (n,), Pascal VOC's flag
+    id: NDArray[Any] | None = None  # (n,), annotation ids: integers, or objects (text or None)
     keypoints: NDArray[Any] | None = None  # (n, keypoints, 3): x, y, v
     mask: NDArray[np.object_] | None = None  # (n,), valid run-length strings
     mask_size: NDArray[np.int64] | None = None  # (n, 2): height, width
@@ -39,7 +53,7 @@ class Instances:
 
     def take(self, rows: NDArray[Any] | slice) -> Self:
         """Pick rows."""
-        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        columns = {one.name: getattr(self, one.name) for one in fields(self)}
         return type(self)(**{k: _take(v, rows) for k, v in columns.items() if v is not None})
 
     @classmethod
@@ -49,10 +63,10 @@ class Instances:
         if len(parts) == 1:
             return parts[0]
         columns = {}
-        for field in fields(cls):
-            pieces = [getattr(part, field.name) for part in parts]
+        for one in fields(cls):
+            pieces = [getattr(part, one.name) for part in parts]
             if all(piece is not None for piece in pieces):
-                columns[field.name] = np.concatenate(pieces)
+                columns[one.name] = np.concatenate(pieces)
         return cls(**columns)
 
     def sizes(self) -> Floats:
@@ -65,6 +79,143 @@ def _take(column: NDArray[Any], rows: NDArray[Any] | slice) -> NDArray[Any]:
     if isinstance(rows, slice) or rows.dtype == np.bool_:
         return column[rows]
     return column.take(rows, axis=0)  # several times faster than indexing, on rows of a matrix
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Images:
+    """Every image that the truth names, scored or not."""
+
+    ids: Sequence[str]
+    files: Sequence[str]  # "" where the truth gives none
+    sizes: NDArray[np.int64]  # (images, 2): height, width; zeros where they are not known
+    scored: NDArray[np.bool_]
+
+    def order(self, by_file: bool = False) -> Index:
+        """The order in which images break ties: by id, or by the file's name and then by id."""
+        numbers = all(map(_NUMBER.fullmatch, self.ids))
+        keys = list(map(int, self.ids)) if numbers else self.ids
+        order = sorted(range(len(keys)), key=keys.__getitem__)
+        if by_file:  # code points sort as their UTF-8 bytes do
+            order.sort(key=lambda place: base_name(self.files[place]))
+        return np.array(order, np.intp)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Federation:
+    """What LVIS adds to COCO's layout, because each image is labelled for only some classes."""
+
+    negative: NDArray[np.int64]  # (n, 2): an image's index, and a category known to be absent
+    not_exhaustive: NDArray[np.int64]  # (n, 2): likewise, a category with unlabelled objects
+    frequency: Mapping[int, str]  # "r", "c" or "f" by category id, where the file says
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Dataset:
+    """Checked labels, from any layout. Images, categories and objects keep the file's order."""
+
+    source: str
+    layout: str
+    image_ids: Sequence[str]  # distinct; 139 and "139" are both "139"
+    file_names: Sequence[str]  # "" where there is none
+    sizes: NDArray[np.int64]  # (images, 2): height, width; zeros where they are not given
+    categories: Mapping[int, str]  # id to name
+    objects: Instances  # with `area`, `crowd` and `id`, except from a proto
+    ignored: NDArray[np.bool_]  # (objects,), the `ignore` field, which COCO's own rules pass over
+    unlabelled: NDArray[np.bool_]  # (objects,), keypoints were read and none is labelled
+    notices: tuple[Notice, ...] = ()
+    federation: Federation | None = None
+    image_root: Path | None = None  # the folder or zip that holds the images, if that is known
+
+    @property
+    def is_proto(self) -> bool:
+        """TFLite's proto has boxes as float32 corner fractions, no sizes and no list of classes."""
+        return self.layout == "proto"
+
+    def images(self, scored: NDArray[np.bool_] | None = None) -> Images:
+        """The images, of which all are scored unless `scored` marks some."""
+        scored = np.ones(len(self.image_ids), np.bool_) if scored is None else scored
+        return Images(self.image_ids, self.file_names, self.sizes, scored)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class TfliteBoxes:
+    """The content of a ground-truth proto, or the detections of a run. Images may have none."""
+
+    names: Sequence[str]  # (images,), distinct file names
+    ids: Sequence[int | None]  # (images,), COCO ids where they are known
+    image: NDArray[np.int32]  # (boxes,), ascending, indexes `names`
+    class_id: NDArray[np.int64]  # (boxes,), a COCO category id: the offset is already added
+    corners: NDArray[np.float32]  # (boxes, 4): left, top, right, bottom; finite
+    score: NDArray[np.float32]  # (boxes,), finite; 1 for ground truth
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Results:
+    """Detections as one source gave them, before they are joined to the truth."""
+
+    found: Instances  # keypoints are still flat lists
+    label: Callable[[int], str]  # names a row in a message
+    box_format: BoxFormat = "xywh"
+    run: Sequence[str] | None = None  # the images of a TFLite run, which `found.image` indexes
+    provenance: Mapping[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What the numbers of a predictions file mean."""
+
+    box_format: BoxFormat = "xywh"
+    normalised: bool = False
+    class_ids: ClassIds = "truth"
+    class_offset: int = 0
+
+    def boxes(self, given: Floats) -> Floats:
+        """As x, y, width, height, in the file's own unit."""
+        if self.box_format == "xywh":
+            return given
+        if self.box_format == "cxcywh":
+            return np.hstack([given[:, :2] - given[:, 2:] / 2, given[:, 2:]])
+        corners = self.corners(given)
+        return np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
+
+    def corners(self, given: Floats) -> Floats:
+        """As x1, y1, x2, y2, in the file's own unit."""
+        if self.box_format == "xyxy":
+            return given
+        return (
+            given[:, [1, 0, 3, 2]] if self.box_format == "yxyx" else corners_of(self.boxes(given))
+        )
+
+    def categories(self, given: Integers, known: Collection[int]) -> Integers:
+        """As the truth's ids; `NO_CLASS` for one that the convention has no place for."""
+        shifted = given + self.class_offset if self.class_offset else given
+        if self.class_ids == "truth":
+            return shifted
+        if self.class_ids == "coco91":
+            table = dict(zip(COCO_IDS, sorted(known), strict=False))
+        else:
+            table = dict(enumerate(COCO_IDS if self.class_ids == "coco80" else sorted(known)))
+        size = max(table, default=0) + 1
+        lookup = np.array([table.get(key, NO_CLASS) for key in range(size + 1)], np.int64)
+        return lookup[np.where((shifted >= 0) & (shifted < size), shifted, size)]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Predictions:
+    """Detections in the file's order, with boxes and classes still as the file gave them."""
+
+    source: str
+    images: Images  # the truth's, with any that only a run on a phone names
+    found: Instances
+    reading: Reading
+    boxes_are_certain: bool = False  # the source's own format leaves no doubt about them
+
+    def pixel_boxes(self) -> Floats:
+        """The boxes as x, y, width, height, in pixels of their images."""
+        box = self.reading.boxes(self.found.box)
+        if not self.reading.normalised:
+            return box
+        return np.asarray(box * self.images.sizes[self.found.image][:, [1, 0, 1, 0]])
 
 
 def distinct_ids(ids: NDArray[Any]) -> tuple[list[str], NDArray[np.intp]]:
@@ -80,14 +231,3 @@ def distinct_ids(ids: NDArray[Any]) -> tuple[list[str], NDArray[np.intp]]:
         values, inverse = np.unique(ids[heads], return_inverse=True)
         texts = list(map(str, values.tolist()))
     return texts, np.repeat(inverse, np.diff(heads, append=len(ids)))
-
-
-def look_up(texts: Sequence[str], known: Mapping[str, int]) -> NDArray[np.int32]:
-    """Find ids, or -1. One with leading zeros, as a file's stem has, also finds the number."""
-    return np.array(
-        [
-            known.get(text, known.get(text.lstrip("0") or "0", -1) if text.isdecimal() else -1)
-            for text in texts
-        ],
-        np.int32,
-    )

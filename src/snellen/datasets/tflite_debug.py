@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.core.errors import InputError, counted, shown
+from snellen.core.errors import Faults, InputError, bad_option, counted, shown
 from snellen.core.source import Source
-from snellen.datasets.tflite_boxes import TfliteBoxes
+from snellen.datasets.options import FileOptions
+from snellen.datasets.records import Instances, Results, TfliteBoxes
 from snellen.formats.text import read_utf8
 from snellen.formats.values import as_finite, as_int
 
@@ -36,12 +37,22 @@ _DELEGATE = re.compile(
 _SAVE_AGAIN = "run again with --debug_mode=true, and save all of the standard output"
 
 
-def looks_like_debug_log(head: str) -> bool:
+def recognise(head: str) -> bool:
     """Whether a file that starts with this text is the output of ``run_eval``."""
     if re.match(r'\s*(\{|\[\s*[\[{"\]])', head):
         return False
     messages = (message for _, _, message in _messages(head))
     return any(_OURS.fullmatch(one) or one.startswith("Image: ") for one in messages)
+
+
+def read(source: Source, options: FileOptions, faults: Faults) -> Results:
+    """Read a saved run, or take a loaded one."""
+    if options.box_format or options.iou_type not in (None, "bbox"):
+        flag = "--box-format" if options.box_format else "--iou-type"
+        raise bad_option(flag, f"does not apply to {source}, a TFLite run", "drop it")
+    run, provenance = (source.value, {}) if source.is_loaded else read_debug_log(source)
+    found = Instances(run.image, run.class_id, run.corners.astype(float), run.score.astype(float))
+    return Results(found, lambda row: run.names[run.image[row]], "xyxy", run.names, provenance)
 
 
 def read_debug_log(source: Source) -> tuple[TfliteBoxes, dict[str, object]]:

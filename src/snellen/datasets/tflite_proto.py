@@ -14,7 +14,8 @@ import numpy as np
 
 from snellen.core.errors import Faults, InputError, require, shown
 from snellen.core.source import Source
-from snellen.datasets.tflite_boxes import TfliteBoxes
+from snellen.datasets.options import FileOptions
+from snellen.datasets.records import Dataset, Instances, TfliteBoxes
 from snellen.formats.files import read_bytes
 from snellen.formats.text import head_text, read_text
 
@@ -66,10 +67,39 @@ _TEXT_START = re.compile(r"(?:\s|#[^\r\n]*)*+detection_results\s*[:{<]")
 _PREPARE_AGAIN = "copy it again, or make it again with `snellen tflite preprocess`"
 
 
-def looks_like_ground_truth(head: str) -> bool:
+def recognise(head: str) -> bool:
     """Whether a file that starts with this text is a ground-truth proto, text or binary."""
     binary = re.match(r"\n.{1,3}(\n.\x08.{1,10}\x12\x14\r|\x12[^\0])", head, re.DOTALL)
     return bool(binary or _TEXT_START.match(head))
+
+
+def read(source: Source, options: FileOptions, public: bool) -> Dataset:
+    """Read a proto as a data set. Its images go by their ids if all have one, else by name."""
+    boxes: TfliteBoxes = source.value if source.is_loaded else read_ground_truth(source)
+    count = len(boxes.names)
+    usable = None not in boxes.ids and len(set(boxes.ids)) == count
+    ids = list(map(str, boxes.ids if usable else boxes.names))
+    categories = {key: str(key) for key in np.unique(boxes.class_id).tolist()}
+    if options.labels:
+        lines = enumerate(map(str.strip, read_text(options.labels).splitlines()))
+        categories |= {key: name for key, name in lines if name not in ("", "???")}
+    objects = Instances(boxes.image, boxes.class_id, boxes.corners)
+    sizes, none = np.zeros((count, 2), np.int64), np.zeros(len(objects), np.bool_)
+    root = options.image_folder or (source.path.parent / "images" if source.path else None)
+    return Dataset(
+        str(source),
+        "proto",
+        ids,
+        boxes.names,
+        sizes,
+        categories,
+        objects,
+        none,
+        none,
+        (),
+        None,
+        root,
+    )
 
 
 def read_ground_truth(source: Source) -> TfliteBoxes:

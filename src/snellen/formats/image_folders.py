@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from snellen.core.errors import InputError
 from snellen.core.source import Source
+from snellen.formats.ids import image_stem
 from snellen.formats.images import IMAGE_SUFFIXES
 from snellen.formats.tree import open_tree
 
@@ -46,7 +47,7 @@ class ImageFolders:
         return distinct.pop() if len(distinct) == 1 else None
 
     def _ending_in(self, parts: tuple[str, ...]) -> list[Path]:
-        namesakes = self._by_stem.get(_stem(parts[-1]), ())
+        namesakes = self._by_stem.get(image_stem(parts[-1]), ())
         fitting = [path for path in namesakes if path.parts[-len(parts) : -1] == parts[:-1]]
         return [path for path in fitting if path.name == parts[-1]] or fitting
 
@@ -56,7 +57,7 @@ class ImageFolders:
         for folder in self._folders:
             with open_tree(Source.of(folder, "images")) as tree:
                 for path in (folder / name for name in tree.names if _is_image(name)):
-                    found.setdefault(_stem(path.name), []).append(path)
+                    found.setdefault(image_stem(path.name), []).append(path)
         return found
 
 
@@ -68,7 +69,3 @@ def _parts(name: str) -> tuple[str, ...]:
 
 def _is_image(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES) and not PureWindowsPath(name).anchor
-
-
-def _stem(name: str) -> str:
-    return name.rpartition(".")[0] if _is_image(name) else name

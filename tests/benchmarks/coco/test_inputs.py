@@ -86,7 +86,7 @@ FILES = {
 @pytest.mark.parametrize("form", FILES)
 @pytest.mark.parametrize("piece", [64, 1 << 17])
 def test_a_results_file_in_any_form(tmp_path, monkeypatch, clean, form, piece):
-    monkeypatch.setattr("snellen.datasets.results_json.PIECE_BYTES", piece)
+    monkeypatch.setattr("snellen.datasets.coco_results.PIECE_BYTES", piece)
     (tmp_path / "résultats 1").write_bytes(FILES[form])
     assert snellen.score("coco", TRUTH, tmp_path / "résultats 1").metrics == pytest.approx(
         clean.metrics
@@ -155,7 +155,7 @@ def test_a_proto_is_recognised_whatever_text_its_first_bytes_spell(objects):
         truth = dataset(*[thing(A)] * objects)
         truth["images"][0]["file_name"] = "a" * length
         proto = encode_ground_truth(prepare(read_dataset(Source.of(truth, "truth")), True))
-        assert locate(Source.of(proto, "truth"), "truth")[1] == "proto"
+        assert locate(Source.of(proto, "truth"), "truth")[1] == "tflite_proto"
 
 
 def test_a_log_that_starts_with_adbs_progress():

@@ -10,11 +10,9 @@ import numpy as np
 from snellen.benchmarks.coco.options import CocoOptions
 from snellen.core.errors import Faults, InputError
 from snellen.core.source import Source
+from snellen.datasets.arrays import image_outputs, read_loaded
 from snellen.datasets.coco_entries import object_column
-from snellen.datasets.reading import BoxFormat
-from snellen.datasets.records import Instances, distinct_ids
-from snellen.datasets.results_arrays import image_outputs, read_loaded
-from snellen.datasets.results_json import Results
+from snellen.datasets.records import BoxFormat, Instances, Results, distinct_ids
 from snellen.datasets.shapes import check_numbers
 from snellen.formats.blame import Blame
 from snellen.formats.values import as_id

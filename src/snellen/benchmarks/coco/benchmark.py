@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from snellen.benchmarks.coco import notices
 from snellen.benchmarks.coco.joining import make_task
 from snellen.benchmarks.coco.options import CocoOptions
-from snellen.benchmarks.coco.predictions import Predictions, read_predictions
 from snellen.benchmarks.coco.protocols import protocol_of
 from snellen.benchmarks.coco.truth import Truth, read_truth
 from snellen.core.benchmark import Benchmark
@@ -24,7 +23,9 @@ from snellen.core.scorecard import Scorecard
 from snellen.core.source import Source
 from snellen.core.views import Block, Diagnosis, Gallery
 from snellen.datasets import layouts
-from snellen.datasets.results_json import read_ahead
+from snellen.datasets.coco_results import read_ahead
+from snellen.datasets.predictions import read_predictions
+from snellen.datasets.records import Predictions
 from snellen.engines.detection.matching import match_in_shards
 from snellen.engines.detection.summary import DetectionSummariser, required_objects
 from snellen.metrics.grouping import is_first
@@ -54,7 +55,16 @@ class Coco(Benchmark[CocoOptions, Truth, Predictions]):
     def read_predictions(
         self, sources: Sequence[Source], truth: Truth, options: CocoOptions, context: Context
     ) -> Predictions:
-        predictions = read_predictions(sources, truth, options, context)
+        protocol = protocol_of(truth.setup)
+        predictions = read_predictions(
+            sources,
+            truth.dataset,
+            options,
+            context,
+            scored=truth.images.scored,
+            keypoints=len(protocol.sigmas),
+            fractions=protocol.single,
+        )
         notices.warn_of_predictions(truth, predictions, context)
         return predictions
 

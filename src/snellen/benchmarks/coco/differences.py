@@ -10,13 +10,12 @@ import numpy as np
 from snellen.benchmarks.coco import tflite
 from snellen.benchmarks.coco.joining import make_task
 from snellen.benchmarks.coco.options import CocoOptions
-from snellen.benchmarks.coco.predictions import Predictions
 from snellen.benchmarks.coco.protocols import CAPS, protocol_of
 from snellen.benchmarks.coco.truth import Truth, for_coco
 from snellen.core.context import Context
 from snellen.core.errors import counted, some
 from snellen.core.evidence import Evidence, Summary
-from snellen.datasets.coco import Dataset
+from snellen.datasets.records import Dataset, Predictions
 from snellen.engines.detection.matching import match
 from snellen.engines.detection.summary import DetectionSummariser, official
 from snellen.engines.detection.ties import tie_range
@@ -32,7 +31,7 @@ def explain_tflite_score(
     summary = DetectionSummariser(evidence, protocol_of(evidence.setup), ["mAP"])(evidence.ones())
     mean = summary.metrics["mAP"] or 0
     spurious = _classes_without_objects(evidence, summary)
-    if truth.dataset is None:
+    if truth.dataset.is_proto:
         if spurious:
             context.warn("classes_without_objects", f"In this mAP, {spurious}.")
     else:

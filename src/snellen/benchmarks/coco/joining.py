@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.benchmarks.coco import tflite
-from snellen.benchmarks.coco.predictions import Predictions
 from snellen.benchmarks.coco.protocols import protocol_of
 from snellen.benchmarks.coco.truth import Truth
 from snellen.core.evidence import text_column
+from snellen.datasets.records import Predictions
 from snellen.engines.detection.matching import Task, renumber
 from snellen.metrics.arrays import Integers
 
@@ -24,7 +24,7 @@ def make_task(truth: Truth, predictions: Predictions) -> Task:
     """Apply the predictions' reading, and leave out what the protocol does not score."""
     images, reading, found = predictions.images, predictions.reading, predictions.found
     single = protocol_of(truth.setup).single
-    order = images.order(truth.setup.protocol)
+    order = images.order(single)
     positions = np.flatnonzero(images.scored[order])
     places = order[positions]
     sample = np.full(len(images.ids), -1, np.int32)
@@ -38,8 +38,7 @@ def make_task(truth: Truth, predictions: Predictions) -> Task:
     if not images.scored.all():
         found = found.take(images.scored[found.image])
     if not single:
-        box = reading.boxes(found.box)
-        box = box * images.sizes[found.image][:, [1, 0, 1, 0]] if reading.normalised else box
+        box = replace(predictions, found=found).pixel_boxes()
     elif reading.normalised:
         box = reading.corners(found.box).astype(np.float32)
     else:

@@ -10,15 +10,14 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.coco.images import with_sizes
 from snellen.benchmarks.coco.joining import labels_of, make_task
-from snellen.benchmarks.coco.predictions import Predictions
 from snellen.benchmarks.coco.protocols import protocol_of
 from snellen.benchmarks.coco.truth import Truth
 from snellen.core.context import Context
 from snellen.core.errors import InputError
 from snellen.core.evidence import Evidence
-from snellen.datasets.reading import BoxFormat, ClassIds, Reading
+from snellen.datasets.predictions import with_sizes
+from snellen.datasets.records import BoxFormat, ClassIds, Predictions, Reading
 from snellen.engines.detection.matching import match
 from snellen.engines.detection.summary import official
 
@@ -55,7 +54,7 @@ def explain_low_score(
     metric = protocol_of(truth.setup).main
     given = official(evidence, protocol_of(evidence.setup), metric) or 0
     scored = np.zeros(len(predictions.images.ids), np.bool_)
-    order = predictions.images.order(truth.setup.protocol)
+    order = predictions.images.order(protocol_of(truth.setup).single)
     scored[order[evidence.samples["position"][trial]]] = True
     sample = replace(
         predictions,
@@ -106,7 +105,7 @@ def _score(truth: Truth, predictions: Predictions, reading: Reading) -> float:
     rules, images = protocol_of(truth.setup), predictions.images
     try:
         if reading.normalised != rules.single:
-            images = with_sizes(truth, images, predictions.found.image)
+            images = with_sizes(truth.dataset, images, predictions.found.image)
     except InputError:
         return 0
     task = make_task(truth, replace(predictions, images=images, reading=reading))

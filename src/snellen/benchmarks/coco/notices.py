@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.benchmarks.coco.joining import labels_of
-from snellen.benchmarks.coco.predictions import Predictions
 from snellen.benchmarks.coco.protocols import protocol_of
 from snellen.benchmarks.coco.truth import Truth
 from snellen.core.context import Context
 from snellen.core.errors import counted, some
 from snellen.core.evidence import Evidence
+from snellen.datasets.records import Predictions
 from snellen.engines.detection.summary import official
 from snellen.metrics.arrays import Integers
 
@@ -79,7 +79,7 @@ def warn_of_boxes(predictions: Predictions, context: Context) -> None:
 def _unknown_categories(truth: Truth, predictions: Predictions) -> Integers:
     """The given id of each detection whose class is not listed. A proto has no such list."""
     given = predictions.found.category
-    if truth.dataset is None:
+    if truth.dataset.is_proto:
         return given[:0]
     categories = predictions.reading.categories(given, truth.categories)
     return given[labels_of(categories, sorted(truth.categories)) < 0]
@@ -120,7 +120,7 @@ def _warn_of_repeats(
     suspects = samples[2 * ties >= stop - start][:_TRIAL_IMAGES]
     if not len(suspects):
         return
-    order = predictions.images.order(truth.setup.protocol)
+    order = predictions.images.order(protocol_of(truth.setup).single)
     rows = found.take(np.isin(found.image, order[evidence.samples["position"][suspects]]))
     assert rows.score is not None
     content = np.column_stack([rows.image, rows.category, rows.score, rows.box])

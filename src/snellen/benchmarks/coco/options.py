@@ -3,29 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal, TypeAlias
 
 from snellen.benchmarks.coco.protocols import CAPS
 from snellen.core.errors import bad_option
-from snellen.core.options import Options, option
+from snellen.core.options import option
 from snellen.core.signature import Setup
-from snellen.core.source import Source
-from snellen.datasets.reading import BoxFormat, ClassIds
+from snellen.datasets.options import FileOptions
 
 Protocol: TypeAlias = Literal["coco", "tflite"]
-IouType: TypeAlias = Literal["bbox", "segm", "keypoints"]
 
 
 @dataclass(frozen=True)
-class CocoOptions(Options):
-    """Rules first, then how to read the predictions, which leaves results comparable."""
+class CocoOptions(FileOptions):
+    """The rules of scoring, beside the options that say how to read the files."""
 
     protocol: Protocol | None = option(
         None, "The scoring rules.  [default: coco; tflite for a ground-truth proto]", signed="never"
-    )
-    iou_type: IouType | None = option(
-        None, "Compare boxes, masks or keypoints.  [default: bbox]", signed="never"
     )
     max_dets: tuple[int, ...] | None = option(
         None,
@@ -39,33 +33,12 @@ class CocoOptions(Options):
     )
     keep_empty_images: bool = option(False, "tflite: also score images without annotations.")
 
-    box_format: BoxFormat | None = option(
-        None, "What a predicted box's numbers are.  [default: xywh]", signed="never"
-    )
-    normalised: bool = option(
-        False, "Predicted boxes are fractions of the image, not pixels.", signed="never"
-    )
-    class_offset: int = option(0, "Add this to every predicted class id.", signed="never")
-    class_ids: ClassIds = option(
-        "truth",
-        "What predicted ids are, after the offset: the truth's own; COCO's 80 classes from 0; "
-        "places among the truth's sorted ids, from 0; or COCO's ids 1 to 90, for a truth that "
-        "numbers those 80 classes without gaps.",
-        signed="never",
-    )
-    image_folder: Path | None = option(
-        None,
-        "With a ground-truth proto, where to read the images' sizes.  [default: images/ beside it]",
-        signed="never",
-    )
-    labels: Source | None = option(
-        None, "With a ground-truth proto, class names: line i names id i.", signed="never"
-    )
     score_threshold: float = option(
         0.5, "Give precision and recall at this score.", signed="never", commands=("diagnose",)
     )
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.max_dets is not None and min(self.max_dets, default=0) < 1:
             raise bad_option("--max-dets", "must be 1 or more", "give caps such as 1,10,300")
         if self.sigmas is not None and not all(0 < sigma < float("inf") for sigma in self.sigmas):
@@ -74,8 +47,6 @@ class CocoOptions(Options):
             raise bad_option("--sigmas", "applies to keypoints", "add --iou-type keypoints")
         if self.iou_type == "keypoints" and len(self.max_dets or ()) > 1:
             raise bad_option("--max-dets", "keypoints have one cap", "give one number")
-        if abs(self.class_offset) >= 2**31:
-            raise bad_option("--class-offset", "is too large", "give a number such as 1 or -1")
 
     def check_against(self, protocol: Protocol) -> None:
         """Refuse options that the protocol has no use for, so that none is silently ignored."""

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from pathlib import PureWindowsPath
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snellen.core.errors import Faults
-from snellen.datasets.coco import Dataset
-from snellen.datasets.tflite_boxes import TfliteBoxes
+from snellen.datasets.records import Dataset, TfliteBoxes
 from snellen.formats.blame import Blame
+from snellen.formats.ids import base_name
 from snellen.formats.values import as_int
 from snellen.metrics.arrays import Floats
 from snellen.metrics.grouping import stable_order
@@ -69,8 +68,3 @@ def past_the_edge(dataset: Dataset) -> NDArray[np.bool_]:
 def fractions(corners: Floats, sizes: NDArray[np.int64]) -> NDArray[np.float32]:
     """Divide pixels by each row's height and width in float64, then round once."""
     return (corners / sizes[:, [1, 0, 1, 0]]).astype(np.float32)
-
-
-def base_name(file_name: str) -> str:
-    """A file's name without its folders, whichever slash they use."""
-    return PureWindowsPath(file_name).name if "/" in file_name or "\\" in file_name else file_name

@@ -2,51 +2,23 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from snellen.benchmarks.coco import tflite
 from snellen.benchmarks.coco.options import CocoOptions, make_setup
 from snellen.benchmarks.coco.protocols import protocol_of
 from snellen.core.context import Context
-from snellen.core.errors import InputError, bad_option, counted
+from snellen.core.errors import InputError, counted
 from snellen.core.signature import Setup, fingerprint
 from snellen.core.source import Source
-from snellen.datasets.coco import Dataset, read_dataset
-from snellen.datasets.layouts import locate
-from snellen.datasets.records import Instances
-from snellen.datasets.tflite_boxes import TfliteBoxes
+from snellen.datasets import layouts
+from snellen.datasets.records import Dataset, Images, Instances
 from snellen.engines.detection.protocol import Protocol as Rules
-from snellen.formats.text import read_text
-from snellen.metrics.arrays import Index
 from snellen.metrics.grouping import stable_order
 from snellen.metrics.overlap import corners_of
-
-_NUMBER = re.compile(r"-?[0-9]{1,99}")
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Images:
-    """Every image that the truth names, scored or not."""
-
-    ids: Sequence[str]
-    files: Sequence[str]  # "" where the truth gives none
-    sizes: NDArray[np.int64]  # (images, 2): height, width; zeros where they are not known
-    scored: NDArray[np.bool_]
-
-    def order(self, protocol: str) -> Index:
-        """The order in which images break ties: by id, or for TFLite by file name first."""
-        numbers = all(map(_NUMBER.fullmatch, self.ids))
-        keys = list(map(int, self.ids)) if numbers else self.ids
-        order = sorted(range(len(keys)), key=keys.__getitem__)
-        if protocol == "tflite":  # code points sort as their UTF-8 bytes do
-            order.sort(key=lambda place: tflite.base_name(self.files[place]))
-        return np.array(order, np.intp)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -58,28 +30,21 @@ class Truth:
     images: Images
     categories: Mapping[int, str]
     objects: Instances  # under the tflite protocol, boxes are float32 corners, as fractions
-    dataset: Dataset | None = None  # None for a proto
-    image_folder: Path | None = None  # where a proto's images are
+    dataset: Dataset
 
 
 def read_truth(
     source: Source, options: CocoOptions, context: Context, *, public: bool = False
 ) -> Truth:
     """Read the labels, which a `public` file may lack, and settle the protocol."""
-    source, layout = locate(source, "truth")
-    if layout == "proto":
-        return _from_proto(source, options)
+    if options.protocol:
+        options.check_against(options.protocol)
+    dataset = layouts.read_truth(source, options, context, public=public)
+    if dataset.is_proto:
+        return _from_proto(dataset, options)
     protocol = options.protocol or "coco"
     options.check_against(protocol)
-    for flag, given in (("--labels", options.labels), ("--image-folder", options.image_folder)):
-        if given:
-            raise bad_option(flag, "applies only to a ground-truth proto", "drop it")
-    masks, keypoints = options.iou_type == "segm", options.iou_type == "keypoints"
-    dataset = source.value
-    if not isinstance(dataset, Dataset):
-        dataset = read_dataset(source, masks=masks, keypoints=keypoints, public=public)
-    context.warnings.extend(dataset.notices)
-    if dataset.is_federated:
+    if dataset.federation:
         context.warn(
             "lvis_truth",
             f"{dataset.source} labels each image for only some classes, as LVIS does. These rules "
@@ -95,15 +60,14 @@ def read_truth(
             f"{dataset.source}: {counted(odd, 'annotation')} with an area below 0 or above 1e10. "
             "COCO's rules ignore such objects.",
         )
-    if keypoints:
+    if options.iou_type == "keypoints":
         _check_keypoints(dataset, protocol_of(truth.setup), context)
     return truth
 
 
 def for_coco(dataset: Dataset, options: CocoOptions) -> Truth:
     """The annotations under COCO's rules."""
-    scored = np.ones(len(dataset.image_ids), np.bool_)
-    images = Images(dataset.image_ids, dataset.file_names, dataset.sizes, scored)
+    images = dataset.images()
     assert dataset.objects.crowd is not None
     exempt = dataset.objects.crowd | dataset.unlabelled
     objects = replace(dataset.objects, area=dataset.objects.sizes(), exempt=exempt)
@@ -114,7 +78,7 @@ def for_coco(dataset: Dataset, options: CocoOptions) -> Truth:
 
 def _for_tflite(dataset: Dataset, options: CocoOptions) -> Truth:
     scored = tflite.kept_images(dataset, options.keep_empty_images)
-    images = Images(dataset.image_ids, dataset.file_names, dataset.sizes, scored)
+    images = dataset.images(scored)
     kept = dataset.objects.take(~tflite.past_the_edge(dataset))
     corners = tflite.fractions(corners_of(kept.box), dataset.sizes[kept.image])
     objects = Instances(kept.image, kept.category, corners)
@@ -122,34 +86,20 @@ def _for_tflite(dataset: Dataset, options: CocoOptions) -> Truth:
     return Truth(dataset.source, setup, images, dataset.categories, objects, dataset)
 
 
-def _from_proto(source: Source, options: CocoOptions) -> Truth:
-    from snellen.datasets.tflite_proto import read_ground_truth
-
+def _from_proto(dataset: Dataset, options: CocoOptions) -> Truth:
     if options.protocol == "coco":
         problem = "is a TFLite ground truth, which lacks the sizes and crowds that COCO's rules use"
         fix = "give the COCO annotation file, or use --protocol tflite"
-        raise InputError(source, "", problem, fix, code="wrong_protocol")
+        raise InputError(dataset.source, "", problem, fix, code="wrong_protocol")
     options.check_against("tflite")
-    boxes: TfliteBoxes = source.value if source.is_loaded else read_ground_truth(source)
-    count = len(boxes.names)
-    usable = None not in boxes.ids and len(set(boxes.ids)) == count
-    ids = list(map(str, boxes.ids if usable else boxes.names))
-    images = Images(ids, boxes.names, np.zeros((count, 2), np.int64), np.ones(count, np.bool_))
-    objects = Instances(boxes.image, boxes.class_id, boxes.corners)
-    categories = {key: str(key) for key in np.unique(boxes.class_id).tolist()}
-    if options.labels:
-        lines = enumerate(map(str.strip, read_text(options.labels).splitlines()))
-        categories |= {key: name for key, name in lines if name not in ("", "???")}
+    images, objects = dataset.images(), dataset.objects
     setup = make_setup("tflite", options, _fingerprint(images, objects, "tflite"))
-    beside = source.path.parent / "images" if source.path else None
-    return Truth(
-        str(source), setup, images, categories, objects, None, options.image_folder or beside
-    )
+    return Truth(dataset.source, setup, images, dataset.categories, objects, dataset)
 
 
 def _fingerprint(images: Images, objects: Instances, protocol: str) -> str:
     """Hash what the protocol uses, so that a proto equals the annotations that it came from."""
-    order = images.order(protocol)
+    order = images.order(protocol == "tflite")
     order = order[images.scored[order]]
     position = np.zeros(len(images.ids), np.intp)
     position[order] = np.arange(len(order))
@@ -166,7 +116,8 @@ def _fingerprint(images: Images, objects: Instances, protocol: str) -> str:
 
 def _warn_of_ids(dataset: Dataset, context: Context) -> None:
     """pycocotools keys annotations by id, and goes wrong where ids repeat or one is 0."""
-    ids = [key for key in dataset.object_ids.tolist() if key is not None]
+    assert dataset.objects.id is not None
+    ids = [key for key in dataset.objects.id.tolist() if key is not None]
     distinct = set(ids)
     if 0 in distinct:
         context.warn(

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,16 +11,11 @@ from numpy.typing import NDArray
 from snellen.benchmarks.hoi.fields import Fields, brief
 from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
+from snellen.formats.ids import NameIndex
 from snellen.formats.values import as_id
 from snellen.metrics.arrays import Flags
 
 FILE_KEYS = ("filename", "file_name")
-_SUFFIX = re.compile(r"\.(jpe?g|png)$", re.IGNORECASE)
-
-
-def image_key(name: str) -> str:
-    """What two spellings of one image share: the name without its folder or suffix."""
-    return unicodedata.normalize("NFC", _SUFFIX.sub("", name.replace("\\", "/").rpartition("/")[2]))
 
 
 def image_names(
@@ -52,8 +45,7 @@ def find_images(
     A file may cover more images than the truth, or fewer. One that shares less than half of
     either side is of another split.
     """
-    places = {image_key(name): place for place, name in enumerate(known)}
-    found = np.array([places.get(image_key(name), -1) for name in names], np.int32)
+    found = np.maximum(NameIndex(known).find_all(names), -1)
     strangers = [names[row] for row in np.flatnonzero(found < 0).tolist()]
     shared = len(names) - len(strangers)
     if strangers and 2 * shared < min(len(names), len(known)):

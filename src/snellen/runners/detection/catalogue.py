@@ -15,8 +15,7 @@ import numpy as np
 
 from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
-from snellen.datasets.coco import Dataset
-from snellen.datasets.tflite_boxes import TfliteBoxes
+from snellen.datasets.records import Dataset, TfliteBoxes
 from snellen.formats.tree import is_confined
 from snellen.runners.detection.images import list_images
 
@@ -56,7 +55,6 @@ def only_images(dataset: Dataset, ids: Collection[str]) -> Dataset:
         file_names=list(compress(dataset.file_names, keep)),
         sizes=dataset.sizes[keep],
         objects=replace(objects, image=(keep.cumsum() - 1)[objects.image]),
-        object_ids=dataset.object_ids[rows],
         ignored=dataset.ignored[rows],
         unlabelled=dataset.unlabelled[rows],
     )

@@ -12,8 +12,7 @@ import numpy as np
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, counted, shown, some
 from snellen.core.source import Source
-from snellen.datasets.coco import Dataset
-from snellen.datasets.tflite_boxes import TfliteBoxes
+from snellen.datasets.records import Dataset, TfliteBoxes
 from snellen.datasets.tflite_proto import encode_ground_truth
 from snellen.formats.atomic import check_output, write_bytes
 from snellen.formats.files import open_raw

@@ -9,7 +9,7 @@ import numpy as np
 
 from snellen.core.context import Context
 from snellen.core.errors import counted, some
-from snellen.datasets.tflite_boxes import TfliteBoxes
+from snellen.datasets.records import TfliteBoxes
 from snellen.formats.atomic import atomic_writer
 from snellen.formats.json import encode_json
 from snellen.runners.detection.catalogue import ListedImage

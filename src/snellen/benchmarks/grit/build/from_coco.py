@@ -14,8 +14,8 @@ from snellen.benchmarks.grit.masks import Mask
 from snellen.core.context import Context
 from snellen.core.errors import InputError, counted
 from snellen.core.source import Source
-from snellen.datasets.coco import Dataset, read_dataset
-from snellen.datasets.records import Instances
+from snellen.datasets.coco import read_dataset
+from snellen.datasets.records import Dataset, Instances
 from snellen.metrics.arrays import Index
 from snellen.metrics.grouping import is_first
 from snellen.metrics.overlap import area, corners_of

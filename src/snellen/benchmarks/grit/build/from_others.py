@@ -18,7 +18,7 @@ from snellen.benchmarks.grit.normals import UNLABELLED_GREYS, Colours, are_unit
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, bad_option, counted, shown, some
 from snellen.core.source import Source
-from snellen.datasets.coco import Dataset
+from snellen.datasets.records import Dataset
 from snellen.formats.files import read_head
 from snellen.formats.images import IMAGE_SUFFIXES
 from snellen.formats.json import read_json
@@ -117,7 +117,8 @@ def refexp_items(refs: Source, dataset: Dataset, folder: Path, splits: Sequence[
     if not set(wanted) & set(known):
         problem = f"has no split {' or '.join(wanted) or 'but train'}, only {some(known)}"
         raise bad_option(refs, problem, "give --refcoco-split")
-    rows = {as_id(key): row for row, key in enumerate(dataset.object_ids.tolist())}
+    assert dataset.objects.id is not None
+    rows = {as_id(key): row for row, key in enumerate(dataset.objects.id.tolist())}
     objects, items = dataset.objects, []
     with Faults() as faults:
         for one in (one for one in references if one.split in wanted):

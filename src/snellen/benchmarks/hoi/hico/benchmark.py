@@ -21,7 +21,7 @@ from snellen.benchmarks.hoi.hico.predictions import (
     to_upload,
 )
 from snellen.benchmarks.hoi.hico.truth import Truth, looks_like_truth, read_truth
-from snellen.benchmarks.hoi.images import image_key, image_names
+from snellen.benchmarks.hoi.images import image_names
 from snellen.benchmarks.hoi.loading import detached, records_of
 from snellen.benchmarks.hoi.near_zero import warn_if_near_zero
 from snellen.benchmarks.hoi.outcomes import Type
@@ -35,6 +35,7 @@ from snellen.core.scorecard import Scorecard
 from snellen.core.signature import Setup, fingerprint
 from snellen.core.source import Source
 from snellen.core.views import Block
+from snellen.formats.ids import image_stem
 from snellen.metrics.arrays import Flags
 
 
@@ -128,7 +129,7 @@ class HicoDet(Interactions[HicoOptions, Truth, Predictions]):
         with Faults() as faults:
             records = records_of(Source.of(batch, "batch"), batch, "a list of images", faults)
             names, records = image_names(records, required=True)
-        return zip(map(image_key, names), map(detached, records.rows), strict=True)
+        return zip(map(image_stem, names), map(detached, records.rows), strict=True)
 
     def join_batches(self, records: Mapping[str, object]) -> Sequence[Source]:
         return [Source.of(list(records.values()), "predictions")]
@@ -146,7 +147,7 @@ def _setup(truth: Truth, options: HicoOptions) -> Setup:
     """The fingerprint covers what is scored, so every layout of the same labels has the same."""
     widest = max(truth.protocols, key=lambda protocol: protocol.no_interaction)
     rows, scored = widest.truths(truth.triplets), truth.scored
-    names = [image_key(name) for name, kept in zip(truth.images, scored, strict=True) if kept]
+    names = [image_stem(name) for name, kept in zip(truth.images, scored, strict=True) if kept]
     image = (np.cumsum(scored) - 1)[rows.image]
     sets = [np.intersect1d(truth.subsets[name], rows.label) for name in ("rare", "non_rare")]
     signed = options.signed()

@@ -14,12 +14,13 @@ from snellen.benchmarks.hoi.hico.ids import described, fitting_numbering, usual_
 from snellen.benchmarks.hoi.hico.layouts import Listing, is_ppdm, read_indexed, read_parallel
 from snellen.benchmarks.hoi.hico.options import HicoOptions
 from snellen.benchmarks.hoi.hico.protocols import PROTOCOLS, Protocol
-from snellen.benchmarks.hoi.images import image_key, image_names
+from snellen.benchmarks.hoi.images import image_names
 from snellen.benchmarks.hoi.loading import beside, load, pick, records_of
 from snellen.benchmarks.hoi.records import Boxes, TrueTriplets
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, counted, some
 from snellen.core.source import Source
+from snellen.formats.ids import image_stem
 from snellen.formats.json import paused_gc
 from snellen.metrics.arrays import Flags, Index
 
@@ -144,7 +145,7 @@ def _numbered(*columns: np.ndarray) -> Index:
 
 
 def _refuse_repeated_names(source: Source, names: Sequence[str]) -> None:
-    repeated = [name for name, count in Counter(map(image_key, names)).items() if count > 1]
+    repeated = [name for name, count in Counter(map(image_stem, names)).items() if count > 1]
     if repeated:
         problem = f"lists {counted(len(repeated), 'image')} more than once: {some(repeated, 3)}"
         raise InputError(source, "", problem, "keep one record an image", code="duplicate_image")

@@ -18,7 +18,8 @@ from snellen.benchmarks.hoi.vcoco.options import VCocoOptions
 from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
 from snellen.core.source import Source
-from snellen.datasets.coco import Dataset, read_dataset
+from snellen.datasets.coco import read_dataset
+from snellen.datasets.records import Dataset
 from snellen.formats.text import read_text
 from snellen.formats.values import as_id, as_int
 from snellen.metrics.arrays import Flags, Floats, Index
@@ -141,7 +142,8 @@ class _Annotations:
         self.image = image[rows]
         self.box = corners[rows].astype(np.float32)
         self.is_person = objects.category[rows] == next(iter(dataset.categories), None)
-        self._every_id = _whole_ids(dataset.object_ids)
+        assert dataset.objects.id is not None
+        self._every_id = _whole_ids(dataset.objects.id)
         self._ids = self._every_id[rows]
         self._order = np.argsort(self._ids, kind="stable")
 

@@ -1,4 +1,9 @@
-"""COCO results as JSON, JSON Lines or a loaded list of records."""
+"""COCO results as JSON, JSON Lines or a loaded list of records.
+
+A well-formed file is decoded a piece at a time into typed records, and from those into columns.
+If that fails, the whole file is parsed as plain JSON, so that each odd value can be converted or
+reported against its record.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 
@@ -17,8 +22,8 @@ from snellen.core.errors import Faults, InputError, some
 from snellen.core.source import Source
 from snellen.core.workers import Workers
 from snellen.datasets import coco_entries as entries
-from snellen.datasets.reading import BoxFormat
-from snellen.datasets.records import Instances
+from snellen.datasets.options import FileOptions
+from snellen.datasets.records import Instances, Results
 from snellen.formats.files import is_file
 from snellen.formats.json import parse_json, paused_gc
 from snellen.formats.json_pieces import PIECE_BYTES, array_pieces, range_blocks, split_array
@@ -26,21 +31,12 @@ from snellen.formats.text import iter_utf8, read_utf8
 
 _BYTES_A_FORK = 8 << 20
 _MAX_FORKS = 8
-_POLYGON_COST = 4  # a byte of annotations whose polygons are drawn, against a byte of results
+_POLYGON_COST = 4  # a truth with polygons takes this many times as long a byte as results do
 _RECORDS_A_PIECE = 2000
 _UNREADABLE = (msgspec.MsgspecError, UnicodeError, RecursionError, struct.error, TypeError)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Results:
-    """Detections as one source gave them, before they are checked against the truth."""
-
-    found: Instances  # keypoints are still flat lists
-    label: Callable[[int], str]
-    box_format: BoxFormat = "xywh"
-
-
-class _Boxed(msgspec.Struct, gc=False):
+class _BoxRecord(msgspec.Struct, gc=False):
     """The usual record. Whatever else it holds is skipped unread."""
 
     image_id: int | str
@@ -49,7 +45,7 @@ class _Boxed(msgspec.Struct, gc=False):
     score: float
 
 
-class _Shaped(msgspec.Struct, gc=False, kw_only=True):
+class _ShapeRecord(msgspec.Struct, gc=False, kw_only=True):
     image_id: int | str
     category_id: int
     bbox: entries.Box = entries.NO_BOX
@@ -58,11 +54,14 @@ class _Shaped(msgspec.Struct, gc=False, kw_only=True):
     keypoints: list[float] | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class _Begun:
-    """Rides in a source whose file forks are already reading."""
+_Kind: TypeAlias = type[_BoxRecord | _ShapeRecord]
 
-    kind: type[_Boxed | _Shaped]
+
+@dataclass(frozen=True, slots=True)
+class _ReadAhead:
+    """Decoding that `read_ahead` has started in forks. It is kept in the source's `value`."""
+
+    kind: _Kind
     finish: Callable[[], list[Instances]]
 
 
@@ -71,8 +70,9 @@ def numbered(row: int) -> str:
     return f"record {row + 1}"
 
 
-def read_results(source: Source, iou_type: str, faults: Faults) -> Results:
-    """Read a file a piece at a time; go over it again, slowly, only if that fails."""
+def read(source: Source, options: FileOptions, faults: Faults) -> Results:
+    """Read a file of results."""
+    iou_type = options.iou_type or "bbox"
     with paused_gc():
         for kind in _kinds(iou_type):
             try:
@@ -91,7 +91,11 @@ def read_results(source: Source, iou_type: str, faults: Faults) -> Results:
 def read_ahead(
     truth: Source, sources: Sequence[Source], iou_type: str, workers: Workers
 ) -> Iterator[Sequence[Source]]:
-    """Set forks to work on most of a big file. This process reads the truth, and then the rest."""
+    """Start decoding a large results file in forks, while this process reads the truth.
+
+    The file is split so that all finish together. With two processes and a truth a fifth of the
+    file's size, each has 0.6 of work: the fork takes 0.6 of the file, and this process 0.4.
+    """
     path, size = sources[0].path, _size(sources[0])
     count = min(workers.count, size // _BYTES_A_FORK, _MAX_FORKS)
     if path is None or len(sources) > 1 or count < 2 or not forks.available():
@@ -102,27 +106,27 @@ def read_ahead(
     ranges = split_array(path, [own + (1 - own) * n / (count - 1) for n in range(count - 1)])
     kind = _kinds(iou_type)[0]
     with forks.started(lambda span: _decode(range_blocks(path, *span), kind), ranges) as finish:
-        yield [replace(sources[0], value=_Begun(kind, finish))] if len(ranges) > 1 else sources
+        yield [replace(sources[0], value=_ReadAhead(kind, finish))] if len(ranges) > 1 else sources
 
 
 def _size(source: Source) -> int:
-    """The size of a file that can be read; otherwise 0, and its reader will say what is wrong."""
+    """The size of a file, or 0 if it cannot be read. Its reader reports that later."""
     path = source.path
     return path.stat().st_size if path and is_file(path) and os.access(path, os.R_OK) else 0
 
 
-def _kinds(iou_type: str) -> Sequence[type[_Boxed | _Shaped]]:
-    return (_Boxed, _Shaped) if iou_type == "bbox" else (_Shaped,)
+def _kinds(iou_type: str) -> Sequence[_Kind]:
+    return (_BoxRecord, _ShapeRecord) if iou_type == "bbox" else (_ShapeRecord,)
 
 
-def _read_pieces(source: Source, kind: type[_Boxed | _Shaped]) -> Instances:
-    if isinstance(source.value, _Begun) and source.value.kind is kind:
+def _read_pieces(source: Source, kind: _Kind) -> Instances:
+    if isinstance(source.value, _ReadAhead) and source.value.kind is kind:
         return Instances.join(source.value.finish())
     return _decode(iter_utf8(source, PIECE_BYTES), kind)
 
 
 @paused_gc()
-def _decode(blocks: Iterable[bytes], kind: type[_Boxed | _Shaped]) -> Instances:
+def _decode(blocks: Iterable[bytes], kind: _Kind) -> Instances:
     decoder = msgspec.json.Decoder(list[kind], strict=False)  # type: ignore[valid-type]
     return Instances.join([_columns(decoder.decode(piece), kind) for piece in array_pieces(blocks)])
 
@@ -160,11 +164,11 @@ def from_records(
     faults: Faults,
     label: Callable[[int], str] = numbered,
 ) -> Results:
-    """Read parsed or loaded records, mending the forms that types refuse.
+    """Read parsed or loaded records, converting odd values such as numbers written as text.
 
     Records with faults are left out, so that the others can still be checked against the truth.
     """
-    kind = _Boxed if iou_type == "bbox" and all(map(_has_box, rows)) else _Shaped
+    kind = _BoxRecord if iou_type == "bbox" and all(map(_has_box, rows)) else _ShapeRecord
     parts: list[Instances] = []
     places: list[int] = []
     with paused_gc():
@@ -186,19 +190,19 @@ def _has_box(row: Any) -> bool:
     return box is not None and (not isinstance(box, list) or bool(box))
 
 
-def _convert(rows: Sequence[Any], kind: type[_Boxed | _Shaped]) -> Any:
+def _convert(rows: Sequence[Any], kind: _Kind) -> Any:
     return msgspec.convert(rows, list[kind], strict=False)  # type: ignore[valid-type]
 
 
-def _columns(records: Sequence[Any], kind: type[_Boxed | _Shaped]) -> Instances:
+def _columns(records: Sequence[Any], kind: _Kind) -> Instances:
     shapes = {}
-    if kind is _Shaped:
+    if kind is _ShapeRecord:
         shapes = entries.mask_columns([one.segmentation for one in records])
         shapes["keypoints"] = entries.object_column([one.keypoints for one in records])
     boxes = [one.bbox for one in records]
     box = entries.box_column(boxes)
     if entries.written_as_nan(boxes, box, entries.NO_BOX).any():
-        raise msgspec.ValidationError("NaN")  # for the slow path to explain
+        raise msgspec.ValidationError("NaN")  # the slow path then names the record
     return Instances(
         entries.id_column([one.image_id for one in records]),
         entries.int_column([one.category_id for one in records]),

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from snellen.core.errors import Faults, InputError, shown
 from snellen.core.source import Source
 from snellen.datasets.coco_entries import object_column
-from snellen.datasets.reading import BoxFormat
-from snellen.datasets.records import Instances
-from snellen.datasets.results_json import Results, from_records, records_in
+from snellen.datasets.coco_results import from_records, records_in
+from snellen.datasets.options import FileOptions
+from snellen.datasets.records import BoxFormat, Instances, Results
 from snellen.formats.blame import Blame
 from snellen.formats.values import as_array, as_finite, as_floats, as_id, is_column
 from snellen.metrics.arrays import Floats
@@ -38,6 +38,20 @@ _CONVENTIONS = (
     _Names("boxes", "scores", "labels", "xyxy"),
     _Names("bbox", "score", "category_id", "xywh"),
 )
+
+
+def recognise(head: str) -> bool:
+    """Whether a file starts as NumPy's `.npy` does."""
+    return head.startswith("\ufffdNUMPY")
+
+
+def read(source: Source, options: FileOptions, faults: Faults) -> Results:
+    """Read a Python object, or a matrix that NumPy saved."""
+    if source.is_loaded:
+        return read_loaded(source, options.iou_type or "bbox", faults)
+    from snellen.formats.npy import read_npy
+
+    return from_matrix(source, read_npy(source))
 
 
 def read_loaded(source: Source, iou_type: str, faults: Faults) -> Results:

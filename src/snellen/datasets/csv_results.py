@@ -10,9 +10,8 @@ import numpy as np
 from snellen.core.errors import Faults, shown
 from snellen.core.source import Source
 from snellen.datasets.coco_entries import object_column
-from snellen.datasets.reading import BoxFormat
-from snellen.datasets.records import Instances
-from snellen.datasets.results_json import Results
+from snellen.datasets.options import FileOptions
+from snellen.datasets.records import BoxFormat, Instances, Results
 from snellen.formats.blame import Blame
 from snellen.formats.csv import Sheet, read_sheet
 from snellen.formats.values import as_float
@@ -40,13 +39,19 @@ _BOXES: Sequence[tuple[Sequence[str], BoxFormat]] = (
 _NEEDS = "image_id, category_id, score, and either bbox, or x, y, w, h, or x1, y1, x2, y2"
 
 
-def read_csv_results(source: Source) -> Results:
+def recognise(head: str) -> bool:
+    """Whether a file starts with the header of a table of detections."""
+    needed = (r"image|file", r"score|conf", r"box|x_?(1|min)|width|\bw\b")
+    return "\0" not in head and all(re.search(word, head[:2000].lower()) for word in needed)
+
+
+def read(source: Source, options: FileOptions, faults: Faults) -> Results:
     """Read boxes. The header says whether they are corners; a `bbox` cell holds four numbers."""
     sheet = read_sheet(source, _is_header, _NEEDS)
     image, category, score = (_pick(sheet.columns, names) for names in (_IMAGE, _CATEGORY, _SCORE))
     sides, box_format = next(box for box in _BOXES if set(box[0]) <= sheet.columns.keys())
-    with Faults() as faults:
-        blame = Blame(str(source), sheet.label, faults)
+    with Faults() as own:
+        blame = Blame(str(source), sheet.label, own)
         ids = object_column(sheet.columns[image])
         blame.add(ids == "", f"has no {image}", "fill the cell", "missing_image_id")
         classes = _numbers(sheet, category, "bad_category", blame)
