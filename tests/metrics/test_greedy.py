@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from snellen.metrics.greedy import best_partner, claim_in_turn, first_to_choose, suppress_in_turn
+from snellen.metrics.greedy import assign_in_turn, best_partner, first_to_choose, suppress_in_turn
 
 
 def test_the_first_to_choose_wins_and_no_choice_never_does():
@@ -30,7 +30,7 @@ def test_claims_equal_a_loop(links):
         free = {wish for who, wish in links if who == claimant} - set(expected)
         expected.append(min(free, default=-1))
     claimants, wishes = np.array(list(links), np.intp).reshape(-1, 2).T
-    assert claim_in_turn(claimants, wishes, np.arange(5)).tolist() == expected
+    assert assign_in_turn(claimants, wishes, np.arange(5)).tolist() == expected
 
 
 def test_a_suppressed_row_suppresses_nothing():

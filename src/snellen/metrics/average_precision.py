@@ -175,4 +175,4 @@ def count_positives(
 def mean_of_defined(values: Floats) -> float | None:
     """The mean of the values that are not NaN, or None if there are none."""
     kept = values[~np.isnan(values)]
-    return float(kept.mean()) if kept.size else None
+    return float(kept.mean(dtype=np.float64)) if kept.size else None

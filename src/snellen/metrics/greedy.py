@@ -1,4 +1,9 @@
-"""Greedy choices that depend on earlier ones, made for all independent groups at once."""
+"""Greedy matching and suppression without a Python loop over rows.
+
+A greedy rule takes an image's rows one by one, and each choice depends on the earlier ones. Images
+do not depend on each other, though. So each row has a turn, its place within its image, and one
+array operation handles the first row of every image, the next one every second row, and so on.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +17,7 @@ from snellen.metrics.grouping import is_first, stable_order
 
 
 def first_to_choose(choices: Integers) -> NDArray[np.bool_]:
-    """Mark the first row that makes each choice. A negative value is no choice."""
+    """Mark the first row that makes each choice: [7, -1, 7, 2] marks rows 0 and 3; -1 is none."""
     rows = np.flatnonzero(choices >= 0)
     first = np.zeros(len(choices), np.bool_)
     first[rows[np.unique(choices[rows], return_index=True)[1]]] = True
@@ -20,7 +25,10 @@ def first_to_choose(choices: Integers) -> NDArray[np.bool_]:
 
 
 def best_partner(left: Index, right: Index, quality: NDArray[np.floating]) -> tuple[Index, Index]:
-    """Keep each left row's pair of the highest quality, the first on a tie. `left` is sorted."""
+    """Of candidate pairs sorted by `left`, keep each left row's best, or the first of equals.
+
+    The pairs (0, 5), (0, 6) and (1, 5), of quality 0.6, 0.9 and 0.7, leave (0, 6) and (1, 5).
+    """
     starts = is_first(left)
     best = np.maximum.reduceat(quality, np.flatnonzero(starts)) if len(left) else quality
     top = np.flatnonzero(quality == best[np.cumsum(starts) - 1])
@@ -28,27 +36,32 @@ def best_partner(left: Index, right: Index, quality: NDArray[np.floating]) -> tu
     return left[chosen], right[chosen]
 
 
-def claim_in_turn(claimants: Index, wishes: Index, turns: Integers) -> Index:
-    """Let each claimant, at its turn, take the lowest of its wishes that is still free.
+def assign_in_turn(left: Index, right: Index, turns: Integers) -> Index:
+    """Give each left row, at its turn, the lowest of its candidates that is still free, or -1.
 
-    `claimants` and `wishes` are aligned pairs. `turns` has an entry per claimant; those with
-    equal turns must not compete. Gives each claimant's prize, or -1.
+    `left` and `right` list the candidate pairs. `turns` has an entry for each left row, and rows
+    with equal turns must not share a candidate. With turns [0, 1, 2], the pairs (0, 4), (1, 4),
+    (1, 6) and (2, 4) give [4, 6, -1].
     """
-    order = stable_order(turns[claimants], claimants, wishes)
-    claimants, wishes = claimants[order], wishes[order]
-    prizes = np.full(len(turns), -1)
-    taken = np.zeros(wishes.max(initial=0) + 1, np.bool_)
-    for turn in _runs(turns[claimants]):
-        free = ~taken[wishes[turn]]
-        who, what = claimants[turn][free], wishes[turn][free]
-        first = is_first(who)
-        prizes[who[first]] = what[first]
-        taken[what[first]] = True
-    return prizes
+    order = stable_order(turns[left], left, right)
+    left, right = left[order], right[order]
+    assigned = np.full(len(turns), -1)
+    taken = np.zeros(right.max(initial=0) + 1, np.bool_)
+    for turn in _runs(turns[left]):
+        free = ~taken[right[turn]]
+        rows, candidates = left[turn][free], right[turn][free]
+        first = is_first(rows)
+        assigned[rows[first]] = candidates[first]
+        taken[candidates[first]] = True
+    return assigned
 
 
 def suppress_in_turn(earlier: Index, later: Index, turns: Integers) -> NDArray[np.bool_]:
-    """Mark the rows that survive, when each survivor suppresses the `later` rows paired with it."""
+    """Mark the rows that survive non-maximum suppression, given the pairs that overlap too much.
+
+    Only a survivor suppresses. With the pairs (0, 1) and (1, 2), row 0 suppresses row 1, and so
+    row 2 survives.
+    """
     order = stable_order(turns[later])
     earlier, later = earlier[order], later[order]
     kept = np.ones(len(turns), np.bool_)

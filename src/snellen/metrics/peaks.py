@@ -1,4 +1,16 @@
-"""The running counts of ranked hits and misses, at the places where precision can peak."""
+"""Counts of hits and predictions at the few ranks where precision can peak.
+
+Take one class's predictions, best first, with H for a hit and M for a miss:
+
+    rank       1    2    3    4    5    6
+    outcome    H    H    M    H    M    M
+    precision  1    1    2/3  3/4  3/5  3/6
+
+Precision rises or stays level at a hit, and falls at a miss. So its peaks are at the last hit of
+each run of hits, here ranks 2 and 4, and AP needs the counts at those ranks alone: 2 hits of 2
+predictions, and 3 of 4. Weights only repeat predictions in place, so the peaks are found once
+and serve every set of weights.
+"""
 
 from __future__ import annotations
 
@@ -12,10 +24,7 @@ from snellen.metrics.arrays import Flags, Floats, Index, Integers
 
 
 class Peaks:
-    """The last hit before each miss, in the curve of every setting and class.
-
-    Precision is highest there under any weights, so nothing else needs more than counting.
-    """
+    """The peaks of every curve. There is one curve for each setting and class."""
 
     def __init__(
         self,
@@ -27,16 +36,18 @@ class Peaks:
         seen: Flags,
         others: Index,
     ) -> None:
-        """Take ranked predictions, of which `others` are a miss under every setting.
+        """Take ranked predictions, split into two kinds by their ranks.
 
-        `hit` and `seen`, each (settings, rows), say where `rows` are hits and where they count.
+        `rows` matched something under at least one setting. `hit` and `seen`, each (settings,
+        rows), say whether each is a hit, and whether it counts at all. `others` are a miss under
+        every setting. Most predictions are, so they are counted once and not once a setting.
         """
         class_starts = np.searchsorted(labels, np.arange(classes + 1))
         self._hit, self._seen = hit, seen
-        self._steps: dict[int, Integers] = {}  # what each row adds to a tally, by its half's bits
+        self._steps: dict[int, Integers] = {}  # what each row adds to a packed count
         self._row_samples = samples[rows].astype(np.intp)
         self._rows_before_class = np.searchsorted(rows, class_starts)
-        # The other predictions need counting only up to marks: each row, and each class's start.
+        # A mark is a rank at which the others are counted: each row, and the start of each class.
         marks = np.insert(rows, self._rows_before_class, class_starts)
         self._class_marks = self._rows_before_class + np.arange(classes + 1)
         self._marks_in_class = np.diff(self._class_marks, append=len(marks))
@@ -44,7 +55,8 @@ class Peaks:
         self._other_samples = samples[others]
         self._others_before_mark = np.searchsorted(others, marks).astype(np.int32)
 
-        # Places below are in the flattened (settings, rows), where curves follow one another.
+        # Flattening (settings, rows) puts the curves end to end. A hit is a peak if it is the last
+        # of its curve, or if the next hit is not the very next prediction that counts.
         hits = np.flatnonzero(hit)
         hit_marks = np.tile(row_marks, len(hit)).take(hits)
         curve_starts = np.arange(len(hit))[:, None] * len(rows) + self._rows_before_class[:-1]
@@ -56,10 +68,10 @@ class Peaks:
         peaks = np.flatnonzero(is_peak)
         self._peaks, self._peak_marks = hits[peaks], hit_marks[peaks]
         self._peaks_in_curve = np.diff(np.searchsorted(peaks, hit_bounds))
-        self.curve = self.spread(np.arange(len(hit) * classes))  # setting by setting
+        self.curve = self.spread(np.arange(len(hit) * classes))  # each peak's curve
 
     def counts(self, weights: Floats | None) -> tuple[Integers, Integers, Integers]:
-        """Its curve's hits and predictions up to each peak, and then what `hits` gives."""
+        """The hits up to each peak, the predictions up to each peak, and each curve's hits."""
         whole = self._whole(weights)
         found, seen, totals = self._row_counts(whole)
         seen += self._other_counts(whole).take(self._peak_marks, mode="clip")
@@ -83,10 +95,11 @@ class Peaks:
         return whole
 
     def _row_counts(self, whole: NDArray[np.int32] | None) -> tuple[Integers, Integers, Integers]:
-        """Among `rows`, each curve's hits and predictions up to each peak, and its hits in all.
+        """What `counts` gives, without the `others`.
 
-        One running sum gives both: a tally has the hits in its upper half and all predictions in
-        its lower. It may wrap around, as long as no one class fills a half. Narrow ones are faster.
+        Both counts are packed into one integer, so that one running sum gives both. With halves
+        of 16 bits, a hit adds 0x10001 and a miss adds 1, and H H M sums to 0x20003: 2 hits of 3.
+        The sum over all classes may overflow, because only differences within a class are used.
         """
         starts = self._rows_before_class
         owners = self._row_samples
@@ -106,7 +119,7 @@ class Peaks:
         return found, seen, np.diff(before_class) >> half
 
     def _other_counts(self, whole: NDArray[np.int32] | None) -> Integers:
-        """Outside `rows`, the predictions of each mark's class that come before it."""
+        """For each mark, how many `others` of its class rank before it."""
         before = self._others_before_mark
         if whole is not None:
             between = self._others_between_marks
@@ -115,7 +128,7 @@ class Peaks:
 
     @cached_property
     def _others_between_marks(self) -> Any:
-        """A sparse matrix: how many each sample has between each mark and the one before."""
+        """A sparse (marks, samples) matrix of the `others` between a mark and the one before."""
         from scipy.sparse import csr_array
 
         owners = self._other_samples.astype(np.int32)

@@ -6,10 +6,10 @@ The golden cases and the full-size workloads share them. `file` gives an input's
 import numpy as np
 
 import snellen
-from snellen.benchmarks.hoi.fixes import action_scores, apply_fixes
+from snellen.benchmarks.hoi.fixes import action_scores, after_each_fix
 from snellen.benchmarks.hoi.hico import classes
 from snellen.benchmarks.hoi.outcomes import Type
-from snellen.benchmarks.hoi.ranking import Classes
+from snellen.benchmarks.hoi.tracks import HoiClasses
 from tests.benchmarks.hoi.cases import near
 
 MEANS = ("map", "rare", "non_rare", "mean_max_recall")
@@ -72,8 +72,8 @@ def nonzero(counts):
 
 
 def class_ap_after_fixes(result):
-    fixes = apply_fixes(result.evidence, Classes.of(result.evidence))
-    return {fix.name: scores.ap for fix, scores in fixes}
+    fixes = after_each_fix(result.evidence, HoiClasses.of(result.evidence))
+    return {fix.name: scores.ap for fix, scores in fixes.items()}
 
 
 def check_pairs(result, expected):
@@ -93,7 +93,7 @@ def check_hico_as_published(file, expected):
         for key, value in values.get("ap", {}).items():
             assert after[fix][label_of(key)] == near(value), (fix, key)
     assert metrics["action_map"] == near(expected["action_map"]["map"])
-    verbs = action_scores(result.evidence, Classes.of(result.evidence))
+    verbs = action_scores(result.evidence, HoiClasses.of(result.evidence))
     for verb, value in expected["action_map"]["ap"].items():
         assert verbs.ap[int(verb)] == near(value)
     check_pairs(result, expected)

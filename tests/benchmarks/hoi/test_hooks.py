@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import snellen
 from snellen.api.registry import find_benchmark
-from snellen.benchmarks.hoi import shards
+from snellen.benchmarks.hoi import job
 from snellen.core.source import Source
 from snellen.core.views import Bars, Curves
 from tests.benchmarks.hoi.cases import loaded, path_of
@@ -107,7 +107,7 @@ def test_vcoco_weights_equal_a_resampled_data_set(counts):
 @both
 def test_many_shards_give_the_evidence_of_one(benchmark, monkeypatch):
     expected = whole(benchmark)
-    monkeypatch.setattr(shards, "_ROWS_PER_SHARD", 20)
+    monkeypatch.setattr(job, "_ROWS_PER_SHARD", 20)
     result = snellen.diagnose(benchmark, *files(benchmark), pairs=pair_file(benchmark))
     assert_same_evidence(result.evidence, expected.evidence)
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,8 @@ from numpy.typing import NDArray
 from snellen.benchmarks.hoi import diagnosis
 from snellen.benchmarks.hoi.galleries import galleries
 from snellen.benchmarks.hoi.outcomes import Type
-from snellen.benchmarks.hoi.ranking import Classes, hits_tie_with_misses, with_ties_broken
 from snellen.benchmarks.hoi.records import keyed
+from snellen.benchmarks.hoi.tracks import HoiClasses
 from snellen.core.benchmark import Benchmark, PredictionsT
 from snellen.core.context import Context
 from snellen.core.errors import InputError
@@ -22,6 +21,7 @@ from snellen.core.evidence import Evidence, defined, rows_of
 from snellen.core.hooks import OptionsT, TruthT
 from snellen.core.scorecard import Scorecard
 from snellen.core.views import Diagnosis, Gallery
+from snellen.engines.ranked.summary import RankedSummariser
 from snellen.metrics.arrays import Flags
 
 _NEAR_ZERO = 0.005
@@ -39,8 +39,10 @@ class Interactions(Benchmark[OptionsT, TruthT, PredictionsT]):
         """How this data set's diagnosis takes its means and counts its pairs."""
 
     @abstractmethod
-    def verdicts(self, evidence: Evidence) -> Iterator[tuple[str, Flags, tuple[str, ...]]]:
-        """Yield each ranked table's name, its true positives, and the headline metrics on them."""
+    def summariser(
+        self, evidence: Evidence, wanted: Collection[str] | None = None
+    ) -> RankedSummariser:
+        """Every metric is a mean over classes."""
 
     def diagnose(self, evidence: Evidence, options: OptionsT) -> Diagnosis:
         if "drawn" not in evidence.tables:
@@ -76,22 +78,7 @@ class Interactions(Benchmark[OptionsT, TruthT, PredictionsT]):
             )
 
     def tie_range(self, evidence: Evidence) -> Mapping[str, tuple[float, float]]:
-        ranges = {}
-        for name, hit, metrics in self.verdicts(evidence):
-            table = evidence.tables[name]
-            if not hits_tie_with_misses(table, hit):
-                continue
-            worst, best = (
-                self.summariser(replace(evidence, tables={**evidence.tables, name: rows}), metrics)(
-                    evidence.ones()
-                ).metrics
-                for rows in (with_ties_broken(table, hit, hits_first=way) for way in (False, True))
-            )
-            for metric in metrics:
-                low, high = worst[metric], best[metric]
-                if low is not None and high is not None:
-                    ranges[metric] = (low, high)
-        return ranges
+        return self.summariser(evidence, self.headline(evidence)).tie_range()
 
     def groups(self, evidence: Evidence) -> Mapping[str, NDArray[Any]]:
         names = np.array(["0", *_CROWDS.values()])
@@ -128,7 +115,7 @@ class Interactions(Benchmark[OptionsT, TruthT, PredictionsT]):
 def images_with(evidence: Evidence, subset: str, table: str = "truths") -> Flags:
     """Mark the images that hold a true triplet of one of a subset's classes."""
     truths = evidence.tables[table]
-    member = np.isin(truths["label"], Classes.of(evidence).subsets[subset])
+    member = np.isin(truths["label"], HoiClasses.of(evidence).subsets[subset])
     return np.isin(np.arange(len(evidence)), truths["sample"][member])
 
 

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from snellen.benchmarks.hoi.fixes import FIXES, ClassScores, Fix, action_scores, apply_fixes
+from snellen.benchmarks.hoi.fixes import FIXES, ClassScores, action_scores, after_each_fix
 from snellen.benchmarks.hoi.outcomes import Type
-from snellen.benchmarks.hoi.ranking import Classes
+from snellen.benchmarks.hoi.tracks import HoiClasses
 from snellen.core.evidence import Evidence, Metrics, take
 from snellen.core.views import Bars, Block, Column, Curves, Diagnosis, Table
+from snellen.engines.ranked.fixes import Fix
 from snellen.metrics.average_precision import Grid
 
 _LEVELS = Grid(np.arange(51) / 50)
@@ -38,8 +39,8 @@ class Conventions:
 
 def diagnose(evidence: Evidence, rules: Conventions) -> Diagnosis:
     """Count each type of error, and measure what mending it would gain."""
-    classes = Classes.of(evidence)
-    scores = dict(apply_fixes(evidence, classes))
+    classes = HoiClasses.of(evidence)
+    scores = after_each_fix(evidence, classes)
     means = {fix: rules.means(one) for fix, one in scores.items()}
     counts = _error_counts(evidence, rules.types)
     verbs = action_scores(evidence, classes)
@@ -88,7 +89,7 @@ def _gain_bars(means: Mapping[Fix, Metrics]) -> list[Block]:
 def _fix_table(
     means: Mapping[Fix, Metrics], counts: Mapping[str, int], further: Mapping[str, str]
 ) -> Table:
-    wrong = sum(counts[fix.mends.name.lower()] for fix in FIXES if fix.mends)
+    wrong = sum(counts[Type(fix.mends).name.lower()] for fix in FIXES if fix.mends)
     errors = {"none": None, "missing": counts["missed_truth"], "fp": wrong, "fn": None}
     columns = [Column("Fix"), Column("Errors"), Column("mAP", 4), Column("Gain", 4, signed=True)]
     for title in further.values():
@@ -96,7 +97,7 @@ def _fix_table(
     rows = [
         [
             fix.title,
-            counts[fix.mends.name.lower()] if fix.mends else errors[fix.name],
+            counts[Type(fix.mends).name.lower()] if fix.mends else errors[fix.name],
             *(x for name in ("", *further) for x in (means[fix][name], _gain(means, fix, name))),
         ]
         for fix in FIXES
@@ -113,7 +114,7 @@ def _task_table(tasks: Metrics) -> Table:
 
 
 def _class_tables(
-    evidence: Evidence, classes: Classes, scores: Mapping[Fix, ClassScores]
+    evidence: Evidence, classes: HoiClasses, scores: Mapping[Fix, ClassScores]
 ) -> list[Table]:
     plain = scores[FIXES[0]]
     sizes = plain.track.positives().astype(int)
@@ -139,7 +140,7 @@ def _class_tables(
     ]
 
 
-def _confusion_table(evidence: Evidence, classes: Classes) -> Table:
+def _confusion_table(evidence: Evidence, classes: HoiClasses) -> Table:
     truths = evidence.tables["truths"]
     confused = take(truths, truths["mistaken_for"] >= 0)
     verbs = len(classes.verbs)
@@ -173,7 +174,7 @@ def _curves(scores: Mapping[Fix, ClassScores]) -> Curves:
     return Curves("Precision and recall", "Recall", "Precision", lines, note=note)
 
 
-def _prediction_rows(evidence: Evidence, classes: Classes) -> Iterator[Mapping[str, Any]]:
+def _prediction_rows(evidence: Evidence, classes: HoiClasses) -> Iterator[Mapping[str, Any]]:
     predictions, images = evidence.tables["predictions"], evidence.ids
     types = [kind.name.lower() for kind in Type]
     for start in range(0, len(predictions["row"]), _ROWS_AT_ONCE):

@@ -1,42 +1,39 @@
-"""The oracle fixes: mend one kind of error, and compute each class's AP again."""
+"""The fixes of Diag-HOI, and each class's AP after each of them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from snellen.benchmarks.hoi.outcomes import Type
-from snellen.benchmarks.hoi.ranking import Classes, Ranking, Track
-from snellen.core.evidence import Columns, Evidence, take
-from snellen.metrics.arrays import Flags, Floats, Integers
-from snellen.metrics.grouping import stable_order
+from snellen.benchmarks.hoi.tracks import HoiClasses
+from snellen.core.evidence import Evidence, take
+from snellen.engines.ranked.fixes import (
+    ALL_FALSE_NEGATIVES,
+    ALL_FALSE_POSITIVES,
+    NO_FIX,
+    Fix,
+    apply_fixes,
+)
+from snellen.engines.ranked.tracks import Track
+from snellen.metrics.arrays import Flags, Floats
 
-
-@dataclass(frozen=True, slots=True)
-class Fix:
-    """One fix: its name in metrics, its title, and the error type that it mends."""
-
-    name: str
-    title: str
-    mends: Type | None = None
-
-
+_MISSING = Fix("missing", "Missed truth")
 FIXES = (
-    Fix("none", "None"),
+    NO_FIX,
     Fix("dup", "Duplicate", Type.DUPLICATE),
     Fix("both", "Both boxes", Type.BOTH),
     Fix("hum", "Human box", Type.HUMAN),
     Fix("obj", "Object box", Type.OBJECT),
     Fix("assoc", "Association", Type.ASSOCIATION),
     Fix("action", "Action", Type.ACTION),
-    Fix("missing", "Missed truth"),
-    Fix("fp", "All false positives"),
-    Fix("fn", "All false negatives"),
+    _MISSING,
+    ALL_FALSE_POSITIVES,
+    ALL_FALSE_NEGATIVES,
 )
-_DELETED_ONLY = (Type.DUPLICATE, Type.BOTH)
+_RESCUED = (Type.HUMAN, Type.OBJECT, Type.ASSOCIATION, Type.ACTION)  # the rest are only deleted
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -49,66 +46,28 @@ class ClassScores:
     predicted: Flags  # whether the class has any prediction
 
     @classmethod
-    def of(cls, track: Track, labels: Integers) -> Self:
-        """Score a track, whose counted predictions have these labels."""
-        predicted = np.bincount(labels, minlength=track.classes) > 0
-        return cls(track, track.average_precision(), track.recall(), predicted)
+    def of(cls, track: Track) -> Self:
+        """Score a track."""
+        return cls(track, track()[0].astype(np.float64), track.recall()[0], track.predicted() > 0)
 
 
-def apply_fixes(evidence: Evidence, classes: Classes) -> Iterator[tuple[Fix, ClassScores]]:
-    """Yield each fix with the scores after it. Every fix starts from the same types."""
-    truths = evidence.tables["truths"]
-    rows = _with_mended_candidates(evidence.tables["predictions"], truths)
-    ranking = Ranking(rows, len(classes))
-    hit = rows["type"] == Type.TP
-    counted_truths = {"missing": ~truths["missed"], "fn": truths["matched_by"] >= 0}
-    for fix in FIXES:
-        counted = _counted(rows, fix)
-        kept = take(truths, counted_truths[fix.name]) if fix.name in counted_truths else truths
-        track = Track(ranking.curves(hit, counted), kept, len(classes), classes.grid)
-        yield fix, ClassScores.of(track, rows["label"][counted])
+def after_each_fix(evidence: Evidence, classes: HoiClasses) -> dict[Fix, ClassScores]:
+    """A fix makes a true triplet's candidate its true positive, in place of any that it had."""
+    predictions, truths = evidence.tables["predictions"], evidence.tables["truths"]
+    mended = take(truths, np.isin(truths["candidate_type"], _RESCUED))
+    rescues = {name: mended[name] for name in ("sample", "label")}
+    rescues |= {"row": mended["candidate"], "score": mended["candidate_score"]}
+    rescues |= {"type": mended["candidate_type"]}
+    replaced = np.where(np.isin(predictions["replaced"], _RESCUED), predictions["replaced"], -1)
+    plain = classes.track({**predictions, "replaced": replaced}, truths)
+    required = {_MISSING: ~truths["missed"], ALL_FALSE_NEGATIVES: truths["matched_by"] >= 0}
+    return {fix: ClassScores.of(one) for fix, one in apply_fixes(plain, FIXES, rescues, required)}
 
 
-def action_scores(evidence: Evidence, classes: Classes) -> ClassScores | None:
+def action_scores(evidence: Evidence, classes: HoiClasses) -> ClassScores | None:
     """Each verb's AP over the predictions on true pairs; None without verb scores."""
     verbs, truths = evidence.tables.get("verbs"), evidence.tables["truths"]
     if verbs is None:
         return None
     counted = take({"sample": truths["sample"], "label": truths["verb"]}, truths["verb"] >= 0)
-    return ClassScores.of(
-        Track.of(verbs, counted, len(classes.verbs), classes.grid), verbs["label"]
-    )
-
-
-def _with_mended_candidates(predictions: Columns, truths: Columns) -> Columns:
-    """The predictions, and a true positive for each candidate, which only its own fix counts.
-
-    Rows go by image and then in the file's order, so that it ties as its candidate does.
-    """
-    mended = take(truths, truths["candidate_type"] >= 0)
-    count = len(mended["label"])
-    added = {
-        "sample": mended["sample"],
-        "label": mended["label"],
-        "row": mended["candidate"],
-        "score": mended["candidate_score"],
-        "type": np.full(count, Type.TP, np.int8),
-        "replaced": np.full(count, -1, np.int8),
-    }
-    rows = {name: np.concatenate([predictions[name], added[name]]) for name in added}
-    original = np.full(len(predictions["label"]), -1, np.int8)
-    rows["added_by"] = np.concatenate([original, mended["candidate_type"]])
-    order = stable_order(rows["sample"], rows.pop("row"))
-    return take(rows, order)
-
-
-def _counted(rows: Columns, fix: Fix) -> Flags:
-    counted: Flags = (rows["added_by"] < 0) & (rows["type"] != Type.IGNORED)
-    if fix.name == "fp":
-        counted &= rows["type"] == Type.TP
-    if fix.mends is not None:
-        counted &= rows["type"] != fix.mends
-    if fix.mends is not None and fix.mends not in _DELETED_ONLY:
-        counted &= rows["replaced"] != fix.mends
-        counted |= rows["added_by"] == fix.mends
-    return counted
+    return ClassScores.of(classes.track(verbs, counted, len(classes.verbs)))

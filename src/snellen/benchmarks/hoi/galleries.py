@@ -8,7 +8,7 @@ import numpy as np
 
 from snellen.benchmarks.hoi.fixes import FIXES
 from snellen.benchmarks.hoi.outcomes import Type
-from snellen.benchmarks.hoi.ranking import Classes
+from snellen.benchmarks.hoi.tracks import HoiClasses
 from snellen.core.evidence import Columns, Evidence
 from snellen.core.views import Example, Gallery, Picture, Role, Shape
 from snellen.metrics.arrays import Flags, Index
@@ -38,7 +38,7 @@ def galleries(evidence: Evidence, limit: int) -> Iterator[Gallery]:
 class _Album:
     def __init__(self, evidence: Evidence, limit: int) -> None:
         self._evidence, self._limit = evidence, limit
-        self._names = Classes.of(evidence).names
+        self._names = HoiClasses.of(evidence).names
         self._truths, self._drawn = evidence.tables["truths"], evidence.tables["drawn"]
         self._types = evidence.tables["predictions"]["type"]
         self._unfound = self._truths["matched_by"] < 0

@@ -2,36 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
+from snellen.benchmarks.hoi.job import HoiJob
 from snellen.benchmarks.hoi.outcomes import Type
 from snellen.benchmarks.hoi.records import MATCH, Triplets, among_best, overlaps, pixel_iou
-from snellen.benchmarks.hoi.shards import Job
 from snellen.core.context import Context
 from snellen.core.evidence import Evidence
+from snellen.datasets.reading import BoxFormat, Reading
+from snellen.engines.ranked.low_score import better_reading, warn_of_low_score
 from snellen.metrics.arrays import Floats
 from snellen.metrics.grouping import pairs_with_equal_keys
-from snellen.metrics.overlap import corners_of
 
 _IMAGES_TRIED, _GUESSES_TRIED = 200, 500
-_SUSPECT_RECALL, _HOPELESS_RECALL = 0.25, 0.02
-
-
-def _from_centres(boxes: Floats) -> Floats:
-    half = boxes[:, 2:] / 2
-    return np.concatenate([boxes[:, :2] - half, boxes[:, :2] + half], axis=1)
-
-
-_BOX_MISTAKES: Mapping[str, Callable[[Floats], Floats]] = {
-    "x, y, width, height": corners_of,
-    "centre x, centre y, width, height": _from_centres,
-    "y1, x1, y2, x2": lambda boxes: boxes[:, [1, 0, 3, 2]],
+_SUSPECT_RECALL = 0.25
+_BOX_FORMATS: Mapping[BoxFormat, str] = {
+    "xywh": "x, y, width, height",
+    "cxcywh": "centre x, centre y, width, height",
+    "yxyx": "y1, x1, y2, x2",
 }
 
 
-def warn_if_near_zero(job: Job, evidence: Evidence, context: Context) -> None:
+def warn_if_near_zero(job: HoiJob, evidence: Evidence, context: Context) -> None:
     """Warn if hardly any true triplet was found, or far more would be with the boxes reread."""
     predictions, truths = evidence.tables["predictions"], evidence.tables["truths"]
     recall = np.count_nonzero(predictions["type"] == Type.TP) / max(len(truths["label"]), 1)
@@ -42,27 +36,26 @@ def warn_if_near_zero(job: Job, evidence: Evidence, context: Context) -> None:
     tried = guesses.take(among_best(guesses.image, _GUESSES_TRIED))
     true = true.take(np.isin(true.image, tried.image) & ~np.isnan(true.thing[:, 0]))
     found = f"Only {recall:.1%} of the true triplets were found"
-    if len(tried) and (cause := _misread(true, tried)):
-        context.warn("likely_misread", f"{found}: {cause}.")
-    elif recall < _HOPELESS_RECALL:
-        context.warn("near_zero", f"{found}: {_other_cause(true, tried, evidence)}.")
+    cause = _misread(true, tried) if len(tried) else None
+    misread = cause and f"{found}: {cause}."
+    warn_of_low_score(
+        recall, misread, lambda: f"{found}: {_other_cause(true, tried, evidence)}.", context
+    )
 
 
 def _misread(true: Triplets, guesses: Triplets) -> str | None:
     if guesses.human.max() <= 2:
         return "the boxes are fractions of the image's size, and must be in pixels"
-    located = {
-        f"the boxes look like {form}, and must be x1, y1, x2, y2": _located(
-            true, guesses, mend(guesses.human), mend(guesses.thing)
+    boxes = guesses.human, guesses.thing
+    readings = {
+        f"the boxes look like {form}, and must be x1, y1, x2, y2": tuple(
+            map(Reading(name).corners, boxes)
         )
-        for form, mend in _BOX_MISTAKES.items()
-    }
-    located["the human and the object look swapped"] = _located(
-        true, guesses, guesses.thing, guesses.human
-    )
-    best = max(located, key=located.__getitem__)
-    as_given = _located(true, guesses, guesses.human, guesses.thing)
-    return best if located[best] > max(2 * as_given, _SUSPECT_RECALL) else None
+        for name, form in _BOX_FORMATS.items()
+    } | {"the human and the object look swapped": boxes[::-1]}
+    given = _located(true, guesses, *boxes)
+    best = better_reading(readings, given, lambda cause: _located(true, guesses, *readings[cause]))
+    return best[0] if best and best[1] > _SUSPECT_RECALL else None
 
 
 def _other_cause(true: Triplets, guesses: Triplets, evidence: Evidence) -> str:

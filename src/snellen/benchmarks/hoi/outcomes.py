@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 from snellen.benchmarks.hoi.records import Guesses, Triplets, among_best, keyed
 from snellen.core.evidence import Columns
 from snellen.metrics.arrays import Flags, Index, Integers
-from snellen.metrics.greedy import claim_in_turn, first_to_choose
+from snellen.metrics.greedy import assign_in_turn, first_to_choose
 from snellen.metrics.grouping import place_in_run
 
 Types: TypeAlias = NDArray[np.int8]
@@ -71,7 +71,7 @@ class Outcomes:
         `confusions` to the action errors on its boxes.
         """
         truths, guesses = self.truths, self.guesses
-        candidate = claim_in_turn(*self._ahead_of_own(walked), place_in_run(truths.image))
+        candidate = assign_in_turn(*self._ahead_of_own(walked), place_in_run(truths.image))
         candidate_type = _looked_up(self.types, candidate)
         confused, mistakes = self._ahead_of_own(confusions)
         mistake = np.full(len(truths), len(guesses))

@@ -10,7 +10,7 @@ import numpy as np
 from snellen.benchmarks.hoi.fields import Fields
 from snellen.benchmarks.hoi.images import FILE_KEYS, find_images, image_names, warn_of_absent
 from snellen.benchmarks.hoi.loading import load, pick, records_of
-from snellen.benchmarks.hoi.records import Pairs
+from snellen.benchmarks.hoi.records import BoxPairs
 from snellen.core.context import Context
 from snellen.core.errors import Faults, counted
 from snellen.core.source import Source
@@ -23,7 +23,7 @@ from snellen.metrics.greedy import first_to_choose
 class PairFile:
     """The predicted pairs on the images where pairs are judged."""
 
-    pairs: Pairs
+    pairs: BoxPairs
     judged: Flags  # (images,)
     listed: Flags  # (images,), judged, and the file has a record for it
 
@@ -56,13 +56,13 @@ def read_pairs(
     return PairFile(replace(pairs, image=image).by_image(), judged, listed)
 
 
-def _pairs(records: Fields, labelled: bool) -> Pairs:
+def _pairs(records: Fields, labelled: bool) -> BoxPairs:
     pairs, counts = records.nested("box_pairs")
     has_scores = labelled and pairs.has("hoi_score_inter")
     pairs = pairs.preloaded(
         ["o_label"] * labelled + ["hoi_score_inter"] * has_scores, ["h_box", "o_box"]
     )
-    return Pairs(
+    return BoxPairs(
         np.repeat(np.arange(len(records)), counts),
         pairs.numbers("h_box", 4),
         pairs.numbers("o_box", 4),

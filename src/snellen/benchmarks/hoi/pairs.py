@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from snellen.benchmarks.hoi.records import MATCH, Overlap, Pairs, TrueTriplets, keyed, overlaps
+from snellen.benchmarks.hoi.records import MATCH, BoxPairs, Overlap, TrueTriplets, keyed, overlaps
 from snellen.core.evidence import Columns, Evidence, Metrics
 from snellen.metrics.arrays import Index, Integers
 from snellen.metrics.average_precision import Grid, PrecisionRecall
@@ -15,12 +15,12 @@ _PUBLISHED_LEVELS = 110  # Diag-HOI's levels run on to 1.09, and the last nine a
 
 
 def pair_tables(
-    triplets: TrueTriplets, kinds: Integers, predicted: Pairs, overlap: Overlap
+    triplets: TrueTriplets, kinds: Integers, predicted: BoxPairs, overlap: Overlap
 ) -> dict[str, Columns]:
     """Match predicted pairs to the distinct pairs of true triplets, whose objects are `kinds`."""
     _, first, repeats = np.unique(triplets.pair, return_index=True, return_counts=True)
     order = np.argsort(first)
-    every = Pairs(triplets.image, triplets.human, triplets.thing, kinds, np.zeros(len(kinds)))
+    every = BoxPairs(triplets.image, triplets.human, triplets.thing, kinds, np.zeros(len(kinds)))
     true = every.take(first[order])
     guess, truth = _matches(predicted, true, overlap)
     hit = np.full(len(true), len(predicted))
@@ -79,7 +79,7 @@ def no_interaction_ap(evidence: Evidence, *, published: bool) -> float | None:
     return float(levels.sum() / (_PUBLISHED_LEVELS if published else levels.size))
 
 
-def _matches(left: Pairs, right: Pairs, overlap: Overlap) -> tuple[Index, Index]:
+def _matches(left: BoxPairs, right: BoxPairs, overlap: Overlap) -> tuple[Index, Index]:
     """The rows of all pairs that agree in class and in both boxes."""
     order = stable_order(right.image, right.kind)
     keys = keyed(right.image, right.kind)[order]
@@ -93,7 +93,7 @@ def _matches(left: Pairs, right: Pairs, overlap: Overlap) -> tuple[Index, Index]
     return np.concatenate(lefts), np.concatenate(rights)
 
 
-def _merged(true: Pairs, overlap: Overlap) -> Index:
+def _merged(true: BoxPairs, overlap: Overlap) -> Index:
     """Group true pairs that are redrawings of one: each joins the first earlier one it matches."""
     group = np.arange(len(true))
     np.minimum.at(group, *_matches(true, true, overlap))

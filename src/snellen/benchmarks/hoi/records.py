@@ -66,7 +66,7 @@ class Boxes(Rows):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Pairs(Rows):
+class BoxPairs(Rows):
     """A human box and an object box, without a verb."""
 
     human: Floats  # (n, 4)

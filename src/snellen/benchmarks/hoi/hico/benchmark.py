@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,31 +16,29 @@ from snellen.benchmarks.hoi.hico import classes, summary
 from snellen.benchmarks.hoi.hico.matching import HicoJob
 from snellen.benchmarks.hoi.hico.options import HicoOptions
 from snellen.benchmarks.hoi.hico.predictions import (
-    Predictions,
+    HicoPredictions,
     looks_like_predictions,
     read_predictions,
     to_upload,
 )
-from snellen.benchmarks.hoi.hico.truth import Truth, looks_like_truth, read_truth
+from snellen.benchmarks.hoi.hico.truth import HicoTruth, looks_like_truth, read_truth
 from snellen.benchmarks.hoi.images import image_names
 from snellen.benchmarks.hoi.loading import detached, records_of
 from snellen.benchmarks.hoi.near_zero import warn_if_near_zero
-from snellen.benchmarks.hoi.outcomes import Type
-from snellen.benchmarks.hoi.ranking import Classes
-from snellen.benchmarks.hoi.shards import match_in_shards
+from snellen.benchmarks.hoi.tracks import HoiClasses
 from snellen.core.context import Context
 from snellen.core.errors import Faults
-from snellen.core.evidence import Evidence, Summariser
+from snellen.core.evidence import Evidence, text_column
 from snellen.core.hooks import DemoFiles
 from snellen.core.scorecard import Scorecard
 from snellen.core.signature import Setup, fingerprint
 from snellen.core.source import Source
 from snellen.core.views import Block
+from snellen.engines.ranked.summary import RankedSummariser
 from snellen.formats.ids import image_stem
-from snellen.metrics.arrays import Flags
 
 
-class HicoDet(Interactions[HicoOptions, Truth, Predictions]):
+class HicoDet(Interactions[HicoOptions, HicoTruth, HicoPredictions]):
     """Mean average precision over 600 classes of a verb and an object."""
 
     name = "hicodet"
@@ -50,19 +49,26 @@ class HicoDet(Interactions[HicoOptions, Truth, Predictions]):
     )
     options = HicoOptions
 
-    def read_truth(self, source: Source, options: HicoOptions, context: Context) -> Truth:
+    def read_truth(self, source: Source, options: HicoOptions, context: Context) -> HicoTruth:
         return read_truth(source, options, context)
 
     def read_predictions(
-        self, sources: Sequence[Source], truth: Truth, options: HicoOptions, context: Context
-    ) -> Predictions:
+        self, sources: Sequence[Source], truth: HicoTruth, options: HicoOptions, context: Context
+    ) -> HicoPredictions:
         return read_predictions(sources, truth, options, context)
 
     def match(
-        self, truth: Truth, predictions: Predictions, options: HicoOptions, context: Context
+        self, truth: HicoTruth, predictions: HicoPredictions, options: HicoOptions, context: Context
     ) -> Evidence:
         guesses, pairs = predictions.guesses, predictions.pairs
+        positions = np.arange(len(truth.images), dtype=np.int32)
+        samples = {"id": text_column(truth.images), **(pairs.columns if pairs else {})}
+        verb_of = classes.VERB_OF.astype(np.intp)
+        table = HoiClasses(classes.NAMES, classes.VERBS, verb_of, truth.subsets, options.ap)
         job = HicoJob(
+            _setup(truth, options),
+            samples | {"position": positions},
+            table.constants() | {"as_published": options.as_published},
             truth.triplets,
             truth.boxes,
             guesses,
@@ -73,21 +79,18 @@ class HicoDet(Interactions[HicoOptions, Truth, Predictions]):
             options.as_published,
             len(guesses) > 0 and not np.isnan(guesses.action_score).any(),
         )
-        samples = {"id": truth.images} | ({} if pairs is None else pairs.columns)
-        verb_of = classes.VERB_OF.astype(np.intp)
-        table = Classes(classes.NAMES, classes.VERBS, verb_of, truth.subsets, options.ap)
-        constants = table.constants() | {"as_published": options.as_published}
-        setup = _setup(truth, options)
-        evidence = match_in_shards(job, len(guesses), setup, samples, constants, context.workers)
+        evidence = job.run(len(guesses), context.workers)
         warn_if_near_zero(job, evidence, context)
         scored = truth.scored
         if scored.all():
             return evidence
         kept = evidence.select(scored)
         renumbered = {**kept.samples, "position": np.arange(len(kept), dtype=np.int32)}
-        return Evidence(setup, renumbered, kept.tables, constants)
+        return replace(kept, samples=renumbered)
 
-    def summariser(self, evidence: Evidence, wanted: Collection[str] | None = None) -> Summariser:
+    def summariser(
+        self, evidence: Evidence, wanted: Collection[str] | None = None
+    ) -> RankedSummariser:
         return summary.summariser(evidence, wanted)
 
     def headline(self, evidence: Evidence) -> Sequence[str]:
@@ -98,10 +101,6 @@ class HicoDet(Interactions[HicoOptions, Truth, Predictions]):
 
     def conventions(self, evidence: Evidence) -> Conventions:
         return summary.conventions(evidence)
-
-    def verdicts(self, evidence: Evidence) -> Iterator[tuple[str, Flags, tuple[str, ...]]]:
-        hit = evidence.tables["predictions"]["type"] == Type.TP
-        yield "predictions", hit, tuple(self.headline(evidence))
 
     def groups(self, evidence: Evidence) -> Mapping[str, NDArray[Any]]:
         rare = np.where(images_with(evidence, "rare"), "yes", "no")
@@ -124,7 +123,7 @@ class HicoDet(Interactions[HicoOptions, Truth, Predictions]):
         return "predictions" if looks_like_predictions(head) else None
 
     def split_batch(
-        self, batch: object, truth: Truth, options: HicoOptions
+        self, batch: object, truth: HicoTruth, options: HicoOptions
     ) -> Iterable[tuple[str, object]]:
         with Faults() as faults:
             records = records_of(Source.of(batch, "batch"), batch, "a list of images", faults)
@@ -143,7 +142,7 @@ class HicoDet(Interactions[HicoOptions, Truth, Predictions]):
         return write_demo(folder, seed)
 
 
-def _setup(truth: Truth, options: HicoOptions) -> Setup:
+def _setup(truth: HicoTruth, options: HicoOptions) -> Setup:
     """The fingerprint covers what is scored, so every layout of the same labels has the same."""
     widest = max(truth.protocols, key=lambda protocol: protocol.no_interaction)
     rows, scored = widest.truths(truth.triplets), truth.scored

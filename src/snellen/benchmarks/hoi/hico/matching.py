@@ -8,21 +8,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from snellen.benchmarks.hoi.hico import classes
-from snellen.benchmarks.hoi.hico.protocols import Protocol
+from snellen.benchmarks.hoi.hico.protocols import HicoProtocol
+from snellen.benchmarks.hoi.job import HoiJob
 from snellen.benchmarks.hoi.outcomes import Outcomes, Type, on_right_boxes, ranked_table, settle
 from snellen.benchmarks.hoi.pairs import pair_tables
 from snellen.benchmarks.hoi.records import (
     MATCH,
     Boxes,
+    BoxPairs,
     Guesses,
     Overlap,
-    Pairs,
     TrueTriplets,
     keyed,
     matches_any,
     overlaps,
 )
-from snellen.benchmarks.hoi.shards import Job
 from snellen.core.evidence import Columns, take
 from snellen.metrics.arrays import Flags, Index
 from snellen.metrics.greedy import best_partner
@@ -30,27 +30,18 @@ from snellen.metrics.grouping import order_by_falling, pairs_with_equal_keys, st
 
 
 @dataclass(frozen=True, eq=False)
-class HicoJob(Job):
+class HicoJob(HoiJob):
     """HICO-DET's labels and predictions, to be matched under one or more protocols."""
 
     truths: TrueTriplets
     boxes: Boxes
     guesses: Guesses
-    pairs: Pairs | None
-    protocols: Sequence[Protocol]  # only the first is diagnosed
+    pairs: BoxPairs | None
+    protocols: Sequence[HicoProtocol]  # only the first is diagnosed
     nms: float | None
     detailed: bool
     as_published: bool
     has_action_scores: bool
-
-    def within(self, images: range) -> HicoJob:
-        return replace(
-            self,
-            truths=self.truths.within(images),
-            boxes=self.boxes.within(images),
-            guesses=self.guesses.within(images),
-            pairs=None if self.pairs is None else self.pairs.within(images),
-        )
 
     def triplets(self) -> tuple[TrueTriplets, Guesses]:
         return self.truths, self.guesses.take(
@@ -69,7 +60,7 @@ class HicoJob(Job):
             tables |= {f"{name}.{protocol.name}": table for name, table in plain.items()}
         return tables
 
-    def _match(self, ranked: Guesses, protocol: Protocol) -> Outcomes:
+    def _match(self, ranked: Guesses, protocol: HicoProtocol) -> Outcomes:
         truths = protocol.truths(self.truths)
         guesses = protocol.guesses(ranked, truths, self.nms)
         return settle(truths, guesses, choose(truths, guesses, protocol.overlap))
@@ -108,7 +99,7 @@ class HicoJob(Job):
             tables |= _verb_tables(typed, tables["truths"], located | ~examined)
         return tables
 
-    def _pair_tables(self, pairs: Pairs, protocol: Protocol) -> dict[str, Columns]:
+    def _pair_tables(self, pairs: BoxPairs, protocol: HicoProtocol) -> dict[str, Columns]:
         """Pairs are judged against real interactions, whatever the protocol."""
         truths = self.truths.take(classes.VERB_OF[self.truths.label] != classes.NO_INTERACTION)
         shifted = replace(

@@ -14,7 +14,7 @@ from snellen.benchmarks.hoi.hico.ids import Numbering, check_numbering, usual_nu
 from snellen.benchmarks.hoi.hico.layouts import Listing, is_ppdm, read_indexed, read_parallel
 from snellen.benchmarks.hoi.hico.options import HicoOptions
 from snellen.benchmarks.hoi.hico.protocols import PROTOCOLS
-from snellen.benchmarks.hoi.hico.truth import Truth
+from snellen.benchmarks.hoi.hico.truth import HicoTruth
 from snellen.benchmarks.hoi.images import find_images, image_names, warn_of_absent
 from snellen.benchmarks.hoi.loading import UPLOAD_VERSION, load, pick, records_of, unwrap_upload
 from snellen.benchmarks.hoi.pair_file import PairFile, read_pairs
@@ -31,7 +31,7 @@ _ENOUGH_TO_MISS = 1000  # predictions, among which a model that scores no_intera
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Predictions:
+class HicoPredictions:
     """One model's triplets, by image and in the file's order, and its pairs if given."""
 
     guesses: Guesses
@@ -39,7 +39,7 @@ class Predictions:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class _File:
+class _PredictionFile:
     source: Source
     names: Sequence[str]  # empty if the records name no images
     records: int
@@ -55,8 +55,8 @@ def looks_like_predictions(head: str) -> bool:
 
 
 def read_predictions(
-    sources: Sequence[Source], truth: Truth, options: HicoOptions, context: Context
-) -> Predictions:
+    sources: Sequence[Source], truth: HicoTruth, options: HicoOptions, context: Context
+) -> HicoPredictions:
     """Read a file, or several that each hold some of the images."""
     parts, seen = [], np.zeros(len(truth.images), np.bool_)
     with Faults() as faults:
@@ -66,7 +66,7 @@ def read_predictions(
     guesses = Guesses.join(parts).by_image()
     _warn(guesses, truth, context)
     pairs = None if options.pairs is None else _pairs(options.pairs, truth, options, context)
-    return Predictions(guesses, pairs)
+    return HicoPredictions(guesses, pairs)
 
 
 def to_upload(sources: Sequence[Source], options: HicoOptions) -> bytes:
@@ -75,13 +75,13 @@ def to_upload(sources: Sequence[Source], options: HicoOptions) -> bytes:
     return encode_json({"format": UPLOAD_FORMAT, "version": UPLOAD_VERSION, "images": images})
 
 
-def _read(given: Source, options: HicoOptions) -> _File:
+def _read(given: Source, options: HicoOptions) -> _PredictionFile:
     source = pick(given, looks_like_predictions, "HICO-DET predictions")
     with paused_gc():
         return _parse(source, options)
 
 
-def _parse(source: Source, options: HicoOptions) -> _File:
+def _parse(source: Source, options: HicoOptions) -> _PredictionFile:
     with Faults() as faults:
         loaded = load(source, tables=True)
         value = unwrap_upload(source, loaded, UPLOAD_FORMAT, "images")
@@ -110,10 +110,14 @@ def _parse(source: Source, options: HicoOptions) -> _File:
             verbs = numbering.verbs if listing.objects is None else options.verb_ids
             numbering = Numbering(options.object_ids or numbering.objects, verbs or numbering.verbs)
         check_numbering(listing, numbering, stated=bool(options.object_ids and options.verb_ids))
-    return _File(source, names, len(records), replace(listing, boxes=None, links=None), numbering)
+    return _PredictionFile(
+        source, names, len(records), replace(listing, boxes=None, links=None), numbering
+    )
 
 
-def _joined(file: _File, truth: Truth, seen: NDArray[np.bool_], context: Context) -> Guesses:
+def _joined(
+    file: _PredictionFile, truth: HicoTruth, seen: NDArray[np.bool_], context: Context
+) -> Guesses:
     if file.names or not file.records:
         place = find_images(file.source, file.names, truth.images, context)
     else:
@@ -131,7 +135,7 @@ def _joined(file: _File, truth: Truth, seen: NDArray[np.bool_], context: Context
     return Guesses(image, rows.human, rows.thing, labels, rows.score, rows.action_score, order)
 
 
-def _by_position(file: _File, truth: Truth, context: Context) -> NDArray[np.int32]:
+def _by_position(file: _PredictionFile, truth: HicoTruth, context: Context) -> NDArray[np.int32]:
     for protocol in PROTOCOLS.values():
         images = np.flatnonzero(protocol.images(truth.triplets, len(truth.images)))
         if len(images) == file.records:
@@ -149,7 +153,7 @@ def _by_position(file: _File, truth: Truth, context: Context) -> NDArray[np.int3
     )
 
 
-def _warn(guesses: Guesses, truth: Truth, context: Context) -> None:
+def _warn(guesses: Guesses, truth: HicoTruth, context: Context) -> None:
     per_image = np.bincount(guesses.image, minlength=len(truth.images))
     absent = truth.scored & (per_image == 0)
     warn_of_absent(absent, truth.images, context, "images_without_predictions", "predictions")
@@ -174,7 +178,7 @@ def _warn(guesses: Guesses, truth: Truth, context: Context) -> None:
         )
 
 
-def _warn_of_no_interaction(guesses: Guesses, truth: Truth, context: Context) -> None:
+def _warn_of_no_interaction(guesses: Guesses, truth: HicoTruth, context: Context) -> None:
     """Predictions that were filtered for Diag-HOI lose 80 classes under the other protocols."""
     protocol, labels = truth.protocols[0], guesses.label[guesses.label >= 0]
     idle = classes.VERB_OF == classes.NO_INTERACTION
@@ -186,7 +190,7 @@ def _warn_of_no_interaction(guesses: Guesses, truth: Truth, context: Context) ->
         )
 
 
-def _pairs(source: Source, truth: Truth, options: HicoOptions, context: Context) -> PairFile:
+def _pairs(source: Source, truth: HicoTruth, options: HicoOptions, context: Context) -> PairFile:
     judged = PROTOCOLS["diag-hoi"].images(truth.triplets, len(truth.images))
     file = read_pairs(source, truth.images, judged, context, labelled=True)
     numbering = Numbering(options.object_ids or "coco80")
@@ -201,7 +205,7 @@ def _pairs(source: Source, truth: Truth, options: HicoOptions, context: Context)
     return replace(file, pairs=replace(file.pairs, kind=kinds))
 
 
-def _uploaded(file: _File) -> list[dict[str, object]]:
+def _uploaded(file: _PredictionFile) -> list[dict[str, object]]:
     rows = file.listing.triplets
     subjects, objects, verbs = file.numbering.decode(file.listing)
     columns: dict[str, np.ndarray] = {

@@ -23,7 +23,7 @@ from snellen.metrics.grouping import pairs_with_equal_keys, place_in_run, stable
 
 
 @dataclass(frozen=True, slots=True)
-class Protocol:
+class HicoProtocol:
     """One evaluator's rules."""
 
     name: str
@@ -67,10 +67,10 @@ class Protocol:
 PROTOCOLS = {
     protocol.name: protocol
     for protocol in (
-        Protocol("qpic", wide_iou, limit=100),
-        Protocol("diag-hoi", wide_iou, no_interaction=False),
-        Protocol("official", pixel_iou, empty_images=True, shift=1),
-        Protocol("known-object", pixel_iou, empty_images=True, shift=1, known_objects=True),
+        HicoProtocol("qpic", wide_iou, limit=100),
+        HicoProtocol("diag-hoi", wide_iou, no_interaction=False),
+        HicoProtocol("official", pixel_iou, empty_images=True, shift=1),
+        HicoProtocol("known-object", pixel_iou, empty_images=True, shift=1, known_objects=True),
     )
 }
 

@@ -11,51 +11,40 @@ from snellen.benchmarks.hoi.fixes import ClassScores
 from snellen.benchmarks.hoi.hico.protocols import PROTOCOLS
 from snellen.benchmarks.hoi.outcomes import Type
 from snellen.benchmarks.hoi.pairs import no_interaction_ap, pair_metrics
-from snellen.benchmarks.hoi.ranking import Classes, Track, by_name
-from snellen.core.evidence import Evidence, Metrics, Summariser, Summary, Weights
+from snellen.benchmarks.hoi.tracks import HoiClasses
+from snellen.core.evidence import Evidence, Metrics
 from snellen.core.scorecard import Scorecard
 from snellen.core.views import Block, Column, Table
+from snellen.engines.ranked.summary import Mean, RankedSummariser
+from snellen.engines.ranked.tracks import Track
 from snellen.metrics.arrays import Floats
 from snellen.metrics.average_precision import mean_of_defined
 
 _TITLES = {"map": "Full", "rare": "Rare", "non_rare": "Non-rare", "mean_max_recall": "Max recall"}
 
 
-def summariser(evidence: Evidence, wanted: Collection[str] | None) -> Summariser:
-    """Rank once under each protocol. With several, each one's metrics also carry its name."""
-    classes, tables = Classes.of(evidence), evidence.tables
-    main = Track.of(tables["predictions"], tables["truths"], len(classes), classes.grid)
-    present = main.positives() > 0
-    others = {
-        name: Track.of(
-            tables[f"predictions.{name}"], tables[f"truths.{name}"], len(classes), classes.grid
-        )
-        for name in _side_by_side(evidence)
-        if name != evidence.setup.protocol
-        and (wanted is None or any(metric.startswith(f"{name}.") for metric in wanted))
-    }
+def summariser(evidence: Evidence, wanted: Collection[str] | None) -> RankedSummariser:
+    """Under several protocols, each one's metrics also carry its name."""
+    classes, tables = HoiClasses.of(evidence), evidence.tables
 
-    def measure(track: Track, weights: Weights) -> tuple[Metrics, Floats]:
-        ap = track.average_precision(weights)
-        means = {name: mean_of_defined(ap[labels]) for name, labels in classes.subsets.items()}
-        recall = {"mean_max_recall": mean_of_defined(track.recall(weights))}
-        return dict.fromkeys(_TITLES) | {"map": mean_of_defined(ap)} | means | recall, ap
+    def means(track: Track) -> dict[str, Mean]:
+        subsets = {name: Mean(track, classes=labels) for name, labels in classes.subsets.items()}
+        found = {"map": Mean(track), "mean_max_recall": Mean(track.recall)} | subsets
+        return {name: found[name] for name in _TITLES} | subsets
 
-    def summarise(weights: Weights) -> Summary:
-        own, ap = measure(main, weights)
-        metrics = dict(own)
-        for protocol in _side_by_side(evidence):
-            if protocol in others or protocol == evidence.setup.protocol:
-                values = measure(others[protocol], weights)[0] if protocol in others else own
-                metrics |= {f"{protocol}.{name}": value for name, value in values.items()}
-        return Summary(metrics, by_name(classes.names, ap, present))
-
-    return summarise
+    main = classes.track(tables["predictions"], tables["truths"])
+    metrics = means(main)
+    for protocol in _side_by_side(evidence):
+        track = main
+        if protocol != evidence.setup.protocol:
+            track = classes.track(tables[f"predictions.{protocol}"], tables[f"truths.{protocol}"])
+        metrics |= {f"{protocol}.{name}": mean for name, mean in means(track).items()}
+    return RankedSummariser(metrics, wanted, main, classes.names, main.positives() > 0)
 
 
 def describe(card: Scorecard) -> list[Block]:
     """mAP by protocol, then by the user's subsets, then by class."""
-    classes = Classes.of(card.evidence)
+    classes = HoiClasses.of(card.evidence)
     prefixes = {name: f"{name}." for name in _side_by_side(card.evidence)} or {card.protocol: ""}
 
     def table(title: str, headings: dict[str, str]) -> Table:
@@ -82,7 +71,7 @@ def describe(card: Scorecard) -> list[Block]:
 
 def conventions(evidence: Evidence) -> Conventions:
     """Means over all classes with a true triplet; or, as published, over those Diag-HOI keeps."""
-    published, subsets = evidence.constants["as_published"], Classes.of(evidence).subsets
+    published, subsets = evidence.constants["as_published"], HoiClasses.of(evidence).subsets
 
     def overall(scores: ClassScores, values: Floats) -> float | None:
         return mean_of_defined(values[(scores.recall > 0) | ~scores.predicted | (not published)])

@@ -13,7 +13,7 @@ from snellen.benchmarks.hoi.hico import class_lists, classes
 from snellen.benchmarks.hoi.hico.ids import described, fitting_numbering, usual_numbering
 from snellen.benchmarks.hoi.hico.layouts import Listing, is_ppdm, read_indexed, read_parallel
 from snellen.benchmarks.hoi.hico.options import HicoOptions
-from snellen.benchmarks.hoi.hico.protocols import PROTOCOLS, Protocol
+from snellen.benchmarks.hoi.hico.protocols import PROTOCOLS, HicoProtocol
 from snellen.benchmarks.hoi.images import image_names
 from snellen.benchmarks.hoi.loading import beside, load, pick, records_of
 from snellen.benchmarks.hoi.records import Boxes, TrueTriplets
@@ -28,14 +28,14 @@ _FIX = "give test_hico.json, instances_test2015.json or Diag-HOI's gt_wo_nointer
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Truth:
+class HicoTruth:
     """All the labels in a file, and the protocols that are to be applied to them."""
 
     images: Sequence[str]
     triplets: TrueTriplets
     boxes: Boxes
     subsets: Mapping[str, Index]  # "rare", "non_rare" and "subset.NAME", to their classes
-    protocols: Sequence[Protocol]  # the main one first
+    protocols: Sequence[HicoProtocol]  # the main one first
 
     @property
     def scored(self) -> Flags:
@@ -51,7 +51,7 @@ def looks_like_truth(head: str) -> bool:
     return "hoi_annotation" in head or bool(instances) or parallel
 
 
-def read_truth(given: Source, options: HicoOptions, context: Context) -> Truth:
+def read_truth(given: Source, options: HicoOptions, context: Context) -> HicoTruth:
     """Read the labels, with the companions that lie beside Diag-HOI's."""
     source = pick(given, looks_like_truth, "HICO-DET's labels")
     with paused_gc(), Faults() as faults:
@@ -73,7 +73,7 @@ def read_truth(given: Source, options: HicoOptions, context: Context) -> Truth:
     if options.subsets is not None:
         own = class_lists.read_subsets(options.subsets)
         subsets |= {f"subset.{name}": own[name] for name in sorted(own)}
-    truth = Truth(names, triplets, boxes, subsets, _protocols(source, options, full))
+    truth = HicoTruth(names, triplets, boxes, subsets, _protocols(source, options, full))
     if not truth.protocols[0].images(triplets, len(names)).any():
         problem = "has only no_interaction, which the diag-hoi protocol leaves out"
         raise InputError(source, "", problem, "choose another --protocol", code="wrong_protocol")
@@ -177,7 +177,7 @@ def _check_counts(source: Source, triplets: TrueTriplets, context: Context) -> N
         )
 
 
-def _protocols(source: Source, options: HicoOptions, full: bool) -> list[Protocol]:
+def _protocols(source: Source, options: HicoOptions, full: bool) -> list[HicoProtocol]:
     name = options.protocol or ("qpic" if full and not options.as_published else "diag-hoi")
     if not full and (name != "diag-hoi" or options.all_protocols):
         problem = "has no no_interaction triplets, so only the diag-hoi protocol can be scored"
@@ -187,7 +187,7 @@ def _protocols(source: Source, options: HicoOptions, full: bool) -> list[Protoco
     return [PROTOCOLS[name], *others]
 
 
-def _warn(truth: Truth, context: Context) -> None:
+def _warn(truth: HicoTruth, context: Context) -> None:
     rows = truth.triplets
     if any(protocol.known_objects for protocol in truth.protocols):
         context.warn(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -14,13 +14,11 @@ from snellen.benchmarks.hoi.diagnosis import Conventions
 from snellen.benchmarks.hoi.images import warn_of_absent
 from snellen.benchmarks.hoi.loading import detached, records_of
 from snellen.benchmarks.hoi.near_zero import warn_if_near_zero
-from snellen.benchmarks.hoi.outcomes import Type
 from snellen.benchmarks.hoi.pair_file import PairFile, read_pairs
-from snellen.benchmarks.hoi.ranking import Classes
-from snellen.benchmarks.hoi.shards import match_in_shards
+from snellen.benchmarks.hoi.tracks import HoiClasses
 from snellen.benchmarks.hoi.vcoco import summary
 from snellen.benchmarks.hoi.vcoco.detections import (
-    Detections,
+    PersonDetections,
     holds_arrays,
     looks_like_detections,
     read_detections,
@@ -28,28 +26,28 @@ from snellen.benchmarks.hoi.vcoco.detections import (
 )
 from snellen.benchmarks.hoi.vcoco.matching import VCocoJob
 from snellen.benchmarks.hoi.vcoco.options import VCocoOptions
-from snellen.benchmarks.hoi.vcoco.truth import Truth, looks_like_truth, read_truth
+from snellen.benchmarks.hoi.vcoco.truth import VCocoTruth, looks_like_truth, read_truth
 from snellen.core.context import Context
 from snellen.core.errors import Faults
-from snellen.core.evidence import Evidence, Summariser
+from snellen.core.evidence import Evidence, text_column
 from snellen.core.hooks import DemoFiles
 from snellen.core.scorecard import Scorecard
 from snellen.core.signature import Setup, fingerprint
 from snellen.core.source import Source
 from snellen.core.views import Block
-from snellen.metrics.arrays import Flags
+from snellen.engines.ranked.summary import RankedSummariser
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Predictions:
+class VCocoPredictions:
     """One model's detections, and the files that its diagnosis may use."""
 
-    detections: Detections
-    verb_scored: Detections | None
+    detections: PersonDetections
+    verb_scored: PersonDetections | None
     pairs: PairFile | None
 
 
-class VCoco(Interactions[VCocoOptions, Truth, Predictions]):
+class VCoco(Interactions[VCocoOptions, VCocoTruth, VCocoPredictions]):
     """Agent AP, and role AP in two scenarios."""
 
     name = "vcoco"
@@ -60,12 +58,12 @@ class VCoco(Interactions[VCocoOptions, Truth, Predictions]):
     )
     options = VCocoOptions
 
-    def read_truth(self, source: Source, options: VCocoOptions, context: Context) -> Truth:
+    def read_truth(self, source: Source, options: VCocoOptions, context: Context) -> VCocoTruth:
         return read_truth(source, options, context)
 
     def read_predictions(
-        self, sources: Sequence[Source], truth: Truth, options: VCocoOptions, context: Context
-    ) -> Predictions:
+        self, sources: Sequence[Source], truth: VCocoTruth, options: VCocoOptions, context: Context
+    ) -> VCocoPredictions:
         images, words = truth.images, truth.vocabulary
         detections = read_detections(sources, images, words, context)
         absent = np.bincount(detections.image, minlength=len(images)) == 0
@@ -79,25 +77,16 @@ class VCoco(Interactions[VCocoOptions, Truth, Predictions]):
             file = read_pairs(options.pairs, images, np.ones_like(absent), context, labelled=False)
             human, thing = file.pairs.human.astype(np.float32), file.pairs.thing.astype(np.float32)
             pairs = replace(file, pairs=replace(file.pairs, human=human, thing=thing))
-        return Predictions(detections, verb_scored, pairs)
+        return VCocoPredictions(detections, verb_scored, pairs)
 
     def match(
-        self, truth: Truth, predictions: Predictions, options: VCocoOptions, context: Context
+        self,
+        truth: VCocoTruth,
+        predictions: VCocoPredictions,
+        options: VCocoOptions,
+        context: Context,
     ) -> Evidence:
         words, people, pairs = truth.vocabulary, truth.people, predictions.pairs
-        job = VCocoJob(
-            people,
-            truth.boxes,
-            words.action_of,
-            predictions.detections,
-            predictions.verb_scored,
-            None if pairs is None else pairs.pairs,
-            context.detailed,
-            options.as_published,
-            options.candidate_limit,
-        )
-        samples = {"id": truth.images, "file": truth.files}
-        columns = samples | ({} if pairs is None else pairs.columns)
         labels = fingerprint(
             *(list(truth.images), list(words.actions), list(words.roles)),
             *(
@@ -108,14 +97,29 @@ class VCoco(Interactions[VCocoOptions, Truth, Predictions]):
                 np.nan_to_num(people.objects),
             ),
         )
-        setup = Setup(self.name, options.protocol, options.signed(), labels)
-        size = len(predictions.detections) * len(words.roles) // 2
-        constants = _constants(truth, options)
-        evidence = match_in_shards(job, size, setup, columns, constants, context.workers)
+        samples = {"id": text_column(truth.images), "file": text_column(truth.files)}
+        positions = np.arange(len(truth.images), dtype=np.int32)
+        job = VCocoJob(
+            Setup(self.name, options.protocol, options.signed(), labels),
+            {**samples, **(pairs.columns if pairs else {}), "position": positions},
+            _constants(truth, options),
+            people,
+            truth.boxes,
+            words.action_of,
+            predictions.detections,
+            predictions.verb_scored,
+            None if pairs is None else pairs.pairs,
+            context.detailed,
+            options.as_published,
+            options.candidate_limit,
+        )
+        evidence = job.run(len(predictions.detections) * len(words.roles) // 2, context.workers)
         warn_if_near_zero(job, evidence, context)
         return evidence
 
-    def summariser(self, evidence: Evidence, wanted: Collection[str] | None = None) -> Summariser:
+    def summariser(
+        self, evidence: Evidence, wanted: Collection[str] | None = None
+    ) -> RankedSummariser:
         return summary.summariser(evidence, wanted)
 
     def headline(self, evidence: Evidence) -> Sequence[str]:
@@ -127,19 +131,13 @@ class VCoco(Interactions[VCocoOptions, Truth, Predictions]):
     def conventions(self, evidence: Evidence) -> Conventions:
         return summary.conventions(evidence)
 
-    def verdicts(self, evidence: Evidence) -> Iterator[tuple[str, Flags, tuple[str, ...]]]:
-        roles = evidence.tables["predictions"]
-        yield "predictions", roles["type"] == Type.TP, ("role1",)
-        yield "predictions", roles["hit2"], ("role2",)
-        yield "agents", evidence.tables["agents"]["type"] == Type.TP, ("agent",)
-
     def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
         if looks_like_truth(head):
             return "truth"
         return "predictions" if looks_like_detections(head) else None
 
     def split_batch(
-        self, batch: object, truth: Truth, options: VCocoOptions
+        self, batch: object, truth: VCocoTruth, options: VCocoOptions
     ) -> Iterable[tuple[str, object]]:
         with Faults() as faults:
             records = records_of(Source.of(batch, "batch"), batch, "a list of detections", faults)
@@ -165,11 +163,11 @@ class VCoco(Interactions[VCocoOptions, Truth, Predictions]):
         return write_demo(folder, seed)
 
 
-def _constants(truth: Truth, options: VCocoOptions) -> dict[str, object]:
+def _constants(truth: VCocoTruth, options: VCocoOptions) -> dict[str, object]:
     words = truth.vocabulary
     no_point = np.flatnonzero([words.actions[action] != "point" for action in words.action_of])
     ap = "11-point-float32" if options.ap == "11-point" else options.ap
     roles = np.arange(len(words.roles))
-    classes = Classes(words.roles, words.roles, roles, {"no_point": no_point}, ap)
+    classes = HoiClasses(words.roles, words.roles, roles, {"no_point": no_point}, ap)
     extra = {"actions": list(words.actions), "as_published": options.as_published}
     return classes.constants() | extra

@@ -37,7 +37,7 @@ _FIX = "give V-COCO detections; docs/hoi.md has the layouts"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Detections(Rows):
+class PersonDetections(Rows):
     """A person's box with a score for each action, and a box and a score for each role.
 
     All are float32, as in the official evaluator. A NaN score is no prediction.
@@ -55,9 +55,9 @@ def looks_like_detections(head: str) -> bool:
 
 def read_detections(
     sources: Sequence[Source], images: Sequence[str], words: Vocabulary, context: Context
-) -> Detections:
+) -> PersonDetections:
     """Read a file, or several that each hold some of the images."""
-    parts: list[Detections] = []
+    parts: list[PersonDetections] = []
     with Faults() as faults:
         for given in sources:
             with faults.catching():
@@ -65,7 +65,7 @@ def read_detections(
                 with paused_gc():
                     found = _parse(source, words, context)
                 parts.append(_joined(source, found, images, parts, context))
-    detections = Detections.join(parts).by_image()
+    detections = PersonDetections.join(parts).by_image()
     if doubled := _doubled_images(detections):
         context.warn(
             "repeated_detections",
@@ -98,7 +98,7 @@ def holds_arrays(record: dict[str, object]) -> bool:
     return getattr(box, "ndim", 0) == 2 or getattr(box, "shape", None) == (0,)
 
 
-class _Table:
+class _ScoreTable:
     """A file's detections as rows, whether each record is one detection or one image."""
 
     def __init__(self, source: Source, faults: Faults) -> None:
@@ -169,7 +169,7 @@ class _Table:
 
     def detections(
         self, agents: Sequence[str], roles: Sequence[str]
-    ) -> tuple[Detections, list[str]]:
+    ) -> tuple[PersonDetections, list[str]]:
         """The detections, with `image` holding ids; and the keys that some of them lack."""
         count = len(self.person)
         if self._counts is None:
@@ -181,7 +181,7 @@ class _Table:
             key: self.fill(key, out, _ZERO_ROLE) for key, out in zip(roles, boxes, strict=True)
         }
         person = self.person.astype(np.float32)
-        found = Detections(self.image_ids, person, scores.T, boxes.transpose(1, 0, 2))
+        found = PersonDetections(self.image_ids, person, scores.T, boxes.transpose(1, 0, 2))
         return found, [key for key, everywhere in whole.items() if not everywhere]
 
 
@@ -191,9 +191,9 @@ def _zero_filled(records: Fields) -> Flags:
     return np.array([kind in templates or mark is True for kind, mark in marks], np.bool_)
 
 
-def _parse(source: Source, words: Vocabulary, context: Context) -> Detections:
+def _parse(source: Source, words: Vocabulary, context: Context) -> PersonDetections:
     with Faults() as faults:
-        table = _Table(source, faults)
+        table = _ScoreTable(source, faults)
         keys = [*words.agents, *words.roles]
         if len(table.person) and not table.is_upload and not any(map(table.records.has, keys)):
             problem = f"scores none of the truth's actions, whose keys are {some(keys[::-1], 4)}"
@@ -209,11 +209,11 @@ def _parse(source: Source, words: Vocabulary, context: Context) -> Detections:
 
 def _joined(
     source: Source,
-    found: Detections,
+    found: PersonDetections,
     images: Sequence[str],
-    earlier: Sequence[Detections],
+    earlier: Sequence[PersonDetections],
     context: Context,
-) -> Detections:
+) -> PersonDetections:
     ids, inverse = np.unique(found.image, return_inverse=True)
     places = find_images(source, list(map(str, ids.tolist())), images, context)
     for part in earlier:
@@ -228,7 +228,7 @@ def _overlap(source: Source, images: Sequence[str]) -> InputError:
     return InputError(source, "", problem, fix, code="duplicate_image")
 
 
-def _doubled_images(found: Detections) -> list[int]:
+def _doubled_images(found: PersonDetections) -> list[int]:
     """The images whose second half of detections repeats the first."""
     starts = np.flatnonzero(is_first(found.image))
     stops = np.append(starts, len(found))[1:]
@@ -248,7 +248,7 @@ def _doubled_images(found: Detections) -> list[int]:
 
 def _uploaded(source: Source) -> list[dict[str, object]]:
     with Faults() as faults:
-        table = _Table(source, faults)
+        table = _ScoreTable(source, faults)
         keys = [
             key
             for key in dict.fromkeys(chain.from_iterable(table.records.rows))

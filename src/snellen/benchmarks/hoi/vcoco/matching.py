@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from snellen.benchmarks.hoi.job import HoiJob
 from snellen.benchmarks.hoi.outcomes import (
     Links,
     Outcomes,
@@ -20,16 +21,15 @@ from snellen.benchmarks.hoi.pairs import pair_tables
 from snellen.benchmarks.hoi.records import (
     MATCH,
     Boxes,
+    BoxPairs,
     Guesses,
-    Pairs,
     TrueTriplets,
     among_best,
     matches_any,
     overlaps,
     pixel_iou,
 )
-from snellen.benchmarks.hoi.shards import Job
-from snellen.benchmarks.hoi.vcoco.detections import Detections
+from snellen.benchmarks.hoi.vcoco.detections import PersonDetections
 from snellen.benchmarks.hoi.vcoco.truth import People
 from snellen.core.evidence import Columns, take
 from snellen.metrics.arrays import Flags, Floats, Index
@@ -43,28 +43,18 @@ from snellen.metrics.grouping import (
 
 
 @dataclass(frozen=True, eq=False)
-class VCocoJob(Job):
+class VCocoJob(HoiJob):
     """V-COCO's labels and detections."""
 
     people: People
     boxes: Boxes
     action_of: Index  # (roles,)
-    detections: Detections
-    verb_scored: Detections | None
-    pairs: Pairs | None
+    detections: PersonDetections
+    verb_scored: PersonDetections | None
+    pairs: BoxPairs | None
     detailed: bool
     as_published: bool
     candidate_limit: int
-
-    def within(self, images: range) -> VCocoJob:
-        return replace(
-            self,
-            people=self.people.within(images),
-            boxes=self.boxes.within(images),
-            detections=self.detections.within(images),
-            verb_scored=None if self.verb_scored is None else self.verb_scored.within(images),
-            pairs=None if self.pairs is None else self.pairs.within(images),
-        )
 
     def triplets(self) -> tuple[TrueTriplets, Guesses]:
         roles = _Roles(self, self.detections)
@@ -96,7 +86,7 @@ class _Nearest:
     ignored: Flags  # that person is unlabelled, however far away
 
     @classmethod
-    def of(cls, detections: Detections, people: People) -> _Nearest:
+    def of(cls, detections: PersonDetections, people: People) -> _Nearest:
         person = np.full(len(detections), -1)
         matches = np.zeros(len(detections), np.bool_)
         for detection, other in pairs_with_equal_keys(detections.image, people.image):
@@ -110,7 +100,7 @@ class _Nearest:
 class _Roles:
     """Every scored role of every detection, as one prediction each, judged in scenario 1."""
 
-    def __init__(self, job: VCocoJob, detections: Detections) -> None:
+    def __init__(self, job: VCocoJob, detections: PersonDetections) -> None:
         self._job, people = job, job.people
         self.nearest = _Nearest.of(detections, people)
         self.guesses, detection = _ranked_roles(detections)
@@ -201,7 +191,7 @@ class _Roles:
         return links
 
 
-def _ranked_roles(detections: Detections) -> tuple[Guesses, Index]:
+def _ranked_roles(detections: PersonDetections) -> tuple[Guesses, Index]:
     role, detection = _ranked(detections, detections.roles[:, :, 4])
     values = detections.roles[detection, role]
     guesses = Guesses(
@@ -216,7 +206,7 @@ def _ranked_roles(detections: Detections) -> tuple[Guesses, Index]:
     return guesses, detection
 
 
-def _ranked(detections: Detections, scores: Floats) -> tuple[Index, Index]:
+def _ranked(detections: PersonDetections, scores: Floats) -> tuple[Index, Index]:
     """The column and the detection of every score that is not NaN, best first in each image."""
     column, detection = np.nonzero(~np.isnan(scores.T))
     order = order_by_falling(detections.image[detection], scores[detection, column])
@@ -227,7 +217,9 @@ def _says_no_object(boxes: Floats) -> Flags:
     return np.asarray(np.isnan(boxes).all(axis=1) | (boxes == 0).all(axis=1))
 
 
-def _agent_tables(people: People, detections: Detections, nearest: _Nearest) -> dict[str, Columns]:
+def _agent_tables(
+    people: People, detections: PersonDetections, nearest: _Nearest
+) -> dict[str, Columns]:
     action, detection = _ranked(detections, detections.agents)
     doer, done = np.nonzero(people.does)
     instance_of = np.full((len(people) + 1, people.does.shape[1]), -1)

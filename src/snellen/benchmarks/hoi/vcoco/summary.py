@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,35 +11,28 @@ from snellen.benchmarks.hoi.diagnosis import Conventions
 from snellen.benchmarks.hoi.fixes import ClassScores
 from snellen.benchmarks.hoi.outcomes import Type
 from snellen.benchmarks.hoi.pairs import pair_metrics
-from snellen.benchmarks.hoi.ranking import Classes, Ranking, Track, by_name
-from snellen.core.evidence import Evidence, Metrics, Summariser, Summary, Weights, defined
+from snellen.benchmarks.hoi.tracks import HoiClasses
+from snellen.core.evidence import Evidence, Metrics, defined
 from snellen.core.scorecard import Scorecard
 from snellen.core.views import Block, Column, Table
+from snellen.engines.ranked.summary import Mean, RankedSummariser
+from snellen.engines.ranked.tracks import Track
 from snellen.metrics.average_precision import mean_of_defined
 
-METRICS = ("agent", "role1", "role2", "role1_no_point", "role2_no_point")
 
-
-def summariser(evidence: Evidence, wanted: Collection[str] | None) -> Summariser:
-    """Rank the agents once, and the roles once for both scenarios."""
-    classes = Classes.of(evidence)
-    tracks = _tracks(evidence, classes, METRICS if wanted is None else wanted)
-    present = tracks["role1"].positives() > 0
-
-    def summarise(weights: Weights) -> Summary:
-        ap = {name: track.average_precision(weights) for name, track in tracks.items()}
-        metrics = {name: mean_of_defined(values) for name, values in ap.items()}
-        for name in ap.keys() - {"agent"}:
-            metrics[f"{name}_no_point"] = mean_of_defined(ap[name][classes.subsets["no_point"]])
-        ordered = {name: metrics[name] for name in METRICS if name in metrics}
-        return Summary(ordered, by_name(classes.names, ap["role1"], present))
-
-    return summarise
+def summariser(evidence: Evidence, wanted: Collection[str] | None) -> RankedSummariser:
+    """Agent AP, and role AP in both scenarios, with and without `point`."""
+    classes, tracks = HoiClasses.of(evidence), _tracks(evidence)
+    metrics = {name: Mean(track) for name, track in tracks.items()}
+    for name in ("role1", "role2"):
+        metrics[f"{name}_no_point"] = Mean(tracks[name], classes=classes.subsets["no_point"])
+    main = tracks["role1"]
+    return RankedSummariser(metrics, wanted, main, classes.names, main.positives() > 0)
 
 
 def describe(card: Scorecard) -> list[Block]:
     """The five means, then each role class and each action."""
-    classes = Classes.of(card.evidence)
+    classes = HoiClasses.of(card.evidence)
     means = Table(
         "V-COCO mAP",
         [Column("Task"), Column("All", 4), Column("Without point", 4)],
@@ -49,10 +43,10 @@ def describe(card: Scorecard) -> list[Block]:
         ],
         "Papers usually report role AP without point.",
     )
-    tracks = _tracks(card.evidence, classes, METRICS)
+    tracks = _tracks(card.evidence)
 
     def by_class(title: str, names: Collection[str], headings: dict[str, str]) -> Table:
-        values = [map(defined, tracks[name].average_precision()) for name in headings]
+        values = [map(defined, tracks[name]()[0]) for name in headings]
         sizes = tracks[next(iter(headings))].positives().astype(int).tolist()
         columns = [Column("Class"), *(Column(one, 4) for one in headings.values()), Column("True")]
         return Table(title, columns, list(zip(names, *values, sizes, strict=True)), long=True)
@@ -66,7 +60,7 @@ def describe(card: Scorecard) -> list[Block]:
 
 def conventions(evidence: Evidence) -> Conventions:
     """Every role class stays in the mean, with 0 if a fix leaves it no true triplet."""
-    classes, published = Classes.of(evidence), evidence.constants["as_published"]
+    classes, published = HoiClasses.of(evidence), evidence.constants["as_published"]
     counted = np.isin(np.arange(len(classes)), evidence.tables["truths"]["label"]) | published
 
     def means(scores: ClassScores) -> Metrics:
@@ -91,18 +85,12 @@ def conventions(evidence: Evidence) -> Conventions:
     )
 
 
-def _tracks(evidence: Evidence, classes: Classes, wanted: Collection[str]) -> dict[str, Track]:
-    tables = evidence.tables
-    roles = tables["predictions"]
-    ranking, counted = Ranking(roles, len(classes)), roles["type"] != Type.IGNORED
-    hits = {"role1": roles["type"] == Type.TP}
-    if "role2" in wanted or "role2_no_point" in wanted:
-        hits["role2"] = roles["hit2"]
-    tracks = {
-        name: Track(ranking.curves(hit, counted), tables["truths"], len(classes), classes.grid)
-        for name, hit in hits.items()
+def _tracks(evidence: Evidence) -> dict[str, Track]:
+    classes, tables = HoiClasses.of(evidence), evidence.tables
+    roles = classes.track(tables["predictions"], tables["truths"])
+    actions = len(evidence.constants["actions"])
+    return {
+        "agent": classes.track(tables["agents"], tables["actions"], actions),
+        "role1": roles,
+        "role2": replace(roles, hit=tables["predictions"]["hit2"] & roles.counted),
     }
-    if "agent" in wanted:
-        actions = len(evidence.constants["actions"])
-        tracks["agent"] = Track.of(tables["agents"], tables["actions"], actions, classes.grid)
-    return tracks

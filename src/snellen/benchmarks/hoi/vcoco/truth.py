@@ -46,7 +46,7 @@ class People(Rows):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Truth:
+class VCocoTruth:
     """The labels of one split. Images are in ascending order of id."""
 
     images: Sequence[str]
@@ -64,7 +64,7 @@ def looks_like_truth(head: str) -> bool:
     return start.startswith(('[{"image_id":[', '[{"label":['))
 
 
-def read_truth(given: Source, options: VCocoOptions, context: Context) -> Truth:
+def read_truth(given: Source, options: VCocoOptions, context: Context) -> VCocoTruth:
     """Read the action file, and the COCO file and the ids that lie near it."""
     source = pick(given, looks_like_truth, "V-COCO's labels", prefer=f"vcoco_{options.split}.")
     stem = PurePath(source.name).name.partition(".")[0]
@@ -94,7 +94,7 @@ def read_truth(given: Source, options: VCocoOptions, context: Context) -> Truth:
         context.warn("empty_classes", message)
     files = [dataset.file_names[place] or name for place, name in zip(places, images, strict=True)]
     boxes = Boxes(kept.image, np.zeros(len(kept.image), np.int16), kept.box)
-    return Truth(images, files, vocabulary, people, boxes)
+    return VCocoTruth(images, files, vocabulary, people, boxes)
 
 
 def _literal(name: str) -> str:

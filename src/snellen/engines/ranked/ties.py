@@ -1,0 +1,57 @@
+"""How far the order of equal scores can move AP. The matches stay as they are."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from snellen.engines.ranked.tracks import Track
+from snellen.metrics.arrays import Floats, Index, Integers
+from snellen.metrics.average_precision import rank
+from snellen.metrics.grouping import is_first, stable_order
+
+_HASH_BITS, _SCATTER = 20, np.uint64(0x9E3779B97F4A7C15)
+
+
+def tie_bounds(track: Track) -> tuple[Floats, Floats] | None:
+    """Each class's AP with every tie's hits put last, and put first; None if no hit is in a tie."""
+    hits = track.own_bits(track.hit)
+    if not _hits_tie_with_misses(track, hits):
+        return None
+    order = track.ranking.order
+    tie = _number_ties(track, order)
+    tied = np.flatnonzero(np.bincount(tie)[tie] > 1)
+    hits = hits[order[tied]]
+
+    def bound(place: int, hits_first: bool) -> Floats:
+        arranged = order.copy()
+        arranged[tied] = order[tied[stable_order(tie[tied], hits >> place & 1 ^ hits_first)]]
+        ranking = replace(track.ranking, arranged=arranged)
+        return replace(track, ranking=ranking, settings=track.settings[place : place + 1])()
+
+    places = range(len(track.settings))
+    worst, best = (np.concatenate([bound(at, way) for at in places]) for way in (False, True))
+    return worst, best
+
+
+def _hits_tie_with_misses(track: Track, hits: Integers) -> bool:
+    """Whether two predictions of one class have the same score and different outcomes.
+
+    Usually none do. To find that out without sorting every score, the hits' scores are hashed
+    into a table, and only the few predictions that land on a filled place are compared.
+    """
+    table = track.ranking.predictions
+    scores = table["score"].astype(np.float64) + 0.0  # adding 0 turns -0.0 into 0.0
+    hashes = (scores.view(np.uint64) * _SCATTER >> np.uint64(64 - _HASH_BITS)).view(np.int64)
+    filled = np.zeros(1 << _HASH_BITS, np.bool_)
+    filled[hashes[hits != 0]] = True
+    near = np.flatnonzero(filled[hashes] & (track.counted | (hits != 0)))
+    near = near[rank(table["label"][near], scores[near])]
+    return bool(np.any(is_first(hits[near]) & ~is_first(_number_ties(track, near))))
+
+
+def _number_ties(track: Track, ranked: Index) -> Index:
+    """Give ranked rows one number where their class and score are the same."""
+    labels, scores = (track.ranking.predictions[name][ranked] for name in ("label", "score"))
+    return np.cumsum(is_first(labels) | is_first(scores), dtype=np.intp)
