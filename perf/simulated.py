@@ -13,10 +13,10 @@ from snellen.core.benchmark import Benchmark
 from snellen.core.context import Context
 from snellen.core.evidence import Evidence, Summary, defined
 from snellen.core.signature import Setup
+from snellen.engines.ranked.tracks import Tally
 from snellen.metrics.average_precision import (
     Grid,
     PrecisionRecall,
-    count_positives,
     mean_of_defined,
 )
 
@@ -92,7 +92,7 @@ class Detection(Fileless):
         )
 
         def summary(weights):
-            positives = count_positives(truths["label"], truths["sample"], count, weights)
+            positives = Tally(truths, count)(weights)
             (ap,) = curves.average_precision(GRID, positives, weights)
             classes = dict(zip(names, map(defined, ap), strict=True))
             return Summary({"mAP": mean_of_defined(ap)}, classes)

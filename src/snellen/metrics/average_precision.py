@@ -164,14 +164,6 @@ class PrecisionRecall:
         return found, np.divide(found.astype(dtype), precision, out=precision), totals
 
 
-def count_positives(
-    labels: Integers, samples: Integers, classes: int, weights: Floats | None = None
-) -> Floats:
-    """The weighted number of true instances of each class."""
-    counts = np.bincount(labels, None if weights is None else weights[samples], classes)
-    return counts.astype(np.float64)
-
-
 def mean_of_defined(values: Floats) -> float | None:
     """The mean of the values that are not NaN, or None if there are none."""
     kept = values[~np.isnan(values)]

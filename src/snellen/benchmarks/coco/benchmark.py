@@ -27,7 +27,7 @@ from snellen.datasets.coco_results import read_ahead
 from snellen.datasets.predictions import read_predictions
 from snellen.datasets.records import Predictions
 from snellen.engines.detection.matching import match_in_shards
-from snellen.engines.detection.summary import DetectionSummariser, required_objects
+from snellen.engines.detection.summary import required_objects, summariser
 from snellen.metrics.grouping import is_first
 
 
@@ -82,7 +82,7 @@ class Coco(Benchmark[CocoOptions, Truth, Predictions]):
         return evidence
 
     def summariser(self, evidence: Evidence, wanted: Collection[str] | None = None) -> Summariser:
-        return DetectionSummariser(evidence, protocol_of(evidence.setup), wanted)
+        return summariser(evidence, protocol_of(evidence.setup), wanted)
 
     def headline(self, evidence: Evidence) -> Sequence[str]:
         return protocol_of(evidence.setup).main, "AP50", "AP75"
@@ -126,9 +126,10 @@ class Coco(Benchmark[CocoOptions, Truth, Predictions]):
         return (scores, right) if len(scores) and 0 <= scores.min() <= scores.max() <= 1 else None
 
     def tie_range(self, evidence: Evidence) -> Mapping[str, tuple[float, float]]:
-        from snellen.engines.detection.ties import tie_range
 
-        return tie_range(evidence, protocol_of(evidence.setup))
+        return summariser(
+            evidence, protocol_of(evidence.setup), self.headline(evidence)
+        ).tie_range()
 
     def diagnose(self, evidence: Evidence, options: CocoOptions) -> Diagnosis:
         from snellen.engines.detection.diagnosis import diagnose

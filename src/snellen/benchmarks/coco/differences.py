@@ -17,8 +17,7 @@ from snellen.core.errors import counted, some
 from snellen.core.evidence import Evidence, Summary
 from snellen.datasets.records import Dataset, Predictions
 from snellen.engines.detection.matching import match
-from snellen.engines.detection.summary import DetectionSummariser, official
-from snellen.engines.detection.ties import tie_range
+from snellen.engines.detection.summary import official, summariser
 
 _VISIBLE = 5e-5  # half of the last decimal printed
 _TIES_THAT_MATTER = 1e-3
@@ -28,7 +27,8 @@ def explain_tflite_score(
     truth: Truth, predictions: Predictions, evidence: Evidence, context: Context
 ) -> None:
     """Set COCO's AP beside the mAP if the truth allows it, and name what moves them apart."""
-    summary = DetectionSummariser(evidence, protocol_of(evidence.setup), ["mAP"])(evidence.ones())
+    summarise = summariser(evidence, protocol_of(evidence.setup), ["mAP"])
+    summary = summarise(evidence.ones())
     mean = summary.metrics["mAP"] or 0
     spurious = _classes_without_objects(evidence, summary)
     if truth.dataset.is_proto:
@@ -50,7 +50,7 @@ def explain_tflite_score(
                 f"TFLite's mAP is {mean:.4f}, where COCO's AP is {coco:.4f}: "
                 f"{'; '.join(reasons) or rest}.",
             )
-    low, high = tie_range(evidence, protocol_of(evidence.setup)).get("mAP", (mean, mean))
+    low, high = summarise.tie_range().get("mAP", (mean, mean))
     if high - low >= _TIES_THAT_MATTER:
         context.warn(
             "tied_scores",

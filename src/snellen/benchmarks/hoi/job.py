@@ -15,7 +15,7 @@ from snellen.benchmarks.hoi.records import Guesses, Rows, Triplets
 from snellen.core.evidence import Columns, Evidence, take
 from snellen.core.signature import Setup
 from snellen.core.workers import Workers
-from snellen.engines.ranked.shards import match_in_shards
+from snellen.engines.ranked.shards import in_shards
 from snellen.engines.ranked.tracks import share
 from snellen.metrics.grouping import place_in_run
 
@@ -49,7 +49,7 @@ class HoiJob(ABC):
     def run(self, predictions: int, workers: Workers) -> Evidence:
         """Match a job of about this many predictions."""
         images, shards = len(self.samples["id"]), -(-predictions // _ROWS_PER_SHARD)
-        return match_in_shards(self, _match, images, shards=shards, workers=workers)
+        return in_shards(self, _match, images, shards=shards, workers=workers)
 
 
 def _match(job: HoiJob) -> Evidence:

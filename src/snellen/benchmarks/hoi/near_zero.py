@@ -11,7 +11,7 @@ from snellen.benchmarks.hoi.outcomes import Type
 from snellen.benchmarks.hoi.records import MATCH, Triplets, among_best, overlaps, pixel_iou
 from snellen.core.context import Context
 from snellen.core.evidence import Evidence
-from snellen.datasets.reading import BoxFormat, Reading
+from snellen.datasets.records import BoxFormat, Reading
 from snellen.engines.ranked.low_score import better_reading, warn_of_low_score
 from snellen.metrics.arrays import Floats
 from snellen.metrics.grouping import pairs_with_equal_keys

@@ -14,7 +14,7 @@ from snellen.engines.detection.detail import CLS, LOC, OUTCOMES, targets, unfoun
 from snellen.engines.detection.fixes import after_each_fix
 from snellen.engines.detection.operating_point import OperatingPoint, at_threshold, best_threshold
 from snellen.engines.detection.protocol import Protocol
-from snellen.engines.detection.summary import DetectionSummariser, required_objects
+from snellen.engines.detection.summary import required_objects, summariser
 
 ERROR_TYPES = {
     "cls": ("Wrong class", "on an object, under another class"),
@@ -107,7 +107,7 @@ def _confusions(evidence: Evidence) -> Iterator[Table]:
 
 def _weakest_classes(evidence: Evidence, protocol: Protocol) -> Table:
     names, detections = evidence.constants["class_names"], evidence.tables["detections"]
-    precision = DetectionSummariser(evidence, protocol, [])(evidence.ones()).classes
+    precision = summariser(evidence, protocol, [])(evidence.ones()).classes
     objects = np.bincount(required_objects(evidence)[0], minlength=len(names))
     lost = np.bincount(evidence.tables["objects"]["label"][unfound(evidence)], minlength=len(names))
     made = np.bincount(detections["label"], minlength=len(names))

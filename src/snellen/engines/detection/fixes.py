@@ -2,26 +2,34 @@
 
 from __future__ import annotations
 
-import numpy as np
-from numpy.typing import NDArray
+from dataclasses import replace
 
-from snellen.core.evidence import Evidence, Metrics
-from snellen.engines.detection.detail import (
-    BKG,
-    BOTH,
-    CLS,
-    DUPE,
-    IGNORED,
-    LOC,
-    TP,
-    targets,
-    unfound,
-)
+import numpy as np
+
+from snellen.core.evidence import Evidence, Metrics, take
+from snellen.engines.detection.detail import CLS, IGNORED, LOC, OUTCOMES, TP, targets, unfound
 from snellen.engines.detection.protocol import Protocol
-from snellen.engines.detection.summary import counted_classes, mean_over
+from snellen.engines.detection.summary import average_of, objects_of
+from snellen.engines.ranked.fixes import (
+    ALL_FALSE_NEGATIVES,
+    ALL_FALSE_POSITIVES,
+    NO_FIX,
+    Fix,
+    apply_fixes,
+)
+from snellen.engines.ranked.tracks import Ranking, Track
 from snellen.metrics.arrays import Index
-from snellen.metrics.average_precision import PrecisionRecall, rank
+from snellen.metrics.average_precision import rank
 from snellen.metrics.grouping import is_first
+
+_MISSED = Fix("miss", "Missed")
+_FIXES = (
+    NO_FIX,
+    *(Fix(name, name, kind) for kind, name in enumerate(OUTCOMES) if kind not in (TP, IGNORED)),
+    _MISSED,
+    ALL_FALSE_POSITIVES,
+    ALL_FALSE_NEGATIVES,
+)
 
 
 def after_each_fix(evidence: Evidence, protocol: Protocol) -> Metrics:
@@ -33,25 +41,20 @@ def after_each_fix(evidence: Evidence, protocol: Protocol) -> Metrics:
     - `miss`: the objects that no `cls` or `loc` error aims at stop counting; `fn`: all unfound.
     """
     objects, detections = evidence.tables["objects"], evidence.tables["detections"]
-    outcome, target = detections["outcome"], targets(evidence)
-    hit, counted, required = outcome == TP, outcome != IGNORED, objects["sizes"] & 1 == 1
-    rescuers = _rescuers(evidence, target)
-    after = {"none": _ap50(evidence, protocol, detections["label"], hit, counted, required)}
-    for name, kind in (("cls", CLS), ("loc", LOC), ("both", BOTH), ("dupe", DUPE), ("bkg", BKG)):
-        labels, mended = detections["label"].copy(), hit.copy()
-        rows = rescuers[outcome[rescuers] == kind]
-        labels[rows], mended[rows] = objects["label"][target[rows]], True
-        after[name] = _ap50(
-            evidence, protocol, labels, mended, mended | counted & (outcome != kind), required
-        )
-    others = {
-        "miss": (counted, required & ~unfound(evidence, CLS, LOC)),
-        "fp": (hit, required),
-        "fn": (counted, required & ~unfound(evidence)),
+    outcome, target, positives = detections["outcome"], targets(evidence), objects_of(evidence)
+    table = {name: detections[name] for name in ("sample", "label", "score")}
+    table |= {"type": outcome, "row": np.arange(len(outcome))}
+    ranking, spurious = Ranking(table, positives.classes), protocol.counts_classes_without_objects
+    plain = Track(ranking, positives, protocol.grid, outcome == TP, outcome != IGNORED)
+    rows = _rescuers(evidence, target)
+    rescues = take(table, rows) | {"label": objects["label"][target[rows]]}
+    required = objects["sizes"] & 1 == 1
+    kept = {
+        _MISSED: required & ~unfound(evidence, CLS, LOC),
+        ALL_FALSE_NEGATIVES: required & ~unfound(evidence),
     }
-    return after | {
-        k: _ap50(evidence, protocol, detections["label"], hit, *v) for k, v in others.items()
-    }
+    fixed = apply_fixes(replace(plain, counts_spurious=spurious), _FIXES, rescues, kept)
+    return {fix.name: average_of(protocol)(track()) for fix, track in fixed}
 
 
 def _rescuers(evidence: Evidence, target: Index) -> Index:
@@ -61,20 +64,3 @@ def _rescuers(evidence: Evidence, target: Index) -> Index:
     rows = rows[unfound(evidence)[target[rows]]]
     rows = rows[rank(target[rows], detections["score"][rows])]
     return rows[is_first(target[rows])]
-
-
-def _ap50(
-    evidence: Evidence,
-    protocol: Protocol,
-    labels: NDArray[np.int32],
-    hit: NDArray[np.bool_],
-    kept: NDArray[np.bool_],
-    required: NDArray[np.bool_],
-) -> float | None:
-    classes = len(evidence.constants["class_ids"])
-    scores = evidence.tables["detections"]["score"][kept]
-    positives = np.bincount(evidence.tables["objects"]["label"][required], minlength=classes)
-    curves = PrecisionRecall.of(labels[kept], scores, hit[kept], classes)
-    precision = curves.average_precision(protocol.grid, positives.astype(np.float64))
-    detected = np.bincount(labels[kept], minlength=classes) > 0
-    return mean_over(counted_classes(precision, protocol, detected), protocol)

@@ -24,6 +24,7 @@ from snellen.core.workers import Workers
 from snellen.datasets.records import Instances
 from snellen.engines.detection.protocol import Bits, Protocol
 from snellen.engines.detection.similarity import Overlaps, Similarity
+from snellen.engines.ranked.shards import in_shards
 from snellen.metrics.arrays import Index, Integers
 from snellen.metrics.grouping import is_first, order_by_falling, place_in_run, stable_order
 
@@ -45,9 +46,11 @@ class Task:
     objects: Instances
     detections: Instances
 
-    def select(self, keep: NDArray[np.bool_]) -> Task:
-        """Keep the marked images."""
-        renumbered = np.where(keep, np.cumsum(keep, dtype=np.int32) - 1, -1)
+    def within(self, images: range) -> Task:
+        """The part for these images."""
+        keep = slice(images.start, images.stop)
+        renumbered = np.full(len(self.samples["id"]), -1, np.int32)
+        renumbered[keep] = np.arange(len(images))
         objects, detections = (
             renumber(renumbered, rows) for rows in (self.objects, self.detections)
         )
@@ -64,15 +67,10 @@ def renumber(samples: NDArray[np.int32], rows: Instances) -> Instances:
 
 def match_in_shards(task: Task, detailed: bool, workers: Workers) -> Evidence:
     """Match on other processes if asked to, or in cache-sized parts if the task is large."""
-    images = len(task.samples["id"])
-    shards = max(
-        -(-len(task.detections) // _DETECTIONS_A_SHARD), workers.remote * 2 * workers.count
+    images, shards = len(task.samples["id"]), -(-len(task.detections) // _DETECTIONS_A_SHARD)
+    return in_shards(
+        task, partial(match, detailed=detailed), images, shards=shards, workers=workers
     )
-    if min(shards, images) < 2:
-        return match(task, detailed)
-    owner = np.arange(images) * min(shards, images) // images
-    parts = (task.select(owner == shard) for shard in range(owner[-1] + 1))
-    return Evidence.merge(list(workers.map(partial(match, detailed=detailed), parts)))
 
 
 def match(task: Task, detailed: bool = False) -> Evidence:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from snellen.core.evidence import Evidence, defined, rows_of, take
 from snellen.engines.detection.protocol import Protocol
-from snellen.engines.detection.summary import Ranking, required_objects
+from snellen.engines.detection.summary import required_objects, track_of
+from snellen.engines.ranked.tracks import Ranking, Tally
 
 _GROUPS_A_BATCH = 400
 
@@ -33,10 +34,10 @@ def image_scores(evidence: Evidence, protocol: Protocol) -> NDArray[np.float64]:
         inside = slice(*np.searchsorted(group, [batch.start, batch.stop]))
         part = take({name: table[name] for name in columns}, rows[inside])
         part["label"] = group[inside] - start  # each image and class is a class of its own
-        curves = Ranking(part, protocol, len(groups[batch]), np.arange(len(part["label"]))).curves(
-            0
-        )
-        found = curves.average_precision(protocol.grid, positives[batch].astype(np.float64))
+        ranking = Ranking(part, len(groups[batch]), np.arange(len(part["label"])))
+        own = np.arange(ranking.classes)
+        objects = Tally({"label": own, "sample": own}, len(own), positives[batch])
+        found = track_of(ranking, objects, protocol)()
         precision[batch] = found.sum(axis=0) / len(protocol.thresholds)
     owner = groups // max(classes, 1)
     counts = np.bincount(owner, minlength=len(evidence))

@@ -9,20 +9,18 @@ from snellen.core.evidence import defined
 from snellen.core.scorecard import Scorecard
 from snellen.core.views import Block, Cell, Column, Curves, Table
 from snellen.engines.detection.protocol import Metric, Protocol
-from snellen.engines.detection.summary import Ranking, required_objects
+from snellen.engines.detection.summary import main_track
 from snellen.metrics.arrays import Floats
-from snellen.metrics.average_precision import count_positives
 
 _CURVES = {"0.50": 0, "0.75": 5, "0.90": 8}
 
 
 def describe(card: Scorecard, protocol: Protocol) -> list[Block]:
     """The protocol's metrics, then AP by class and the precision-recall curves."""
-    evidence = card.evidence
-    table, classes = evidence.tables["detections"], len(evidence.constants["class_ids"])
-    positives = count_positives(*required_objects(evidence), classes)
+    track = main_track(card.evidence, protocol)
     assert protocol.grid is not None
-    precision = Ranking(table, protocol, classes).curves(0).precision_at(protocol.grid, positives)
+    positives = track.positives()
+    precision = track.curves.precision_at(protocol.grid, positives)
     blocks: list[Block] = [_main(card, protocol), _by_class(card, positives, precision)]
     if positives.any():
         recall = np.linspace(0, 1, precision.shape[-1]).tolist()

@@ -20,7 +20,7 @@ class Divisible(Protocol):
 JobT = TypeVar("JobT", bound=Divisible)
 
 
-def match_in_shards(
+def in_shards(
     job: JobT, match: Callable[[JobT], Evidence], images: int, *, shards: int, workers: Workers
 ) -> Evidence:
     """Match a job in this many `shards`, or in more if that keeps other processes busy."""
