@@ -43,8 +43,8 @@ def rank(
     ROOT holds captions/ and image_splits/. EMBEDDINGS is an .npz of pair_ids, query, image_names
     and gallery. For model.npz, the files are model_recall.json and model_recall_subset.json.
     """
-    from snellen.benchmarks.cirr.options import CirrOptions
-    from snellen.benchmarks.cirr.uploads import write_uploads
+    from snellen.benchmarks.cirr.annotations import CirrOptions
+    from snellen.benchmarks.cirr.submission import write_uploads
     from snellen.core.context import Context
     from snellen.core.source import Source
 

@@ -1,27 +1,86 @@
-"""Reading one split's captions and gallery."""
+"""CIRR's options, and one split's captions and gallery, which they choose."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from itertools import repeat
-from typing import TypeVar
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, TypeVar
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from snellen.benchmarks.cirr.layout import find_split
-from snellen.benchmarks.cirr.options import CirrOptions
-from snellen.benchmarks.cirr.records import Labels, Split
 from snellen.core.errors import Faults, InputError, shown
+from snellen.core.options import Options, option
 from snellen.core.source import Source
+from snellen.engines.retrieval.records import Images, Index, QuerySplit, Search
 from snellen.formats.json import Records, paused_gc, read_json, read_records
 from snellen.formats.values import as_finite, as_id
-from snellen.metrics.retrieval import Images
+from snellen.metrics.arrays import Doubles
+
+RECALL, SUBSET = "recall", "recall_subset"
+KS: Mapping[str, tuple[int, ...]] = {RECALL: (1, 2, 5, 10, 50), SUBSET: (1, 2, 3)}
+"""The two kinds of list, by the name that a file's `metric` gives them, and where each is cut."""
 
 _RESTORE = "use the annotations as CIRR publishes them"
 
 Row = TypeVar("Row")
+
+
+@dataclass(frozen=True)
+class CirrOptions(Options):
+    """Which annotations to read, and how to count."""
+
+    protocol: Literal["hard", "soft"] = option(
+        "hard",
+        "hard counts only the target; soft gives each image its weight in target_soft.",
+        signed="never",
+    )
+    split: str | None = option(
+        None,
+        "val, test1 or train.  [default: val, or the only split in TRUTH]",
+        signed="never",  # the split that was read is signed
+        metavar="NAME",
+    )
+    dataset_version: str | None = option(
+        None,
+        "Such as rc2.  [default: the one in the names of TRUTH's files]",
+        signed="never",
+        metavar="NAME",
+    )
+    max_bytes: int = option(5 * 2**20, "The largest submission file to take.", signed="never")
+    as_published: bool = option(
+        False,
+        "Divide by two more than the number of queries, as the official server appears to.",
+        commands=("score",),
+    )
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Targets:
+    """The right answers. The soft ones are triples of query, image and weight."""
+
+    target: Images  # (queries,)
+    soft_query: NDArray[np.int32]
+    soft_image: Images
+    soft_weight: Doubles
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class CirrSplit(QuerySplit):
+    """The queries of one split, in file order, and its gallery."""
+
+    version: str  # "rc2"
+    gallery: Index
+    pairs: Index
+    captions: Sequence[str]
+    image_set: NDArray[np.int32]  # (queries,), numbered from 0
+    reference: Images  # (queries,)
+    subset: Images  # (queries, 5), the other members of the reference's set
+    labels: Targets | None
 
 
 class _ImageSet(msgspec.Struct):
@@ -36,15 +95,15 @@ class _Query(msgspec.Struct):
     caption: str = ""
 
 
-class _Answer(msgspec.Struct):
+class _Labelled(msgspec.Struct):
     target_hard: str
     target_soft: dict[str, float | str] | None = None
 
 
 @paused_gc()
-def read_split(source: Source, options: CirrOptions, *, labels: bool) -> Split:
+def read_split(source: Source, options: CirrOptions, *, labels: bool) -> CirrSplit:
     """Read a split. Without `labels`, nothing that a hidden split withholds is looked at."""
-    files = find_split(source, options)
+    files = find_split(source, options.split, options.dataset_version)
     gallery = _read_gallery(files.images)
     reader = _Captions(files.captions, read_records(files.captions), gallery)
     queries = reader.typed(_Query)
@@ -54,27 +113,22 @@ def read_split(source: Source, options: CirrOptions, *, labels: bool) -> Split:
         answers = reader.labels(subset) if labels else None
     numbers: dict[str | None, int] = {}
     sets = [numbers.setdefault(as_id(query.img_set.id), len(numbers)) for query in queries]
-    return Split(
-        files.captions.name,
-        files.name,
-        files.version,
-        files.others,
-        gallery,
-        pairs,
-        [query.caption for query in queries],
-        np.array(sets, np.int32),
-        reference,
-        subset,
-        answers,
-    )
+    search = partial(Search, files.name, files.others, pairs, gallery, nouns=("pair", "pairs"))
+    searches = {
+        RECALL: search(min(KS[RECALL][-1], len(gallery) - 1), reference),
+        SUBSET: search(min(KS[SUBSET][-1], subset.shape[1]), reference, subset),
+    }
+    shared = files.captions.name, files.name, searches, answers is not None
+    per_query = [query.caption for query in queries], np.array(sets, np.int32), reference, subset
+    return CirrSplit(*shared, files.version, gallery, pairs, *per_query, answers)
 
 
-def _read_gallery(source: Source) -> dict[str, int]:
+def _read_gallery(source: Source) -> Index:
     listed = read_json(source)
     names: list[object] = list(listed) if isinstance(listed, Mapping | list | tuple) else []
     if all(isinstance(entry, Mapping) for entry in names):  # JSON Lines of {name: path}
         names = [name for entry in names if isinstance(entry, Mapping) for name in entry]
-    gallery = {name: place for place, name in enumerate(names) if isinstance(name, str)}
+    gallery = Index((name, place) for place, name in enumerate(names) if isinstance(name, str))
     if not names or len(gallery) != len(names):
         problem = "is not an object from each image's name to its path"
         raise InputError(source, "", problem, _RESTORE, code="bad_truth")
@@ -84,7 +138,7 @@ def _read_gallery(source: Source) -> dict[str, int]:
 class _Captions:
     """Turns the records of a captions file into columns, and gathers their faults."""
 
-    def __init__(self, source: Source, records: Records, gallery: Mapping[str, int]) -> None:
+    def __init__(self, source: Source, records: Records, gallery: Index) -> None:
         self._source, self._records, self._gallery = source, records, gallery
         self.faults = Faults()
         if not records.rows:
@@ -102,8 +156,8 @@ class _Captions:
         self.faults.raise_any()
         return typed
 
-    def pairs(self, queries: Sequence[_Query]) -> dict[str, int]:
-        pairs: dict[str, int] = {}
+    def pairs(self, queries: Sequence[_Query]) -> Index:
+        pairs = Index()
         for row, query in enumerate(queries):
             pair = as_id(query.pairid)
             if pair is None or pair in ("version", "metric"):
@@ -127,15 +181,13 @@ class _Captions:
         reference = self._positions([query.reference for query in queries])
         return reference[:, 0], table[table != reference].reshape(len(table), -1)
 
-    def labels(self, subset: Images) -> Labels | None:
+    def labels(self, subset: Images) -> Targets | None:
         if not any("target_hard" in record for record in self._records.rows):
             return None
-        answers, soft = self.typed(_Answer), []
+        answers, soft = self.typed(_Labelled), []
         for row, answer in enumerate(answers):
-            weights = (
-                {answer.target_hard: 1.0} if answer.target_soft is None else answer.target_soft
-            )
-            for name, given in weights.items():
+            stated = answer.target_soft
+            for name, given in ({answer.target_hard: 1.0} if stated is None else stated).items():
                 weight = as_finite(given)
                 if weight is None or weight > 1:
                     self._fault(row, f"gives {shown(name)} the weight {shown(given)}")
@@ -145,11 +197,11 @@ class _Captions:
         for row in np.flatnonzero((target >= 0) & (subset != target[:, None]).all(axis=1)).tolist():
             self._fault(row, "has a target_hard that is not another member of its set")
         query, image, worth = np.array(soft).reshape(-1, 3).T
-        return Labels(target, query.astype(np.int32), image.astype(np.int32), worth)
+        return Targets(target, query.astype(np.int32), image.astype(np.int32), worth)
 
     def _positions(self, names: Sequence[str]) -> Images:
         """Look up the same number of names for every record: (records, names)."""
-        found = np.fromiter(map(self._gallery.get, names, repeat(-1)), np.int32, len(names))
+        found = self._gallery.find(names)
         each = len(names) // len(self._records.rows)
         for at in np.flatnonzero(found < 0).tolist():
             self._fault(at // each, f"names {shown(names[at])}, which the split does not list")

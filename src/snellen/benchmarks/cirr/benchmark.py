@@ -5,30 +5,46 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.cirr import batches, diagnosis, predictions, scoring
-from snellen.benchmarks.cirr.annotations import read_split
-from snellen.benchmarks.cirr.options import CirrOptions
-from snellen.benchmarks.cirr.records import KS, RECALL, SUBSET, Rankings, Split
-from snellen.core.benchmark import Benchmark
+from snellen.benchmarks.cirr import scoring
+from snellen.benchmarks.cirr.annotations import (
+    KS,
+    RECALL,
+    SUBSET,
+    CirrOptions,
+    CirrSplit,
+    read_split,
+)
+from snellen.benchmarks.cirr.submission import HEADER, rank_both, read_submission
 from snellen.core.context import Context
 from snellen.core.evidence import Evidence, Summariser
 from snellen.core.hooks import DemoFiles
 from snellen.core.scorecard import Scorecard
-from snellen.core.source import Source
-from snellen.core.views import Block, Cell, Column, Diagnosis, Gallery, Table
+from snellen.core.views import Bars, Block, Cell, Column, Diagnosis, Table
+from snellen.engines.retrieval.batches import Listed
+from snellen.engines.retrieval.benchmark import RetrievalBenchmark
+from snellen.engines.retrieval.diagnosis import Failures, Wording, percent
+from snellen.engines.retrieval.records import Rankings
+from snellen.engines.retrieval.scores import percentages
+from snellen.formats.values import is_column
 
 _TRUTH = re.compile(r'"img_set"\s*:|"[\w-]+-img\d"\s*:\s*"')
 _PREDICTIONS = re.compile(r'"metric"\s*:\s*"recall(_subset)?"|"\d+"\s*:\s*\[\s*"[\w-]+-img\d"')
 _LENGTHS = {"short (up to 7 words)": 0, "medium (8 to 12 words)": 8, "long (13 words or more)": 13}
 _TITLES = {RECALL: "Recall", SUBSET: "Recall_subset"}
+_KINDS = {
+    "target": "The target",
+    "same_set": "Another member of the target's set",
+    "other_set": "An image outside the set",
+}
+_RANKS = {f"{RECALL}.rank": ("rank in gallery", 50), f"{SUBSET}.rank": ("rank in set", 3)}
 
 
-class Cirr(Benchmark[CirrOptions, Split, Rankings]):
+class Cirr(RetrievalBenchmark[CirrOptions, CirrSplit]):
     """Recall@K over the gallery and within each image set, from ranked lists or embeddings."""
 
     name = "cirr"
@@ -38,50 +54,40 @@ class Cirr(Benchmark[CirrOptions, Split, Rankings]):
         "recall_subset file, both, or an .npz of pair_ids, query, image_names and gallery."
     )
     options = CirrOptions
-    scale = 100.0
     sample_noun = "pair"
     cluster_noun = "image set"
+    searches = tuple(KS)
+    one_model = "a recall file, a recall_subset file, both, or one .npz of embeddings"
+    batch_forms = '{pairid: names}, {pairid: {"recall": names, "recall_subset": names}}'
+    wording = Wording("pair", _KINDS, ("is_target", "in_set"), _RANKS)
 
-    def read_truth(self, source: Source, options: CirrOptions, context: Context) -> Split:
-        split = read_split(source, options, labels=True)
-        if split.labels is None:  # `match` refuses it, once the lists' own faults have been given
-            context.warn("no_labels", f"{split.source} has no labels, so nothing can be scored.")
-        return split
-
-    def read_predictions(
-        self, sources: Sequence[Source], truth: Split, options: CirrOptions, context: Context
-    ) -> Rankings:
-        return predictions.read_rankings(sources, truth, options, context)
+    read_split = staticmethod(read_split)
+    rank = staticmethod(rank_both)
+    read_file = staticmethod(read_submission)
 
     def match(
-        self, truth: Split, predictions: Rankings, options: CirrOptions, context: Context
+        self, truth: CirrSplit, predictions: Rankings, options: CirrOptions, context: Context
     ) -> Evidence:
-        return scoring.match(truth, predictions, options, detailed=context.detailed)
+        return scoring.match(truth, predictions, options, context.detailed)
 
     def summariser(self, evidence: Evidence, wanted: Collection[str] | None = None) -> Summariser:
-        return scoring.summariser(evidence)
+        credits = {name: evidence.samples[name] for name in scoring.metric_names(evidence.samples)}
+        return percentages(credits, evidence.constants["divisor_ratio"])
 
     def headline(self, evidence: Evidence) -> Sequence[str]:
         return scoring.headline(evidence.samples)
-
-    def check(
-        self, public: Source, sources: Sequence[Source], options: CirrOptions, context: Context
-    ) -> None:
-        split = read_split(public, options, labels=False)
-        predictions.check_files(sources, split, options, context)
 
     def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
         if _TRUTH.search(head):
             return "truth"
         return "predictions" if _PREDICTIONS.search(head) else None
 
-    def split_batch(
-        self, batch: object, truth: Split, options: CirrOptions
-    ) -> Iterable[tuple[str, object]]:
-        return batches.split_batch(batch, truth)
-
-    def join_batches(self, records: Mapping[str, object]) -> Sequence[Source]:
-        return batches.join_batches(records)
+    def split_lists(self, batch: Mapping[str, Any], split: CirrSplit) -> Listed:
+        for key, value in batch.items():
+            stated = value if isinstance(value, Mapping) else {batch.get("metric"): value}
+            for metric, names in () if key in HEADER else stated.items():
+                long = is_column(names) and len(names) > split.subset.shape[1]
+                yield metric or (RECALL if long else SUBSET), key, names
 
     def groups(self, evidence: Evidence) -> Mapping[str, NDArray[np.str_]]:
         length = np.digitize(evidence.samples["words"], list(_LENGTHS.values())) - 1
@@ -91,7 +97,24 @@ class Cirr(Benchmark[CirrOptions, Split, Rankings]):
         }
 
     def diagnose(self, evidence: Evidence, options: CirrOptions) -> Diagnosis:
-        return diagnosis.diagnose(evidence)
+        """Sort the top answers by kind, and list the worst queries, all by the hard target."""
+        failures, whole = Failures(evidence, self.wording), f"{RECALL}.rank" in evidence.samples
+        accepted = evidence.tables["answers"]["weight"][failures.top] > 0
+        right = failures.outcomes == "target"
+        metrics, table = failures.top_answers(
+            "The top answer" if whole else "The top answer within the image set",
+            also_right=("Not the target, but accepted by the soft labels", accepted & ~right),
+        )
+        blocks: list[Block] = [table, failures.worst_table()]
+        if whole:
+            rank, mates = evidence.samples[f"{RECALL}.rank"], evidence.samples["mates_ahead"]
+            fixed = {"same_set": rank - mates == 1, "other_set": (rank > 0) & (mates == 0)}
+            metrics |= {f"fix.{key}": percent(marks) for key, marks in fixed.items()}
+            gains = {_KINDS[key]: percent(marks) - percent(right) for key, marks in fixed.items()}
+            note = "Each takes that kind of image out of the lists, and scores them again."
+            title = "Recall@1 lost to each kind of wrong image"
+            blocks.insert(1, Bars(title, gains, "points", note=note))
+        return Diagnosis(metrics, blocks, lambda: self.sample_rows(evidence))
 
     def describe(self, card: Scorecard, options: CirrOptions) -> list[Block]:
         constants = card.evidence.constants
@@ -111,11 +134,8 @@ class Cirr(Benchmark[CirrOptions, Split, Rankings]):
         title = f"CIRR {card.evidence.setup.options['split']}, {card.protocol} labels"
         return [Table(title, [Column("Metric"), Column("%"), Column("Chance")], rows, note)]
 
-    def galleries(self, evidence: Evidence, limit: int) -> Iterable[Gallery]:
-        return diagnosis.galleries(evidence, limit)
-
     def sample_rows(self, evidence: Evidence) -> Iterable[Mapping[str, object]]:
-        return diagnosis.sample_rows(evidence)
+        return Failures(evidence, self.wording).rows(scoring.metric_names(evidence.samples))
 
     def demo(self, folder: Path, seed: int) -> DemoFiles:
         from snellen.benchmarks.cirr.demo import write_demo

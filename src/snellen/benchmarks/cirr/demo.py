@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import io
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from snellen.benchmarks.cirr.annotations import read_split
-from snellen.benchmarks.cirr.embeddings import rank_embeddings
-from snellen.benchmarks.cirr.options import CirrOptions
-from snellen.benchmarks.cirr.submission import encode_submission
+from snellen.benchmarks.cirr.annotations import CirrOptions, read_split
+from snellen.benchmarks.cirr.submission import encode_submission, rank_both
 from snellen.core.context import Context
 from snellen.core.hooks import DemoFiles
 from snellen.core.source import Source
@@ -27,11 +26,12 @@ _SIDES = {"triangle": 3, "square": 4, "pentagon": 5, "hexagon": 6, "circle": 40}
 _COUNTS = ("one", "two", "three")
 _SETS, _SET_SIZE, _QUERIES_A_SET = 20, 6, 8
 _WIDTH = 32
+_write = partial(write_bytes, durable=False)
 _NOISE = {"baseline": 1.9, "improved": 1.45}
 
 
 @dataclass(frozen=True, slots=True)
-class _Scene:
+class _ShapeScene:
     name: str
     shape: str
     ground: str
@@ -62,7 +62,7 @@ def write_demo(folder: Path, seed: int) -> DemoFiles:
         query = targets + 0.5 * references + 3 * noise * error
         arrays = {"pair_ids": list(split.pairs), "query": query}
         source = Source.of(arrays | {"image_names": list(paths), "gallery": gallery}, model)
-        for metric, ranked in rank_embeddings(source, split, Context()).items():
+        for metric, ranked in rank_both(source, split, Context()).items():
             models.setdefault(model, []).append(folder / f"{model}_{metric}.json")
             _write(models[model][-1], encode_submission(split, metric, ranked))
     return DemoFiles(
@@ -70,15 +70,11 @@ def write_demo(folder: Path, seed: int) -> DemoFiles:
     )
 
 
-def _write(path: Path, data: bytes) -> None:
-    write_bytes(path, data, durable=False)
-
-
-def _scenes(rng: np.random.Generator) -> list[_Scene]:
+def _scenes(rng: np.random.Generator) -> list[_ShapeScene]:
     """The images of a set share a shape and a ground, and differ in colour or number."""
     looks = list(product(_COLOURS, range(1, len(_COUNTS) + 1)))
     return [
-        _Scene(f"dev-{number}-{member // 2}-img{member % 2}", shape, ground, *looks[look])
+        _ShapeScene(f"dev-{number}-{member // 2}-img{member % 2}", shape, ground, *looks[look])
         for number, (shape, ground) in zip(range(_SETS), product(_SIDES, _GROUNDS), strict=True)
         for member, look in enumerate(rng.permutation(len(looks))[:_SET_SIZE])
     ]
@@ -93,7 +89,7 @@ def _pairs(rng: np.random.Generator) -> list[tuple[int, int]]:
     ]
 
 
-def _query(number: int, scenes: list[_Scene], start: int, end: int) -> dict[str, object]:
+def _query(number: int, scenes: list[_ShapeScene], start: int, end: int) -> dict[str, object]:
     reference, target = scenes[start], scenes[end]
     members = scenes[start - start % _SET_SIZE :][:_SET_SIZE]
     soft = {target.name: 1.0}
@@ -110,7 +106,7 @@ def _query(number: int, scenes: list[_Scene], start: int, end: int) -> dict[str,
     }
 
 
-def _caption(reference: _Scene, target: _Scene) -> str:
+def _caption(reference: _ShapeScene, target: _ShapeScene) -> str:
     things = target.shape + "s" * (target.count > 1)
     count = _COUNTS[target.count - 1]
     if reference.count == target.count:
@@ -123,7 +119,7 @@ def _caption(reference: _Scene, target: _Scene) -> str:
     )
 
 
-def _embed(scenes: list[_Scene], rng: np.random.Generator) -> Doubles:
+def _embed(scenes: list[_ShapeScene], rng: np.random.Generator) -> Doubles:
     """Add up a random direction for each property of an image."""
     words = (*_SIDES, *_GROUNDS, *_COLOURS, *range(1, len(_COUNTS) + 1))
     direction = dict(zip(words, rng.normal(size=(len(words), _WIDTH)), strict=True))
@@ -136,7 +132,7 @@ def _embed(scenes: list[_Scene], rng: np.random.Generator) -> Doubles:
     return rng.normal(np.array(sums))
 
 
-def _draw(scene: _Scene) -> bytes:
+def _draw(scene: _ShapeScene) -> bytes:
     image = Image.new("P", (192, 144), _GROUNDS[scene.ground])
     pen = ImageDraw.Draw(image)
     for place in range(1, scene.count + 1):

@@ -19,13 +19,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.cirr.options import CirrOptions
-from snellen.benchmarks.cirr.records import KS, RECALL, SUBSET, Labels, Rankings, Split
-from snellen.core.errors import InputError
-from snellen.core.evidence import Columns, Evidence, Summariser, Summary, Weights, text_column
+from snellen.benchmarks.cirr.annotations import KS, RECALL, SUBSET, CirrOptions, CirrSplit, Targets
+from snellen.core.evidence import Columns, Evidence, text_column
 from snellen.core.signature import Setup, fingerprint
+from snellen.engines.retrieval.records import Images, Rankings
+from snellen.engines.retrieval.scores import among, credit_at, gains_of, rank_of
 from snellen.metrics.arrays import Doubles
-from snellen.metrics.retrieval import Images, credit_at, gains_of, rank_of
 
 AVERAGE = "average"
 _AVERAGED = (f"{RECALL}@5", f"{SUBSET}@1")
@@ -33,13 +32,10 @@ _METRICS = (*(f"{metric}@{k}" for metric, ks in KS.items() for k in ks), AVERAGE
 _ANSWERS_KEPT = 5
 
 
-def match(split: Split, rankings: Rankings, options: CirrOptions, *, detailed: bool) -> Evidence:
+def match(split: CirrSplit, rankings: Rankings, options: CirrOptions, detailed: bool) -> Evidence:
     """Give every query its credit at each K."""
     labels = split.labels
-    if labels is None:
-        problem = f"has no labels, so {split.name} cannot be scored here; the lists have no faults"
-        fix = "upload them to a server that holds the labels, or score --split val"
-        raise InputError(split.source, "", problem, fix, code="no_labels")
+    assert labels is not None  # reading the predictions refuses a split without them
     samples: dict[str, NDArray[Any]] = {
         "id": text_column(split.pairs),
         "position": np.arange(len(split.pairs), dtype=np.int32),
@@ -49,9 +45,8 @@ def match(split: Split, rankings: Rankings, options: CirrOptions, *, detailed: b
     }
     for metric, ranked in rankings.items():
         hard = (ranked == labels.target[:, None]).astype(np.float64)
-        credit = credit_at(
-            hard if options.protocol == "hard" else _soft(ranked, labels), KS[metric]
-        )
+        gains = hard if options.protocol == "hard" else _soft(ranked, labels)
+        credit = credit_at(gains, KS[metric])
         samples |= {f"{metric}@{k}": column for k, column in zip(KS[metric], credit.T, strict=True)}
         samples[f"{metric}.rank"] = rank_of(ranked, labels.target)
     if len(rankings) == len(KS):
@@ -71,38 +66,34 @@ def match(split: Split, rankings: Rankings, options: CirrOptions, *, detailed: b
     return Evidence(_setup(split, labels, options), samples, tables, constants)
 
 
-def _soft(ranked: Images, labels: Labels) -> Doubles:
+def _soft(ranked: Images, labels: Targets) -> Doubles:
     return gains_of(ranked, labels.soft_query, labels.soft_image, labels.soft_weight)
 
 
-def _in_set(split: Split, ranked: Images) -> NDArray[np.bool_]:
-    return np.asarray((ranked[:, :, None] == split.subset[:, None, :]).any(axis=2))
-
-
-def _details(split: Split, labels: Labels, ranked: Images) -> Columns:
+def _details(split: CirrSplit, labels: Targets, ranked: Images) -> Columns:
     ahead = ~np.logical_or.accumulate(ranked == labels.target[:, None], axis=1)
     return {
         "caption": text_column(split.captions),
-        "reference": split.names(split.reference),
-        "target": split.names(labels.target),
-        "mates_ahead": (ahead & _in_set(split, ranked)).sum(axis=1, dtype=np.int32),
+        "reference": split.gallery.names(split.reference),
+        "target": split.gallery.names(labels.target),
+        "mates_ahead": (ahead & among(ranked, split.subset)).sum(axis=1, dtype=np.int32),
     }
 
 
-def _answers(split: Split, labels: Labels, first: Images) -> Columns:
+def _answers(split: CirrSplit, labels: Targets, first: Images) -> Columns:
     return {
         "sample": np.repeat(np.arange(len(first), dtype=np.int32), first.shape[1]),
-        "image": split.names(first).ravel(),
-        "in_set": _in_set(split, first).ravel(),
+        "image": split.gallery.names(first).ravel(),
+        "in_set": among(first, split.subset).ravel(),
         "is_target": (first == labels.target[:, None]).ravel(),
         "weight": _soft(first, labels).ravel(),
     }
 
 
-def _setup(split: Split, labels: Labels, options: CirrOptions) -> Setup:
+def _setup(split: CirrSplit, labels: Targets, options: CirrOptions) -> Setup:
     # Images go by the order of their names, as a tool that sorts keys changes no label.
     names = sorted(split.gallery)
-    place = np.argsort(np.fromiter(map(split.gallery.get, names), np.int32, len(names)))
+    place = np.argsort(split.gallery.find(names))
     soft = np.lexsort((place[labels.soft_image], labels.soft_query))
     truth = fingerprint(
         names,
@@ -128,19 +119,3 @@ def headline(samples: Mapping[str, object]) -> list[str]:
     """What papers print: the average first, and all recalls but Recall@2."""
     names = [name for name in metric_names(samples) if name != f"{RECALL}@2"]
     return sorted(names, key=lambda name: name != AVERAGE)
-
-
-def summariser(evidence: Evidence) -> Summariser:
-    """Each metric is the weighted mean of its column, as a percentage."""
-    names = metric_names(evidence.samples)
-    credit = np.stack([evidence.samples[name] for name in names])
-    ratio = evidence.constants["divisor_ratio"]
-
-    def summarise(weights: Weights) -> Summary:
-        total = weights.sum() * ratio
-        if not total:
-            return Summary(dict.fromkeys(names))
-        means = 100 * np.einsum("ij,j->i", credit, weights) / total
-        return Summary(dict(zip(names, means.tolist(), strict=True)))
-
-    return summarise

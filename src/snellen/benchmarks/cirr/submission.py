@@ -4,17 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 import msgspec
 
-from snellen.benchmarks.cirr.lists import read_lists
-from snellen.benchmarks.cirr.records import KS, Rankings, Split
+from snellen.benchmarks.cirr.annotations import (
+    KS,
+    RECALL,
+    SUBSET,
+    CirrOptions,
+    CirrSplit,
+    read_split,
+)
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, shown
 from snellen.core.source import Source
+from snellen.engines.retrieval.embeddings import rank_embeddings
+from snellen.engines.retrieval.lists import check_ids, read_lists
+from snellen.engines.retrieval.records import Images, Rankings
+from snellen.formats.atomic import check_output, write_bytes
 from snellen.formats.files import iter_bytes, wide_encoding
 from snellen.formats.json import encode_json, parse_json, paused_gc
-from snellen.metrics.retrieval import Images
 
 HEADER = ("version", "metric")
 _SHAPE = 'write one object: {"version": "rc2", "metric": "recall", "<pairid>": [names], ...}'
@@ -22,19 +32,52 @@ _BOM = "\ufeff".encode()
 
 
 @paused_gc()
-def read_submission(source: Source, split: Split, max_bytes: int, context: Context) -> Rankings:
+def read_submission(
+    source: Source, split: CirrSplit, options: CirrOptions, context: Context
+) -> Rankings:
     """Read one file, or the object that it would hold, and raise all of its faults."""
-    document = _loaded(source) if source.is_loaded else _parse(source, max_bytes)
+    document = _loaded(source) if source.is_loaded else _parse(source, options.max_bytes)
     with Faults() as faults:
         _check_version(source, document, split, faults)
         metric = _metric(source, document, faults)
         lists = {key: value for key, value in document.items() if key not in HEADER}
-        return read_lists(source, lists, metric, split, context)
+        if metric is None:
+            check_ids(source, lists, split.searches[RECALL], faults)
+            return {}
+        first, hint = next(iter(lists.values()), None), ""
+        if metric == RECALL and isinstance(first, list) and len(first) == KS[SUBSET][-1]:
+            hint = f'; if these rank the image sets, write "metric": "{SUBSET}"'
+        return {metric: read_lists(source, lists, split.searches[metric], context, hint)}
 
 
-def encode_submission(split: Split, metric: str, ranked: Images) -> bytes:
+def rank_both(source: Source, split: CirrSplit, context: Context) -> Rankings:
+    """Make both kinds of list from embeddings."""
+    ranker = rank_embeddings(source, split.searches[RECALL], context, split.subset)
+    depth = split.searches[SUBSET].depth
+    return {RECALL: ranker.nearest(), SUBSET: ranker.sorted_subsets()[:, :depth]}
+
+
+def write_uploads(
+    root: Source, embeddings: Source, folder: Path, options: CirrOptions, context: Context
+) -> dict[str, Path]:
+    """Rank embeddings, and write a file for each metric that is named after them."""
+    stem = Path(embeddings.name).absolute().stem
+    paths = {metric: folder / f"{stem}_{metric}.json" for metric in KS}
+    for path in paths.values():
+        check_output(path, [embeddings.name])
+    split = read_split(root, options, labels=False)
+    for metric, ranked in rank_both(embeddings, split, context).items():
+        data = encode_submission(split, metric, ranked)
+        write_bytes(paths[metric], data)
+        if len(data) > options.max_bytes:
+            sizes = f"{len(data):,} bytes, and CIRR's server takes at most {options.max_bytes:,}"
+            context.warn("too_large", f"{paths[metric]} has {sizes}.")
+    return paths
+
+
+def encode_submission(split: CirrSplit, metric: str, ranked: Images) -> bytes:
     """Write one upload file, without spaces."""
-    lists = dict(zip(split.pairs, split.names(ranked).tolist(), strict=True))
+    lists = dict(zip(split.pairs, split.gallery.names(ranked).tolist(), strict=True))
     return encode_json({"version": split.version, "metric": metric, **lists})
 
 
@@ -94,7 +137,7 @@ def _not_object(source: Source, value: object) -> InputError:
 
 
 def _check_version(
-    source: Source, document: Mapping[str, object], split: Split, faults: Faults
+    source: Source, document: Mapping[str, object], split: CirrSplit, faults: Faults
 ) -> None:
     entry = f'"version": "{split.version}"'
     if "version" not in document:

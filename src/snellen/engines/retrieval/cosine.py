@@ -1,48 +1,21 @@
-"""Ranking a gallery by cosine similarity, and what a ranking earns."""
+"""Ranking a gallery by cosine similarity."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from snellen.engines.retrieval.records import Images
 from snellen.metrics.arrays import Doubles
 from snellen.metrics.grouping import place_in_run
-
-Images: TypeAlias = NDArray[np.int32]
-"""Positions in a gallery."""
-
 
 _GRID = 2.0**26  # products of two such values, and their sums below 2, fit float64's 53 bits
 _SCORE_UNITS = 2.0**30
 _IMAGE_BITS = 32
 _NOTHING = np.iinfo(np.int64).min
 _TILE = 1 << 20  # similarities held at once
-
-
-def rank_of(ranked: Images, target: Images) -> NDArray[np.int32]:
-    """Give each row's rank of its target, counting from 1, or 0 where it is not listed."""
-    found = ranked == target[:, None]
-    return np.where(found.any(axis=1), found.argmax(axis=1) + 1, 0).astype(np.int32)
-
-
-def gains_of(ranked: Images, row: NDArray[np.int32], image: Images, weight: Doubles) -> Doubles:
-    """Look up what each listed image is worth, from (row, image, weight) triples. Others get 0."""
-    label, place = np.nonzero(ranked[row] == image[:, None])
-    gains = np.zeros(ranked.shape)
-    gains[row[label], place] = weight[label]
-    return gains
-
-
-def credit_at(gains: Doubles, ks: Sequence[int]) -> Doubles:
-    """For each row and K, the largest gain among the first K, or 0 if none is positive.
-
-    With gains of 0 and 1, a column's mean is Recall@K. A K past the list's end takes all of it.
-    """
-    best = np.maximum.accumulate(np.maximum(gains, 0.0), axis=1)
-    return best[:, np.minimum(ks, gains.shape[1]) - 1]
 
 
 def unit_rows(vectors: NDArray[Any]) -> Doubles:

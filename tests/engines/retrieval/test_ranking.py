@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from snellen.metrics.retrieval import CosineRanker, credit_at, gains_of, rank_of, unit_rows
+from snellen.engines.retrieval.cosine import CosineRanker, unit_rows
+from snellen.engines.retrieval.scores import credit_at, gains_of, rank_of
 
 
 def images(*rows):
