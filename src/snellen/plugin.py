@@ -1,12 +1,11 @@
 """What a benchmark in another package needs. See docs/architecture.md for a worked example."""
 
-from snellen.core.benchmark import Benchmark
+from snellen.core.benchmark import Benchmark, Scorecard
 from snellen.core.context import Context
 from snellen.core.errors import Faults
 from snellen.core.evidence import Evidence, Summariser, Summary, Weights
 from snellen.core.hooks import DemoFiles
 from snellen.core.options import Options, option
-from snellen.core.scorecard import Scorecard
 from snellen.core.signature import Setup, fingerprint
 from snellen.core.source import Source
 from snellen.core.views import (

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from snellen.analysis.intervals import CardT, with_warnings
 from snellen.analysis.sample_ids import find_samples
+from snellen.core.benchmark import Scorecard
 from snellen.core.errors import Faults, InputError, Notice, counted, shown, some, suggest
-from snellen.core.scorecard import Scorecard
 from snellen.core.source import Source
 from snellen.formats.csv import column_key, read_sheet
 from snellen.formats.values import as_id

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from snellen.core.benchmark import Scorecard
 from snellen.core.options import Options
-from snellen.core.scorecard import Scorecard
 from snellen.core.views import Cell, Column, Curves, Diagnosis, Table
 
 BINS = 10

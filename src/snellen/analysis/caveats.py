@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from snellen.analysis.inference import FEW_UNITS, TINY_UNITS, optimism
 from snellen.analysis.resampling import Resampled
+from snellen.core.benchmark import Scorecard
 from snellen.core.errors import Notice, counted, some
-from snellen.core.scorecard import Scorecard
 
 CAVEAT_CODES = ("few_samples", "rare_classes", "runs_high")
 _RARE_SHARE = 0.1  # of the classes

@@ -16,11 +16,10 @@ from snellen.analysis.mean_score import added_metrics, summariser
 from snellen.analysis.pairing import align, inherited_warnings, pair_up, renamed_classes
 from snellen.analysis.resampling import STANDARD, Bootstrap, Resampled
 from snellen.analysis.slices import EVERY, choose_attributes, partition
-from snellen.core.benchmark import AnyBenchmark
+from snellen.core.benchmark import AnyBenchmark, Scorecard
 from snellen.core.context import no_progress
 from snellen.core.errors import InputError, Notice, shown, some, suggest
 from snellen.core.evidence import Evidence
-from snellen.core.scorecard import Scorecard
 
 _MODEST_METRICS = 40  # a benchmark with more is compared on its headline
 _MODEST_VALUES = 30  # an attribute with more is sliced only on request

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 
 from snellen.analysis.inference import Difference
 from snellen.analysis.intervals import describe_resamples
+from snellen.core.benchmark import Scorecard
 from snellen.core.errors import Notice, some
-from snellen.core.scorecard import Scorecard
 from snellen.core.views import Block, Cell, Column, Estimate, Table
 
 _MOVES_SHOWN = 8

@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass
 from typing import Literal, TypeAlias
 
 from snellen.analysis.intervals import describe_resamples
+from snellen.core.benchmark import Scorecard
 from snellen.core.errors import Notice
-from snellen.core.scorecard import Scorecard
 from snellen.core.views import Block, Cell, Column, Estimate, Table
 
 Verdict: TypeAlias = Literal["fail", "unsure", "pass", "skipped"]

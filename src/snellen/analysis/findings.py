@@ -16,9 +16,9 @@ from snellen.analysis.comparison import PairedComparison
 from snellen.analysis.intervals import add_intervals, interval_blocks, with_ties
 from snellen.analysis.resampling import FEWEST_RESAMPLES, Bootstrap
 from snellen.analysis.slices import add_slices, slice_blocks
+from snellen.core.benchmark import Scorecard
 from snellen.core.errors import InputError, Notice
 from snellen.core.options import Options
-from snellen.core.scorecard import Scorecard
 from snellen.core.views import Block, Gallery
 
 DEPTH = 12

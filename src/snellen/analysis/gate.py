@@ -13,8 +13,8 @@ from snellen.analysis.gate_targets import Target, targets_of
 from snellen.analysis.inference import Difference
 from snellen.analysis.pairing import Differences, align, inherited_warnings, pair_up
 from snellen.analysis.resampling import STANDARD, Bootstrap
+from snellen.core.benchmark import Scorecard
 from snellen.core.errors import Faults, InputError, Notice, shown, some, suggest
-from snellen.core.scorecard import Scorecard
 from snellen.formats.values import as_finite
 
 _WIDE_MARGIN = 0.2  # on a scale of 0 to 1, probably meant as points

@@ -11,8 +11,8 @@ from snellen.analysis.intervals import comparable_scores
 from snellen.analysis.mean_score import added_metrics
 from snellen.analysis.pairing import renamed_classes
 from snellen.analysis.slices import choose_attributes
+from snellen.core.benchmark import Scorecard
 from snellen.core.errors import InputError, shown, suggest
-from snellen.core.scorecard import Scorecard
 
 
 @dataclass(frozen=True, slots=True)

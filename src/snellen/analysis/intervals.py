@@ -9,8 +9,8 @@ from typing import TypeVar
 from snellen.analysis.caveats import caveats, units_of
 from snellen.analysis.inference import interval
 from snellen.analysis.resampling import RESAMPLES, Bootstrap, resample
+from snellen.core.benchmark import Scorecard
 from snellen.core.errors import Notice
-from snellen.core.scorecard import Scorecard
 from snellen.core.views import Block, Column, Table
 
 CardT = TypeVar("CardT", bound=Scorecard)

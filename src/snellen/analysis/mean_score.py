@@ -10,9 +10,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from snellen.core.benchmark import AnyBenchmark
+from snellen.core.benchmark import AnyBenchmark, Scorecard
 from snellen.core.evidence import Evidence, Summariser, Summary, Weights
-from snellen.core.scorecard import Scorecard
 
 MEAN_SCORE = "mean_score"
 

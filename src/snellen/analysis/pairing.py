@@ -11,10 +11,9 @@ from snellen.analysis.attributes import PREFIX
 from snellen.analysis.caveats import CAVEAT_CODES
 from snellen.analysis.inference import Difference, difference
 from snellen.analysis.resampling import Bootstrap, Resampled, Series, resample
-from snellen.core.benchmark import AnyBenchmark
+from snellen.core.benchmark import AnyBenchmark, Scorecard
 from snellen.core.errors import Faults, InputError, Notice, counted, some
 from snellen.core.evidence import Columns, Evidence
-from snellen.core.scorecard import Scorecard
 from snellen.metrics.arrays import Flags
 
 

@@ -23,11 +23,10 @@ from snellen.analysis.inference import FEW_UNITS, interval
 from snellen.analysis.intervals import CardT, with_warnings
 from snellen.analysis.mean_score import MEAN_SCORE, added_metrics, summariser
 from snellen.analysis.resampling import RESAMPLES, Bootstrap, resample
-from snellen.core.benchmark import AnyBenchmark
+from snellen.core.benchmark import AnyBenchmark, Scorecard, Slice
 from snellen.core.context import no_progress
 from snellen.core.errors import InputError, Notice, some
 from snellen.core.evidence import Evidence
-from snellen.core.scorecard import Scorecard, Slice
 from snellen.core.views import Block, Cell, Column, Table, with_bounds
 
 MOST_VALUES = 200

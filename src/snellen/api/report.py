@@ -12,9 +12,9 @@ from snellen.analysis.resampling import RESAMPLES, Bootstrap
 from snellen.api.registry import find_benchmark
 from snellen.api.saved import ResultOrPath, open_results
 from snellen.api.scoring import issue
+from snellen.core.benchmark import Scorecard
 from snellen.core.context import Context
 from snellen.core.errors import InputError
-from snellen.core.scorecard import Scorecard
 from snellen.formats.atomic import check_output, write_text
 from snellen.formats.image_folders import ImageFolders
 from snellen.render.html.page import build_page

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from snellen.api.registry import find_benchmark
-from snellen.core.scorecard import Scorecard
+from snellen.core.benchmark import Scorecard
 from snellen.core.source import Source
 
 

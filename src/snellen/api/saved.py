@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TypeAlias
 
 from snellen.api.result import load
+from snellen.core.benchmark import Scorecard
 from snellen.core.errors import InputError, shown
-from snellen.core.scorecard import Scorecard
 
 ResultOrPath: TypeAlias = Scorecard | str | os.PathLike[str]
 

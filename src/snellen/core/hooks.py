@@ -17,9 +17,8 @@ from snellen.core.errors import InputError
 from snellen.core.evidence import Evidence, defined
 from snellen.core.options import Options
 from snellen.core.scenes import Scene
-from snellen.core.scorecard import Scorecard
 from snellen.core.source import Source
-from snellen.core.views import Block, Column, Diagnosis, Gallery, Table
+from snellen.core.views import Diagnosis, Gallery
 
 OptionsT = TypeVar("OptionsT", bound=Options)
 TruthT = TypeVar("TruthT")
@@ -124,21 +123,12 @@ class AnalysisHooks(HostingHooks[OptionsT]):
         """Explain the score, from detailed evidence alone."""
         return Diagnosis({}, [])
 
-    def review(self, card: Scorecard, options: OptionsT, context: Context) -> None:
-        """Once the metrics are known, add warnings and write the files that options ask for."""
-        return
-
 
 class DisplayHooks(Generic[OptionsT]):
     """Tables, pictures, rows per sample and demo data."""
 
     title: ClassVar[str]  # as people write it: "HICO-DET"
     scale: ClassVar[float] = 1.0  # a perfect score: 1 or 100
-
-    def describe(self, card: Scorecard, options: OptionsT) -> list[Block]:
-        """Lay out a score, the main table first."""
-        columns = [Column("Metric"), Column("Value", self.digits)]
-        return [Table(self.title, columns, [[name, card.cell(name)] for name in card.metrics])]
 
     @property
     def digits(self) -> int:

@@ -12,10 +12,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.core.benchmark import AnyBenchmark
+from snellen.core.benchmark import AnyBenchmark, Scorecard, Slice
 from snellen.core.errors import InputError, Notice, newer_format
 from snellen.core.evidence import Columns, Evidence
-from snellen.core.scorecard import Scorecard, Slice
 from snellen.core.signature import Setup
 from snellen.core.source import Source
 from snellen.formats.atomic import atomic_writer

@@ -15,12 +15,11 @@ from snellen.benchmarks.benchlmm.batches import split_batch
 from snellen.benchmarks.benchlmm.options import BenchLmmOptions
 from snellen.benchmarks.benchlmm.questions import Questions, read_questions
 from snellen.benchmarks.benchlmm.styles import FAMILY_OF
-from snellen.core.benchmark import Benchmark
+from snellen.core.benchmark import Benchmark, Scorecard
 from snellen.core.context import Context
 from snellen.core.errors import counted, some
 from snellen.core.evidence import Evidence, Summariser, Summary, text_column
 from snellen.core.hooks import DemoFiles
-from snellen.core.scorecard import Scorecard
 from snellen.core.source import Source
 from snellen.core.views import Block, Diagnosis, Gallery
 

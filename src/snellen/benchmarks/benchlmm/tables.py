@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterable, Sequence
 
 from snellen.benchmarks.benchlmm import summary
 from snellen.benchmarks.benchlmm.styles import FAMILIES, FAMILY_OF
+from snellen.core.benchmark import Scorecard
 from snellen.core.context import Context
 from snellen.core.errors import counted, some
 from snellen.core.evidence import Evidence
-from snellen.core.scorecard import Scorecard
 from snellen.core.views import Block, Cell, Column, Table
 
 _COLUMNS = ("Score", "At most", "No image", "Answered", "Missing", "Undecided")

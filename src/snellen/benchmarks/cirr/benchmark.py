@@ -20,10 +20,10 @@ from snellen.benchmarks.cirr.annotations import (
     read_split,
 )
 from snellen.benchmarks.cirr.submission import HEADER, rank_both, read_submission
+from snellen.core.benchmark import Scorecard
 from snellen.core.context import Context
 from snellen.core.evidence import Evidence, Summariser
 from snellen.core.hooks import DemoFiles
-from snellen.core.scorecard import Scorecard
 from snellen.core.views import Bars, Block, Cell, Column, Diagnosis, Table
 from snellen.engines.retrieval.batches import Listed
 from snellen.engines.retrieval.benchmark import RetrievalBenchmark

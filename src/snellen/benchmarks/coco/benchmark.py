@@ -15,11 +15,10 @@ from snellen.benchmarks.coco.joining import make_task
 from snellen.benchmarks.coco.options import CocoOptions
 from snellen.benchmarks.coco.protocols import protocol_of
 from snellen.benchmarks.coco.truth import Truth, read_truth
-from snellen.core.benchmark import Benchmark
+from snellen.core.benchmark import Benchmark, Scorecard
 from snellen.core.context import Context
 from snellen.core.evidence import Evidence, Summariser
 from snellen.core.hooks import DemoFiles
-from snellen.core.scorecard import Scorecard
 from snellen.core.source import Source
 from snellen.core.views import Block, Diagnosis, Gallery
 from snellen.datasets import layouts

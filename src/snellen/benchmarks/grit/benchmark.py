@@ -16,11 +16,10 @@ from snellen.benchmarks.grit.options import GritOptions
 from snellen.benchmarks.grit.submission import GritSubmission, read_submission
 from snellen.benchmarks.grit.tasks import TASKS
 from snellen.benchmarks.grit.truth import GritTruth, read_truth
-from snellen.core.benchmark import Benchmark
+from snellen.core.benchmark import Benchmark, Scorecard
 from snellen.core.context import Context
 from snellen.core.evidence import Evidence, Summariser
 from snellen.core.hooks import DemoFiles
-from snellen.core.scorecard import Scorecard
 from snellen.core.source import Source
 from snellen.core.views import Block, Diagnosis, Gallery
 from snellen.formats.atomic import check_output

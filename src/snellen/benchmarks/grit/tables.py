@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from snellen.benchmarks.grit import aggregate
 from snellen.benchmarks.grit.tasks import GROUPS, TASKS
+from snellen.core.benchmark import Scorecard
 from snellen.core.errors import counted
 from snellen.core.evidence import Evidence
-from snellen.core.scorecard import Scorecard
 from snellen.core.views import Block, Cell, Column, Table
 
 _ROWS = {**{name: task.key for name, task in TASKS.items()}, "all": "all"}

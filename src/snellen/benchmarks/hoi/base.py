@@ -14,12 +14,11 @@ from snellen.benchmarks.hoi.galleries import galleries
 from snellen.benchmarks.hoi.outcomes import Type
 from snellen.benchmarks.hoi.records import keyed
 from snellen.benchmarks.hoi.tracks import HoiClasses
-from snellen.core.benchmark import Benchmark, PredictionsT
+from snellen.core.benchmark import Benchmark, PredictionsT, Scorecard
 from snellen.core.context import Context
 from snellen.core.errors import InputError
 from snellen.core.evidence import Evidence, defined, rows_of
 from snellen.core.hooks import OptionsT, TruthT
-from snellen.core.scorecard import Scorecard
 from snellen.core.views import Diagnosis, Gallery
 from snellen.engines.ranked.summary import RankedSummariser
 from snellen.metrics.arrays import Flags

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from snellen.core.benchmark import Scorecard
 from snellen.core.errors import counted
 from snellen.core.evidence import defined
-from snellen.core.scorecard import Scorecard
 from snellen.core.views import Block, Cell, Column, Curves, Table
 from snellen.engines.detection.protocol import Metric, Protocol
 from snellen.engines.detection.summary import main_track

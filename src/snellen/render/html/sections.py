@@ -9,8 +9,8 @@ from snellen.analysis.comparison import Pair, PairedComparison, format_p
 from snellen.analysis.findings import Findings, options_of
 from snellen.analysis.intervals import interval_blocks
 from snellen.analysis.slices import slice_blocks
+from snellen.core.benchmark import Scorecard
 from snellen.core.errors import Notice, counted
-from snellen.core.scorecard import Scorecard
 from snellen.core.views import Block, Column, Curves, Estimate, Table
 from snellen.render.html.grids import CellText, entry
 from snellen.render.html.panels import Panel, model_panels, paired, shared_panels

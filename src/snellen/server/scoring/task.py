@@ -23,10 +23,10 @@ from numpy.typing import NDArray
 from snellen.api.pipeline import evaluate, summarise, validate
 from snellen.api.registry import find_benchmark
 from snellen.clients.uploads import check_form
+from snellen.core.benchmark import Scorecard
 from snellen.core.context import Context
 from snellen.core.errors import Fault, InputError, Notice
 from snellen.core.evidence import Evidence
-from snellen.core.scorecard import Scorecard
 from snellen.core.source import Source
 from snellen.server.config import HeldOut
 

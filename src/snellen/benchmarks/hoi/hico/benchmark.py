@@ -26,11 +26,11 @@ from snellen.benchmarks.hoi.images import image_names
 from snellen.benchmarks.hoi.loading import detached, records_of
 from snellen.benchmarks.hoi.near_zero import warn_if_near_zero
 from snellen.benchmarks.hoi.tracks import HoiClasses
+from snellen.core.benchmark import Scorecard
 from snellen.core.context import Context
 from snellen.core.errors import Faults
 from snellen.core.evidence import Evidence, text_column
 from snellen.core.hooks import DemoFiles
-from snellen.core.scorecard import Scorecard
 from snellen.core.signature import Setup, fingerprint
 from snellen.core.source import Source
 from snellen.core.views import Block

@@ -12,8 +12,8 @@ from snellen.benchmarks.hoi.hico.protocols import PROTOCOLS
 from snellen.benchmarks.hoi.outcomes import Type
 from snellen.benchmarks.hoi.pairs import no_interaction_ap, pair_metrics
 from snellen.benchmarks.hoi.tracks import HoiClasses
+from snellen.core.benchmark import Scorecard
 from snellen.core.evidence import Evidence, Metrics
-from snellen.core.scorecard import Scorecard
 from snellen.core.views import Block, Column, Table
 from snellen.engines.ranked.summary import Mean, RankedSummariser
 from snellen.engines.ranked.tracks import Track

@@ -27,11 +27,11 @@ from snellen.benchmarks.hoi.vcoco.detections import (
 from snellen.benchmarks.hoi.vcoco.matching import VCocoJob
 from snellen.benchmarks.hoi.vcoco.options import VCocoOptions
 from snellen.benchmarks.hoi.vcoco.truth import VCocoTruth, looks_like_truth, read_truth
+from snellen.core.benchmark import Scorecard
 from snellen.core.context import Context
 from snellen.core.errors import Faults
 from snellen.core.evidence import Evidence, text_column
 from snellen.core.hooks import DemoFiles
-from snellen.core.scorecard import Scorecard
 from snellen.core.signature import Setup, fingerprint
 from snellen.core.source import Source
 from snellen.core.views import Block
