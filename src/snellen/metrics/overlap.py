@@ -19,6 +19,11 @@ def corners_of(boxes: Floats) -> Floats:
     return corners
 
 
+def fractions(corners: Floats, sizes: NDArray[np.int64]) -> NDArray[np.float32]:
+    """Divide pixels by each row's height and width in float64, then round once."""
+    return (corners / sizes[:, [1, 0, 1, 0]]).astype(np.float32)
+
+
 def area(boxes: Floats, pad: int = 0) -> Floats:
     """Width times height; 0 for a box that is inside out."""
     return _length(boxes[..., 0], boxes[..., 2], pad) * _length(boxes[..., 1], boxes[..., 3], pad)

@@ -8,42 +8,45 @@ from dataclasses import replace
 import numpy as np
 
 from snellen.benchmarks.coco import tflite
-from snellen.benchmarks.coco.joining import make_task
-from snellen.benchmarks.coco.options import CocoOptions
-from snellen.benchmarks.coco.protocols import CAPS, protocol_of
-from snellen.benchmarks.coco.truth import Truth, for_coco
 from snellen.core.context import Context
 from snellen.core.errors import counted, some
 from snellen.core.evidence import Evidence, Summary
-from snellen.datasets.records import Dataset, Predictions
+from snellen.datasets.records import Predictions
 from snellen.engines.detection.matching import match
 from snellen.engines.detection.summary import official, summariser
+from snellen.engines.detection.task import Truth, make_task
 
 _VISIBLE = 5e-5  # half of the last decimal printed
 _TIES_THAT_MATTER = 1e-3
 
 
 def explain_tflite_score(
-    truth: Truth, predictions: Predictions, evidence: Evidence, context: Context
+    truth: Truth,
+    as_coco: Truth | None,
+    predictions: Predictions,
+    evidence: Evidence,
+    context: Context,
 ) -> None:
     """Set COCO's AP beside the mAP if the truth allows it, and name what moves them apart."""
-    summarise = summariser(evidence, protocol_of(evidence.setup), ["mAP"])
+    if not len(evidence.tables["objects"]["sample"]) or not len(predictions.found):
+        return
+    summarise = summariser(evidence, truth.protocol, ["mAP"])
     summary = summarise(evidence.ones())
     mean = summary.metrics["mAP"] or 0
     spurious = _classes_without_objects(evidence, summary)
-    if truth.dataset.is_proto:
+    if as_coco is None:
         if spurious:
             context.warn("classes_without_objects", f"In this mAP, {spurious}.")
     else:
         if dropped := np.count_nonzero(tflite.past_the_edge(truth.dataset)):
             context.warn(
                 "objects_past_edge",
-                f"{truth.source}: {counted(dropped, 'object')} left out for reaching past the "
-                "image's right or bottom edge, as TFLite's preparation does.",
+                f"{truth.dataset.source}: {counted(dropped, 'object')} left out for reaching "
+                "past the image's right or bottom edge, as TFLite's preparation does.",
             )
-        coco = _coco_score(truth, truth.dataset, predictions)
+        coco = _coco_score(truth, as_coco, predictions)
         if coco is not None and abs(coco - mean) >= _VISIBLE:
-            reasons = [*filter(None, [spurious]), *_other_reasons(truth, truth.dataset, evidence)]
+            reasons = [*filter(None, [spurious]), *_other_reasons(truth, as_coco, evidence)]
             rest = "the two break ties between scores or overlaps differently, and round otherwise"
             context.warn(
                 "differs_from_coco",
@@ -59,10 +62,10 @@ def explain_tflite_score(
         )
 
 
-def _coco_score(truth: Truth, dataset: Dataset, predictions: Predictions) -> float | None:
+def _coco_score(truth: Truth, as_coco: Truth, predictions: Predictions) -> float | None:
     scored = predictions.images.scored | ~truth.images.scored  # all but those that were not run
     on_all = replace(predictions, images=replace(predictions.images, scored=scored))
-    task = make_task(for_coco(dataset, CocoOptions()), on_all)
+    task = make_task(as_coco, on_all)
     return official(match(task), task.protocol, "AP")
 
 
@@ -80,7 +83,8 @@ def _classes_without_objects(evidence: Evidence, summary: Summary) -> str:
     )
 
 
-def _other_reasons(truth: Truth, dataset: Dataset, evidence: Evidence) -> Iterator[str]:
+def _other_reasons(truth: Truth, as_coco: Truth, evidence: Evidence) -> Iterator[str]:
+    dataset, cap = truth.dataset, as_coco.protocol.cap
     if dropped := np.count_nonzero(~truth.images.scored):
         images = counted(dropped, "image")
         yield f"it drops {images} without annotations (--keep-empty-images keeps them)"
@@ -88,6 +92,5 @@ def _other_reasons(truth: Truth, dataset: Dataset, evidence: Evidence) -> Iterat
         yield f"it takes {counted(crowds, 'crowd region')} for ordinary objects"
     if outside := np.count_nonzero(tflite.past_the_edge(dataset)):
         yield f"it drops {counted(outside, 'object')} past the image's edge"
-    cap = CAPS["bbox"][-1]
     if over := np.count_nonzero(evidence.tables["detections"]["rank"] >= cap):
         yield f"it keeps {counted(over, 'detection')} past COCO's cap of {cap} an image and class"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -18,6 +18,9 @@ Bits: TypeAlias = NDArray[np.uint64]
 
 With ten thresholds, bit 23 stands for size range 2 at threshold 3.
 """
+
+SIZES = {"all": (0, 1e10), "small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, 1e10)}
+_GRID = Grid(np.linspace(0, 1, 101))
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +40,9 @@ class Protocol:
     title: str  # of the main table
     metrics: Mapping[str, Metric]  # in the order in which they are printed
     headline: tuple[str, ...]  # the metric that ranks models comes first
-    thresholds: Floats  # ascending; a match needs at least this overlap
-    grid: Grid | None  # where precision is read; None takes the whole area under the curve
+    # Ascending. A match needs at least this overlap.
+    thresholds: Floats = field(default_factory=lambda: np.linspace(0.5, 0.95, 10))
+    grid: Grid | None = _GRID  # where precision is read; None takes the whole area under the curve
     iou_type: Literal["bbox", "segm", "keypoints"] = "bbox"
     sigmas: Floats = field(default_factory=PERSON_SIGMAS.copy)
     # Ranges of area by name, with both ends included. The first one holds all sizes.
@@ -82,3 +86,10 @@ class Protocol:
         each_size = sum(1 << width * size for size in range(len(self.sizes)))
         table = np.array([(2**met - 1) * each_size for met in range(width + 1)], np.uint64)
         return table[np.searchsorted(self.thresholds, overlaps, "right")]
+
+
+def usual_metrics(sizes: Iterable[str], *, recall: bool = False) -> dict[str, Metric]:
+    """`AP`, `AP50`, `AP75`, `APs`, ... over the ten default thresholds, or else `AR`, ..."""
+    parts = {"": (range(10), 0), "50": (range(1), 0), "75": (range(5, 6), 0)}
+    parts |= {name[0]: (range(10), size) for size, name in enumerate(sizes) if size}
+    return {f"A{'R' if recall else 'P'}{key}": Metric(*parts[key], recall) for key in parts}

@@ -5,14 +5,12 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.coco.joining import labels_of
-from snellen.benchmarks.coco.protocols import protocol_of
-from snellen.benchmarks.coco.truth import Truth
 from snellen.core.context import Context
 from snellen.core.errors import counted, some
 from snellen.core.evidence import Evidence
 from snellen.datasets.records import Predictions
 from snellen.engines.detection.summary import official
+from snellen.engines.detection.task import Truth, labels_of
 from snellen.metrics.arrays import Integers
 
 _SUSPECT_AP50 = 0.25
@@ -29,9 +27,9 @@ def warn_of_predictions(truth: Truth, predictions: Predictions, context: Context
     if not len(found):
         context.warn("no_detections", f"{name} holds no detections, so it scores 0.")
         return
-    single = protocol_of(truth.setup).single
     if len(strangers := _unknown_categories(truth, predictions)):
-        fate = "Each such class counts, with AP 0" if single else "They are left out"
+        kept = truth.protocol.counts_classes_without_objects
+        fate = "Each such class counts, with AP 0" if kept else "They are left out"
         context.warn(
             "unknown_category",
             f"{name}: {counted(len(strangers), 'detection')} with a class id that the truth does "
@@ -81,32 +79,28 @@ def _unknown_categories(truth: Truth, predictions: Predictions) -> Integers:
     given = predictions.found.category
     if truth.dataset.is_proto:
         return given[:0]
-    categories = predictions.reading.categories(given, truth.categories)
-    return given[labels_of(categories, sorted(truth.categories)) < 0]
+    categories = predictions.reading.categories(given, truth.dataset.categories)
+    return given[labels_of(categories, sorted(truth.dataset.categories)) < 0]
 
 
 def warn_of_score(
     truth: Truth, predictions: Predictions, evidence: Evidence, context: Context
 ) -> None:
-    """Explain a score near zero, and where the tflite protocol departs from COCO's."""
+    """Warn of what the matches show, and explain a low score."""
     if not len(evidence.tables["objects"]["sample"]):
-        context.warn("no_objects", f"{truth.source} has no object to find in the scored images.")
+        context.warn(
+            "no_objects", f"{truth.dataset.source} has no object to find in the scored images."
+        )
         return
     if not len(predictions.found):
         return
     _warn_of_repeats(truth, predictions, evidence, context)
     trial = _trial_images(evidence)
-    suspect = (
-        official(evidence.select(trial), protocol_of(evidence.setup), "AP50") or 0
-    ) < _SUSPECT_AP50
+    suspect = (official(evidence.select(trial), truth.protocol, "AP50") or 0) < _SUSPECT_AP50
     if suspect or any(notice.code == "unknown_category" for notice in context.warnings):
-        from snellen.benchmarks.coco.mistakes import explain_low_score
+        from snellen.benchmarks.detection.mistakes import explain_low_score
 
         explain_low_score(truth, predictions, evidence, trial, context)
-    if protocol_of(truth.setup).single:
-        from snellen.benchmarks.coco.differences import explain_tflite_score
-
-        explain_tflite_score(truth, predictions, evidence, context)
 
 
 def _warn_of_repeats(
@@ -120,7 +114,7 @@ def _warn_of_repeats(
     suspects = samples[2 * ties >= stop - start][:_TRIAL_IMAGES]
     if not len(suspects):
         return
-    order = predictions.images.order(protocol_of(truth.setup).single)
+    order = predictions.images.order(truth.protocol.single)
     rows = found.take(np.isin(found.image, order[evidence.samples["position"][suspects]]))
     assert rows.score is not None
     content = np.column_stack([rows.image, rows.category, rows.score, rows.box])

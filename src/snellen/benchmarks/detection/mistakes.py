@@ -10,9 +10,6 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.coco.joining import labels_of, make_task
-from snellen.benchmarks.coco.protocols import protocol_of
-from snellen.benchmarks.coco.truth import Truth
 from snellen.core.context import Context
 from snellen.core.errors import InputError
 from snellen.core.evidence import Evidence
@@ -20,6 +17,7 @@ from snellen.datasets.predictions import with_sizes
 from snellen.datasets.records import BoxFormat, ClassIds, Predictions, Reading
 from snellen.engines.detection.matching import match
 from snellen.engines.detection.summary import official
+from snellen.engines.detection.task import Truth, labels_of, make_task
 
 _NEAR_ZERO = 0.02
 _CLEAR_FACTOR = 1.5
@@ -51,10 +49,10 @@ def explain_low_score(
     context: Context,
 ) -> None:
     """Try the usual mistakes on the `trial` samples, and score the best of them in full."""
-    metric = protocol_of(truth.setup).main
-    given = official(evidence, protocol_of(evidence.setup), metric) or 0
+    metric = truth.protocol.main
+    given = official(evidence, truth.protocol, metric) or 0
     scored = np.zeros(len(predictions.images.ids), np.bool_)
-    order = predictions.images.order(protocol_of(truth.setup).single)
+    order = predictions.images.order(truth.protocol.single)
     scored[order[evidence.samples["position"][trial]]] = True
     sample = replace(
         predictions,
@@ -86,15 +84,16 @@ def _readings(truth: Truth, predictions: Predictions) -> Iterator[Reading]:
     current = predictions.reading
     yield current
     formats, normalised = [current.box_format], current.normalised
-    if protocol_of(truth.setup).iou_type == "bbox" and not predictions.boxes_are_certain:
+    if truth.protocol.iou_type == "bbox" and not predictions.boxes_are_certain:
         formats += [name for name in get_args(BoxFormat) if name != current.box_format]
         normalised = bool(np.quantile(predictions.found.box, 0.99) <= 2)
     given = np.unique(predictions.found.category)
     by_effect: dict[bytes, Reading] = {}
     for reading in (Reading(class_ids=ids, class_offset=offset) for ids, offset in _CLASSES):
-        if reading.class_ids != "coco91" or len(truth.categories) == 80:
+        if reading.class_ids != "coco91" or len(truth.dataset.categories) == 80:
             labels = labels_of(
-                reading.categories(given, truth.categories), sorted(truth.categories)
+                reading.categories(given, truth.dataset.categories),
+                sorted(truth.dataset.categories),
             )
             by_effect.setdefault(labels.tobytes(), reading)
     for box_format, reading in product(formats, by_effect.values()):
@@ -102,7 +101,7 @@ def _readings(truth: Truth, predictions: Predictions) -> Iterator[Reading]:
 
 
 def _score(truth: Truth, predictions: Predictions, reading: Reading) -> float:
-    rules, images = protocol_of(truth.setup), predictions.images
+    rules, images = truth.protocol, predictions.images
     try:
         if reading.normalised != rules.single:
             images = with_sizes(truth.dataset, images, predictions.found.image)

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from snellen.benchmarks.coco.options import CocoOptions
 from snellen.core.errors import Faults, InputError
 from snellen.core.source import Source
 from snellen.datasets.arrays import image_outputs, read_loaded
 from snellen.datasets.coco_entries import object_column
+from snellen.datasets.options import FileOptions
 from snellen.datasets.records import BoxFormat, Instances, Results, distinct_ids
 from snellen.datasets.shapes import check_numbers
 from snellen.formats.blame import Blame
@@ -25,7 +25,7 @@ class _Image:
     box_format: BoxFormat
 
 
-def split_batch(batch: object, options: CocoOptions) -> dict[str, _Image | None]:
+def split_batch(batch: object, options: FileOptions) -> dict[str, _Image | None]:
     """Take any loaded form that `snellen.score` takes. An image without detections gets None.
 
     NaN is refused at once, not at the end.

@@ -1,0 +1,1 @@
+"""What the benchmarks on the detection engine share. It is no benchmark itself."""
