@@ -1,7 +1,7 @@
 import pytest
 from PIL import Image, ImageFont
 
-from snellen.render.panels import side_by_side
+from snellen.render.pictures import side_by_side
 
 
 def test_captions_tell_accented_letters_apart():

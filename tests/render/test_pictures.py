@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from snellen.core.views import Shape
-from snellen.render.pictures import PALETTE, Style, draw, mask_pixels
+from snellen.render.pictures import PALETTE, draw, mask_pixels
 
 BLACK, GREEN = (0, 0, 0), (0, 200, 0)
 LEFT_HALF = {"size": [2, 4], "counts": [0, 4, 4]}
@@ -60,8 +60,9 @@ def test_linked_boxes_are_joined_centre_to_centre():
 def test_each_mask_blends_half_and_half_with_the_next_colour():
     right_half = {"size": [2, 4], "counts": [4, 4]}
     shapes = [Shape("truth", mask=LEFT_HALF), Shape("truth", mask=right_half)]
-    drawn = draw(blank(), shapes, Style(palette=[(200, 0, 0), (0, 0, 100)]))
-    assert (drawn.getpixel((49, 40)), drawn.getpixel((50, 40))) == ((100, 0, 0), (0, 0, 50))
+    drawn = draw(blank(), shapes)
+    for x, colour in zip((49, 50), PALETTE, strict=False):
+        assert drawn.getpixel((x, 40)) == tuple(round(part * 128 / 255) for part in colour)
 
 
 @pytest.mark.parametrize("counts", ["044", b"044", [0, 4, 4]])
@@ -73,16 +74,15 @@ def test_a_limb_needs_both_ends_and_is_twice_as_bright_as_its_points():
     # Shoulder 5 joins elbow 7. Ankle 15 has no knee, and wrist 9 is not visible.
     person = Shape("truth", keypoints=body((5, 20, 20), (7, 80, 20), (15, 20, 60)))
     nobody = Shape("truth", keypoints=body())
-    drawn = draw(blank(), [nobody, person], Style(palette=[(100, 200, 0), (1, 1, 1)]))
-    assert drawn.getpixel((20, 20)) == drawn.getpixel((25, 60)) == (100, 200, 0)
-    assert drawn.getpixel((50, 20)) == (200, 255, 0)
+    drawn = draw(blank(), [nobody, person])
+    assert drawn.getpixel((20, 20)) == drawn.getpixel((25, 60)) == PALETTE[0] == (207, 23, 23)
+    assert drawn.getpixel((50, 20)) == (255, 46, 46)
     assert drawn.getpixel((20, 40)) == drawn.getpixel((0, 0)) == drawn.getpixel((27, 60)) == BLACK
 
 
-def test_a_label_stands_above_a_truth_unless_labels_are_off():
+def test_a_label_stands_above_a_truth():
     shape = Shape("truth", "dog", (10, 40, 60, 70))
     assert draw(blank(), [shape]).getpixel((11, 26)) == GREEN
-    assert draw(blank(), [shape], Style(labels=False)).getpixel((11, 26)) == BLACK
 
 
 def test_the_palette_has_22_distinct_colours():

@@ -87,8 +87,7 @@ def show(
     from snellen.core.context import Context
     from snellen.formats.atomic import write_bytes
     from snellen.formats.images import encode_image
-    from snellen.render.panels import side_by_side
-    from snellen.render.pictures import draw
+    from snellen.render.pictures import draw, side_by_side
 
     context, files = Context(), {}
     options = GritOptions.parse({"subset": subset, "normals": normals})

@@ -1,10 +1,12 @@
-"""Boxes, masks, keypoints and labels, drawn on a copy of an image."""
+"""Boxes, masks, keypoints and labels, drawn on a copy of an image, and sheets of such."""
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from colorsys import hls_to_rgb
-from dataclasses import dataclass, field
+from contextlib import suppress
+from functools import cache
 from itertools import cycle
 from typing import Any, TypeAlias
 
@@ -36,40 +38,32 @@ SKELETON = (
 )
 BODY_POINTS = 17
 _FAR = 1e6  # Pillow overflows on coordinates much beyond any image
+_BOX_WIDTH, _LIMB_WIDTH, _DOT_RADIUS = 3, 4, 5
+_GAP, _TEXT, _LINE, _LETTER = 10, 16, 21, 10  # of a sheet of pictures and their captions
+_LEAST_WIDTH, _MOST_LINES = 240, 8
+_FONTS = ("DejaVuSans.ttf", "Arial.ttf", "arial.ttf")  # as Linux, macOS and Windows have them
 
 
-@dataclass(frozen=True, slots=True)
-class Style:
-    """Boxes take their role's colour. Each mask and each person takes the next of `palette`."""
-
-    palette: Sequence[Colour] = PALETTE
-    roles: Mapping[Role, Colour] = field(default_factory=lambda: ROLE_COLOURS)
-    box_width: int = 3
-    limb_width: int = 4
-    dot_radius: int = 5
-    labels: bool = True
-
-
-def draw(image: Image.Image, shapes: Iterable[Shape], style: Style | None = None) -> Image.Image:
+def draw(image: Image.Image, shapes: Iterable[Shape]) -> Image.Image:
     """Return an RGB copy of `image` with the shapes on it. Call it again to stack layers.
 
+    Boxes take their role's colour, and each mask and each person the next of `PALETTE`.
     Masks lie lowest and labels on top. A mask of another size is stretched to the image.
     """
-    style = style or Style()
     canvas = image.convert("RGB")
     shapes = list(shapes)
-    coloured = list(zip(filter(_is_instance, shapes), cycle(style.palette)))
+    coloured = list(zip(filter(_is_instance, shapes), cycle(PALETTE)))
     for shape, colour in coloured:
         if shape.mask is not None:
             half = Image.fromarray(mask_pixels(shape.mask, canvas.size) * np.uint8(128))
             canvas.paste(colour, mask=half)
     pen = ImageDraw.Draw(canvas)
     for shape, colour in coloured:
-        _draw_person(pen, points_in_pixels(shape, canvas.size), colour, style)
+        _draw_person(pen, points_in_pixels(shape, canvas.size), colour)
     for shape in shapes:
-        _draw_boxes(pen, boxes_in_pixels(shape, canvas.size), style.roles[shape.role], style)
-    for shape in shapes if style.labels else ():
-        _draw_label(pen, shape, style.roles[shape.role], canvas.size)
+        _draw_boxes(pen, boxes_in_pixels(shape, canvas.size), ROLE_COLOURS[shape.role])
+    for shape in shapes:
+        _draw_label(pen, shape, ROLE_COLOURS[shape.role], canvas.size)
     return canvas
 
 
@@ -117,25 +111,21 @@ def _is_instance(shape: Shape) -> bool:
     return shape.mask is not None or not np.isnan(points_in_pixels(shape, (1, 1))).all()
 
 
-def _draw_person(
-    pen: ImageDraw.ImageDraw, points: NDArray[np.float64], colour: Colour, style: Style
-) -> None:
+def _draw_person(pen: ImageDraw.ImageDraw, points: NDArray[np.float64], colour: Colour) -> None:
     bright = tuple(min(255, 2 * channel) for channel in colour)
     for line in limbs(points).tolist():
-        pen.line(line, bright, style.limb_width)
-    reach = style.dot_radius
+        pen.line(line, bright, _LIMB_WIDTH)
+    reach = _DOT_RADIUS
     for x, y in points[~np.isnan(points[:, 0])].tolist():
         pen.ellipse((x - reach, y - reach, x + reach, y + reach), colour)
 
 
-def _draw_boxes(
-    pen: ImageDraw.ImageDraw, boxes: NDArray[np.float64], colour: Colour, style: Style
-) -> None:
+def _draw_boxes(pen: ImageDraw.ImageDraw, boxes: NDArray[np.float64], colour: Colour) -> None:
     for box in boxes.tolist():
-        pen.rectangle(box, outline=colour, width=style.box_width)
+        pen.rectangle(box, outline=colour, width=_BOX_WIDTH)
     if len(boxes) == 2:
         centres = (boxes[:, :2] + boxes[:, 2:]) / 2
-        pen.line(centres.ravel().tolist(), colour, style.box_width)
+        pen.line(centres.ravel().tolist(), colour, _BOX_WIDTH)
 
 
 def _draw_label(
@@ -155,3 +145,33 @@ def _draw_label(
     pen.rectangle((x, y, x + width, y + height), colour)
     light = np.dot(colour, (0.3, 0.6, 0.1)) > 110
     pen.text((x + 3, y + 2), text, "black" if light else "white", font)
+
+
+def side_by_side(panels: Sequence[tuple[Image.Image, str]]) -> Image.Image:
+    """Lay images in a row, on white. A caption wraps to the width of its image."""
+    widths = [max(image.width, _LEAST_WIDTH) for image, _ in panels]
+    captions = [_wrapped(text, w) for (_, text), w in zip(panels, widths, strict=True)]
+    top = max(image.height for image, _ in panels) + 2 * _GAP
+    size = (sum(widths) + _GAP * (len(panels) + 1), top + _LINE * max(map(len, captions)) + _GAP)
+    sheet = Image.new("RGB", size, "white")
+    pen, left = ImageDraw.Draw(sheet), _GAP
+    for (image, _), width, lines in zip(panels, widths, captions, strict=True):
+        sheet.paste(image, (left, _GAP))
+        for number, line in enumerate(lines):
+            pen.text((left, top + _LINE * number), line, "black", _font())
+        left += width + _GAP
+    return sheet
+
+
+@cache
+def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """One of the system's if possible, because Pillow's own has no accented letters."""
+    for name in _FONTS:
+        with suppress(OSError):
+            return ImageFont.truetype(name, _TEXT)
+    return ImageFont.load_default(_TEXT)
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    paragraphs = (textwrap.wrap(one[:1000], width // _LETTER) or [""] for one in text.splitlines())
+    return [line for lines in paragraphs for line in lines][:_MOST_LINES]

@@ -199,7 +199,7 @@ def test_the_demo_is_seeded_has_its_images_and_a_better_second_model(tmp_path):
     assert snellen.check("cirr", demo.public, demo.models["baseline"]) == ()
     assert "target" not in (demo.public / "captions" / "cap.rc2.val.json").read_text()
     paths = load(demo.truth / "image_splits" / "split.rc2.val.json").values()
-    assert all((demo.images / path).is_file() for path in paths)
+    assert all(demo.images / path in demo.scenes for path in paths)
 
 
 def test_queries_are_not_called_broken_for_want_of_the_other_list():

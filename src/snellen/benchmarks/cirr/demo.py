@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-import io
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw
 
 from snellen.benchmarks.cirr.annotations import CirrOptions, read_split
 from snellen.benchmarks.cirr.submission import encode_submission, rank_both
 from snellen.core.context import Context
 from snellen.core.hooks import DemoFiles
+from snellen.core.scenes import Scene, Thing
 from snellen.core.source import Source
 from snellen.formats.atomic import write_bytes
 from snellen.formats.json import encode_json
 from snellen.metrics.arrays import Doubles
 
 _COLOURS = {"red": "#d1495b", "blue": "#30638e", "green": "#3a9d5d", "yellow": "#edae49"}
-_GROUNDS = {"sand": "#f1e4c8", "snow": "#f7f9fb", "grass": "#d3e8c5", "water": "#cde6f5"}
-_SIDES = {"triangle": 3, "square": 4, "pentagon": 5, "hexagon": 6, "circle": 40}
+_GROUNDS = {"sand": "beach", "snow": "snow", "grass": "day", "heath": "dusk"}
+_SHAPES = ("triangle", "square", "cup", "kite", "circle")
 _COUNTS = ("one", "two", "three")
 _SETS, _SET_SIZE, _QUERIES_A_SET = 20, 6, 8
 _WIDTH = 32
@@ -40,7 +39,7 @@ class _ShapeScene:
 
 
 def write_demo(folder: Path, seed: int) -> DemoFiles:
-    """Write the annotations with and without labels, the images, and each model's two files."""
+    """Write the annotations with and without labels, and each model's two files."""
     rng = np.random.default_rng(seed)
     scenes = _scenes(rng)
     pairs = _pairs(rng)
@@ -50,8 +49,7 @@ def write_demo(folder: Path, seed: int) -> DemoFiles:
     for root, captions in (("cirr", queries), ("public", public)):
         _write(folder / root / "captions/cap.rc2.val.json", encode_json(captions))
         _write(folder / root / "image_splits/split.rc2.val.json", encode_json(paths))
-    for scene in scenes:
-        _write(folder / "images" / paths[scene.name], _draw(scene))
+    pictures = {folder / "images" / paths[scene.name]: _picture(scene) for scene in scenes}
     split = read_split(Source.of(folder / "public", "truth"), CirrOptions(), labels=False)
     gallery = _embed(scenes, rng)
     references, targets = gallery[np.array(pairs).T]
@@ -66,7 +64,7 @@ def write_demo(folder: Path, seed: int) -> DemoFiles:
             models.setdefault(model, []).append(folder / f"{model}_{metric}.json")
             _write(models[model][-1], encode_submission(split, metric, ranked))
     return DemoFiles(
-        folder / "cirr", models, {"split": "val"}, folder / "images", folder / "public"
+        folder / "cirr", models, {"split": "val"}, folder / "images", folder / "public", pictures
     )
 
 
@@ -75,7 +73,7 @@ def _scenes(rng: np.random.Generator) -> list[_ShapeScene]:
     looks = list(product(_COLOURS, range(1, len(_COUNTS) + 1)))
     return [
         _ShapeScene(f"dev-{number}-{member // 2}-img{member % 2}", shape, ground, *looks[look])
-        for number, (shape, ground) in zip(range(_SETS), product(_SIDES, _GROUNDS), strict=True)
+        for number, (shape, ground) in zip(range(_SETS), product(_SHAPES, _GROUNDS), strict=True)
         for member, look in enumerate(rng.permutation(len(looks))[:_SET_SIZE])
     ]
 
@@ -121,7 +119,7 @@ def _caption(reference: _ShapeScene, target: _ShapeScene) -> str:
 
 def _embed(scenes: list[_ShapeScene], rng: np.random.Generator) -> Doubles:
     """Add up a random direction for each property of an image."""
-    words = (*_SIDES, *_GROUNDS, *_COLOURS, *range(1, len(_COUNTS) + 1))
+    words = (*_SHAPES, *_GROUNDS, *_COLOURS, *range(1, len(_COUNTS) + 1))
     direction = dict(zip(words, rng.normal(size=(len(words), _WIDTH)), strict=True))
     sums = [
         1.6 * (direction[one.shape] + direction[one.ground])
@@ -132,12 +130,8 @@ def _embed(scenes: list[_ShapeScene], rng: np.random.Generator) -> Doubles:
     return rng.normal(np.array(sums))
 
 
-def _draw(scene: _ShapeScene) -> bytes:
-    image = Image.new("P", (192, 144), _GROUNDS[scene.ground])
-    pen = ImageDraw.Draw(image)
-    for place in range(1, scene.count + 1):
-        centre = (image.width * (2 * place - 1) // (2 * scene.count), image.height // 2)
-        pen.regular_polygon((centre, 28), _SIDES[scene.shape], fill=_COLOURS[scene.colour])
-    stream = io.BytesIO()
-    image.save(stream, "PNG", compress_level=1)
-    return stream.getvalue()
+def _picture(scene: _ShapeScene) -> Scene:
+    centres = (96 * (2 * place + 1) // scene.count for place in range(scene.count))
+    colour = _COLOURS[scene.colour]
+    things = [Thing(scene.shape, (x - 26, 70, x + 26, 122), colour) for x in centres]
+    return Scene((192, 144), things, sky=_GROUNDS[scene.ground])
