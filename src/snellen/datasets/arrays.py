@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,23 +21,9 @@ from snellen.metrics.arrays import Floats
 
 _Output: TypeAlias = tuple[Any, Mapping[str, Any]]
 
+_TORCHVISION_KEYS = ("boxes", "scores", "labels")
+_COCO_KEYS = ("bbox", "score", "category_id")
 _TORCHVISION = "give each image's boxes (n, 4), scores (n,) and labels (n,), and its image_id"
-
-
-@dataclass(frozen=True, slots=True)
-class _Names:
-    """The keys of one convention for columns."""
-
-    box: str
-    score: str
-    category: str
-    box_format: BoxFormat
-
-
-_CONVENTIONS = (
-    _Names("boxes", "scores", "labels", "xyxy"),
-    _Names("bbox", "score", "category_id", "xywh"),
-)
 
 
 def recognise(head: str) -> bool:
@@ -95,16 +81,14 @@ def from_matrix(source: Source, value: object) -> Results:
         raise InputError(source, "", f"is {form}", fix, code="bad_shape")
     matrix = matrix.reshape(-1, 7)
     with Faults() as faults:
-        blame = Blame(str(source), _row, faults)
+        blame = Blame(str(source), "row {}".format, faults)
         given = as_array(value).dtype
         exact = 2 ** (np.finfo(given if given.kind == "f" else np.float64).nmant + 1)
         image = _whole(matrix[:, 0], "image_id", "bad_id", blame, exact)
         category = _whole(matrix[:, 6], "category_id", "bad_category", blame, exact)
-    return Results(Instances(image, category, matrix[:, 1:5].copy(), matrix[:, 5].copy()), _row)
-
-
-def _row(row: int) -> str:
-    return f"row {row}"
+    return Results(
+        Instances(image, category, matrix[:, 1:5].copy(), matrix[:, 5].copy()), blame.label
+    )
 
 
 def _whole(
@@ -172,9 +156,10 @@ def _equal(first: Instances, second: Instances) -> bool:
 def _from_columns(
     source: Source, key: Any, output: Mapping[str, Any], iou_type: str
 ) -> tuple[Instances, BoxFormat]:
-    names = next((names for names in _CONVENTIONS if names.score in output), None)
+    is_torchvision = "scores" in output
+    boxes, scores, labels = _TORCHVISION_KEYS if is_torchvision else _COCO_KEYS
     where = f"image {as_id(key)}" if as_id(key) else ""
-    if names is None:
+    if scores not in output:
         raise InputError(source, where, "has no scores", _TORCHVISION, code="missing_score")
 
     def column(name: str, *shape: int) -> Floats:
@@ -188,20 +173,20 @@ def _from_columns(
         problem = f"{name} is {found}, where numbers of shape {shape} are needed"
         raise InputError(source, where, problem, _TORCHVISION, code="bad_shape")
 
-    count = np.size(as_floats(output[names.score]))  # type: ignore[arg-type]
+    count = np.size(as_floats(output[scores]))  # type: ignore[arg-type]
     with Faults() as faults:
         blame = Blame(str(source), lambda row: f"{where} row {row}".strip(), faults)
-        category = _whole(column(names.category, count), names.category, "bad_category", blame)
+        category = _whole(column(labels, count), labels, "bad_category", blame)
     # torchvision's own evaluation sizes a mask or a pose by itself, and not by its box.
-    boxed = iou_type == "bbox" or (names.box == "bbox" and "bbox" in output)
-    box = column(names.box, count, 4) if boxed else np.full((count, 4), np.nan)
+    boxed = iou_type == "bbox" or (not is_torchvision and "bbox" in output)
+    box = column(boxes, count, 4) if boxed else np.full((count, 4), np.nan)
     if boxed and np.isnan(box).any():
         fix = "find where the model gives NaN"
-        raise InputError(source, where, f"{names.box} has NaN", fix, code="bad_box")
+        raise InputError(source, where, f"{boxes} has NaN", fix, code="bad_box")
     shapes = _shapes(source, where, output, iou_type, count)
     image = _image_column(source, key, count)
-    found = Instances(image, category, box, column(names.score, count), **shapes)
-    return found, names.box_format if boxed else "xywh"
+    found = Instances(image, category, box, column(scores, count), **shapes)
+    return found, "xyxy" if boxed and is_torchvision else "xywh"
 
 
 def _image_column(source: Source, key: Any, count: int) -> NDArray[np.object_]:

@@ -16,12 +16,7 @@ from snellen.core.source import Source
 from snellen.datasets import coco_entries as entries
 from snellen.datasets.options import FileOptions
 from snellen.datasets.records import Dataset, Federation, Instances, distinct_ids
-from snellen.datasets.shapes import (
-    check_numbers,
-    keypoint_boxes,
-    keypoint_matrix,
-    with_checked_masks,
-)
+from snellen.datasets.shapes import check_numbers, with_keypoints, with_masks
 from snellen.formats.blame import Blame
 from snellen.formats.ids import look_up
 from snellen.formats.json import parse_json, paused_gc
@@ -56,7 +51,7 @@ class _ObjectEntry(msgspec.Struct, gc=False):
     id: int | str | None = None
 
 
-class _ShapedObjectEntry(_ObjectEntry, gc=False):
+class _ShapeEntry(_ObjectEntry, gc=False):
     segmentation: entries.Segmentation | None = None
     keypoints: list[float] | None = None
     num_keypoints: int = -1
@@ -86,7 +81,7 @@ def read_dataset(
     or a category that the file does not list are left out, with a notice. A `public` file, as a
     test split has, may lack annotations.
     """
-    kind = _ShapedObjectEntry if masks or keypoints else _ObjectEntry
+    kind = _ShapeEntry if masks or keypoints else _ObjectEntry
     with paused_gc():
         try:
             file = _parse(source, kind)
@@ -269,25 +264,24 @@ def _unlisted(source: Source, what: str, listed: NDArray[np.bool_]) -> Notice:
 
 def _with_masks(
     objects: Instances,
-    annotations: list[_ShapedObjectEntry],
+    annotations: list[_ShapeEntry],
     sizes: NDArray[np.int64],
     blame: Blame,
 ) -> Instances:
     columns = entries.mask_columns([one.segmentation for one in annotations])
-    checked = with_checked_masks(replace(objects, **columns), sizes[objects.image], blame)
+    checked = with_masks(replace(objects, **columns), sizes, blame)
     assert checked.area is not None and checked.mask_extent is not None
     area = np.where(np.isnan(checked.area), checked.mask_extent[:, 0], checked.area)
     return replace(checked, area=area)
 
 
 def _with_keypoints(
-    objects: Instances, annotations: list[_ShapedObjectEntry], blame: Blame
+    objects: Instances, annotations: list[_ShapeEntry], blame: Blame
 ) -> tuple[Instances, NDArray[np.bool_]]:
     lists = [one.keypoints for one in annotations]
     if first := next(filter(None, lists), None):  # objects of a class without keypoints have none
         lists = [one or [0.0] * len(first) for one in lists]
-    points = keypoint_matrix(entries.object_column(lists), None, blame)
+    objects = with_keypoints(replace(objects, keypoints=entries.object_column(lists)), None, blame)
+    assert objects.keypoints is not None
     stated = entries.int_column([one.num_keypoints for one in annotations])
-    unlabelled = np.where(stated < 0, ~(points[..., 2] > 0).any(axis=1), stated == 0)
-    box = np.where(np.isnan(objects.box), keypoint_boxes(points), objects.box)
-    return replace(objects, box=box, keypoints=points), unlabelled
+    return objects, np.where(stated < 0, ~(objects.keypoints[..., 2] > 0).any(axis=1), stated == 0)

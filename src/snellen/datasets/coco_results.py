@@ -169,13 +169,14 @@ def from_records(
     Records with faults are left out, so that the others can still be checked against the truth.
     """
     kind = _BoxRecord if iou_type == "bbox" and all(map(_has_box, rows)) else _ShapeRecord
+    many: Any = list[kind]  # type: ignore[valid-type]
     parts: list[Instances] = []
     places: list[int] = []
     with paused_gc():
         for start in range(0, len(rows) or 1, _RECORDS_A_PIECE):
             piece = rows[start : start + _RECORDS_A_PIECE]
             try:
-                parts.append(_columns(_convert(piece, kind), kind))
+                parts.append(_columns(msgspec.convert(piece, many, strict=False), kind))
                 places += range(start, start + len(piece))
             except _UNREADABLE:
                 named = partial(lambda start, row: label(start + row), start)
@@ -188,10 +189,6 @@ def from_records(
 def _has_box(row: Any) -> bool:
     box = row.get("bbox") if isinstance(row, dict) else None
     return box is not None and (not isinstance(box, list) or bool(box))
-
-
-def _convert(rows: Sequence[Any], kind: _Kind) -> Any:
-    return msgspec.convert(rows, list[kind], strict=False)  # type: ignore[valid-type]
 
 
 def _columns(records: Sequence[Any], kind: _Kind) -> Instances:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -20,22 +20,16 @@ from snellen.metrics.arrays import Floats
 _IMAGE = ("image_id", "imageid", "image", "file_name", "filename")
 _CATEGORY = ("category_id", "categoryid", "class_id", "category", "class", "label")
 _SCORE = ("score", "confidence", "conf")
-_BOXES: Sequence[tuple[Sequence[str], BoxFormat]] = (
-    (("bbox",), "xywh"),
-    (("x1", "y1", "x2", "y2"), "xyxy"),
-    (("xmin", "ymin", "xmax", "ymax"), "xyxy"),
-    (("x_min", "y_min", "x_max", "y_max"), "xyxy"),
-    (("left", "top", "right", "bottom"), "xyxy"),
-    (("x", "y", "w", "h"), "xywh"),
-    (("x", "y", "width", "height"), "xywh"),
-    (("xmin", "ymin", "width", "height"), "xywh"),
-    (("x_min", "y_min", "width", "height"), "xywh"),
-    (("left", "top", "width", "height"), "xywh"),
-    (("bbox_x", "bbox_y", "bbox_w", "bbox_h"), "xywh"),
-    (("bbox_x", "bbox_y", "bbox_width", "bbox_height"), "xywh"),
-    (("cx", "cy", "w", "h"), "cxcywh"),
-    (("x_center", "y_center", "width", "height"), "cxcywh"),
-)
+_BOXES: Mapping[BoxFormat, str] = {
+    "xyxy": "x1 y1 x2 y2, xmin ymin xmax ymax, x_min y_min x_max y_max, left top right bottom",
+    "xywh": "x y w h, x y width height, xmin ymin width height, x_min y_min width height, "
+    "left top width height, bbox_x bbox_y bbox_w bbox_h, bbox_x bbox_y bbox_width bbox_height",
+    "cxcywh": "cx cy w h, x_center y_center width height",
+}
+_SIDES: Sequence[tuple[list[str], BoxFormat]] = [
+    (["bbox"], "xywh"),
+    *((sides.split(), form) for form, known in _BOXES.items() for sides in known.split(",")),
+]
 _NEEDS = "image_id, category_id, score, and either bbox, or x, y, w, h, or x1, y1, x2, y2"
 
 
@@ -49,7 +43,7 @@ def read(source: Source, options: FileOptions, faults: Faults) -> Results:
     """Read boxes. The header says whether they are corners; a `bbox` cell holds four numbers."""
     sheet = read_sheet(source, _is_header, _NEEDS)
     image, category, score = (_pick(sheet.columns, names) for names in (_IMAGE, _CATEGORY, _SCORE))
-    sides, box_format = next(box for box in _BOXES if set(box[0]) <= sheet.columns.keys())
+    sides, box_format = next(box for box in _SIDES if set(box[0]) <= sheet.columns.keys())
     with Faults() as own:
         blame = Blame(str(source), sheet.label, own)
         ids = object_column(sheet.columns[image])
@@ -66,7 +60,7 @@ def read(source: Source, options: FileOptions, faults: Faults) -> Results:
 
 
 def _is_header(keys: Collection[str]) -> bool:
-    has_box = any(set(sides) <= set(keys) for sides, _ in _BOXES)
+    has_box = any(set(sides) <= set(keys) for sides, _ in _SIDES)
     return has_box and all(_pick(keys, names) for names in (_IMAGE, _CATEGORY, _SCORE))
 
 

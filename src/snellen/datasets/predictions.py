@@ -15,12 +15,7 @@ from snellen.core.source import Source
 from snellen.datasets.layouts import locate, read_results
 from snellen.datasets.options import FileOptions
 from snellen.datasets.records import Dataset, Images, Instances, Predictions, Reading, distinct_ids
-from snellen.datasets.shapes import (
-    check_numbers,
-    keypoint_boxes,
-    keypoint_matrix,
-    with_checked_masks,
-)
+from snellen.datasets.shapes import check_numbers, with_keypoints, with_masks
 from snellen.formats.blame import Blame
 from snellen.formats.files import is_file
 from snellen.formats.ids import NameIndex, base_name, look_up
@@ -190,14 +185,13 @@ def _checked(
     """Give the shapes that will be compared, and leave out the rows of unknown images."""
     check_numbers(found, blame)
     known = found.image >= 0
-    sizes = np.vstack([truth.sizes, [0, 0]])  # an unknown image, -1, has no size
     unboxed = np.isnan(found.box[:, 0])
     if options.iou_type == "segm":
-        found = _with_masks(found, sizes, blame)
+        found = with_masks(found, truth.sizes, blame)
     elif options.iou_type == "keypoints":
-        found = _with_keypoints(found, points, blame)
+        found = with_keypoints(found, points, blame)
     elif unboxed.any():
-        found = _boxed_by_shapes(found, sizes, blame)
+        found = _boxed_by_shapes(found, truth.sizes, blame)
         if options.iou_type is None:
             context.warn(
                 "boxes_derived",
@@ -218,20 +212,6 @@ def _checked(
     return replace(found, area=area).take(slice(None) if known.all() else known)
 
 
-def _with_masks(found: Instances, sizes: NDArray[np.int64], blame: Blame) -> Instances:
-    if found.mask is None:
-        nothing = np.full(len(found), None, np.object_)
-        found = replace(found, mask=nothing, mask_size=np.zeros((len(found), 2), np.int64))
-    return with_checked_masks(found, sizes[found.image], blame)
-
-
-def _with_keypoints(found: Instances, count: int | None, blame: Blame) -> Instances:
-    lists = np.full(len(found), None, np.object_) if found.keypoints is None else found.keypoints
-    points = keypoint_matrix(lists, count, blame)
-    box = np.where(np.isnan(found.box), keypoint_boxes(points), found.box)
-    return replace(found, box=box, keypoints=points)
-
-
 def _boxed_by_shapes(found: Instances, sizes: NDArray[np.int64], blame: Blame) -> Instances:
     """Give a record without a box the one around its mask, or else around its keypoints."""
     box, area = found.box.copy(), np.full(len(found), np.nan)
@@ -241,10 +221,10 @@ def _boxed_by_shapes(found: Instances, sizes: NDArray[np.int64], blame: Blame) -
         rows = np.isnan(box[:, 0]) & column.astype(np.bool_)
         part, part_blame = found.take(rows), blame.within(rows)
         if column is found.mask:
-            part = _with_masks(part, sizes, part_blame)
+            part = with_masks(part, sizes, part_blame)
             area[rows] = part.area
         else:
-            part = _with_keypoints(part, None, part_blame)
+            part = with_keypoints(part, None, part_blame)
         box[rows] = np.nan_to_num(part.box)
     fix = "give every record a bbox: four finite numbers, [x, y, width, height]"
     blame.add(np.isnan(box[:, 0]), "has no bbox, or one of NaN", fix, "missing_bbox")

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, pairwise, repeat
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +16,7 @@ from snellen.datasets.records import Instances
 from snellen.formats.blame import Blame
 from snellen.formats.limits import MAX_OUTLINE_PIXELS, MAX_PIXELS
 from snellen.metrics import rle
-from snellen.metrics.arrays import Floats, Index
+from snellen.metrics.arrays import Index
 
 MAX_COORDINATE = 1e15
 _MASKS_A_TASK = 20_000
@@ -40,8 +39,12 @@ def check_numbers(instances: Instances, blame: Blame) -> None:
         blame.add(bad, lambda row: f"bbox is {shown(box[row])}", fix, "bad_box")
 
 
-def keypoint_matrix(lists: NDArray[np.object_], count: int | None, blame: Blame) -> Floats:
-    """Stack flat lists into (n, keypoints, 3). Without `count`, the first list sets it."""
+def with_keypoints(instances: Instances, count: int | None, blame: Blame) -> Instances:
+    """Stack flat lists into (n, keypoints, 3), and give a row without a box the one around them.
+
+    Without `count`, the first list sets it.
+    """
+    lists = np.full(len(instances), None) if instances.keypoints is None else instances.keypoints
     lengths = np.array([len(one or ()) for one in lists], np.intp)
     count = count or int(lengths.max(initial=0, where=np.cumsum(lengths > 0) == 1)) // 3
     fix = "give x, y, v for every keypoint, or choose another --iou-type"
@@ -56,26 +59,20 @@ def keypoint_matrix(lists: NDArray[np.object_], count: int | None, blame: Blame)
     fix = "make them finite numbers"
     bad = np.asarray(~np.isfinite(matrix).all(axis=(1, 2)))
     blame.add(bad, "keypoints has NaN", fix, "bad_keypoints")
-    return matrix
+    low, high = matrix[..., :2].min(1, initial=np.inf), matrix[..., :2].max(1, initial=-np.inf)
+    around = np.hstack([low, high - low]) if count else 0
+    box = np.where(np.isnan(instances.box), around, instances.box)
+    return replace(instances, box=box, keypoints=matrix)
 
 
-def keypoint_boxes(keypoints: Floats) -> Floats:
-    """The box around all points, labelled or not."""
-    if not keypoints.size:
-        return np.zeros((len(keypoints), 4))
-    low, high = keypoints[..., :2].min(axis=1), keypoints[..., :2].max(axis=1)
-    return np.hstack([low, high - low])
-
-
-def with_checked_masks(
-    instances: Instances, image_size: NDArray[np.int64], blame: Blame
-) -> Instances:
+def with_masks(instances: Instances, sizes: NDArray[np.int64], blame: Blame) -> Instances:
     """Turn every mask into a valid string, and give a row without a box its mask's box and area.
 
-    `image_size` is the height and width of each row's image, or zeros where they are not known.
+    `sizes` is the height and width of each image, or zeros where they are not known.
     """
-    assert instances.mask is not None and instances.mask_size is not None
-    masks, size = instances.mask.copy(), instances.mask_size
+    image_size = np.vstack([sizes, [0, 0]])[instances.image]  # an unknown image, -1, has no size
+    masks = np.full(len(instances), None) if instances.mask is None else instances.mask.copy()
+    size = image_size if instances.mask_size is None else instances.mask_size
     other = ~np.fromiter(map(isinstance, masks, repeat(str)), np.bool_, len(masks))
     absent = np.zeros(len(masks), np.bool_)
     absent[other] = [not mask for mask in masks[other]]
@@ -110,12 +107,7 @@ def _bad_sizes(
     unusable = rows & ((height <= 0) | (width <= 0) | (height * 1.0 * width > MAX_PIXELS))
     fix = f"give its image a width and a height, of at most {MAX_PIXELS:,} pixels in all"
     blame.add(unusable, lambda row: f"its mask has size {size[row].tolist()}", fix, "bad_mask")
-    unlike = (
-        rows
-        & ~unusable
-        & (image_size[:, 0] > 0)
-        & ((height != image_size[:, 0]) | (width != image_size[:, 1]))
-    )
+    unlike = rows & ~unusable & (image_size[:, 0] > 0) & (size != image_size).any(axis=1)
     blame.add(
         unlike,
         lambda row: f"its mask has size {size[row].tolist()}, its image {image_size[row].tolist()}",
@@ -141,7 +133,10 @@ def encode_runs(runs: list[int], height: int, width: int) -> str:
 
     if min(runs) < 0 or sum(runs) != height * width:
         return "~"
-    return _text(codec.frPyObjects({"size": [height, width], "counts": runs}, height, width))
+    return str(
+        codec.frPyObjects({"size": [height, width], "counts": runs}, height, width)["counts"],
+        "ascii",
+    )
 
 
 def encode_polygons(
@@ -204,8 +199,4 @@ def _union(flat: NDArray[np.float64], bounds: list[int], height: int, width: int
     if not polygons:
         return encode_runs([height * width], height, width)
     parts = codec.frPyObjects(polygons, height, width)
-    return _text(parts[0] if len(parts) == 1 else codec.merge(parts))
-
-
-def _text(encoded: dict[str, Any]) -> str:
-    return str(encoded["counts"].decode())
+    return str((parts[0] if len(parts) == 1 else codec.merge(parts))["counts"], "ascii")

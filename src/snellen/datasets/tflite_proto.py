@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -86,20 +87,8 @@ def read(source: Source, options: FileOptions, public: bool) -> Dataset:
     objects = Instances(boxes.image, boxes.class_id, boxes.corners)
     sizes, none = np.zeros((count, 2), np.int64), np.zeros(len(objects), np.bool_)
     root = options.image_folder or (source.path.parent / "images" if source.path else None)
-    return Dataset(
-        str(source),
-        "proto",
-        ids,
-        boxes.names,
-        sizes,
-        categories,
-        objects,
-        none,
-        none,
-        (),
-        None,
-        root,
-    )
+    labels = Dataset(str(source), "proto", ids, boxes.names, sizes, categories, objects, none, none)
+    return replace(labels, image_root=root)
 
 
 def read_ground_truth(source: Source) -> TfliteBoxes:
