@@ -14,6 +14,7 @@ from snellen.core.errors import InputError, UnfinishedError, bad_option, counted
 from snellen.core.source import Source
 from snellen.core.workers import Workers
 from snellen.datasets.coco import read_dataset
+from snellen.datasets.labels import LabelFile, embedded_labels, read_labels
 from snellen.datasets.records import Dataset, TfliteBoxes
 from snellen.datasets.tflite_proto import read_ground_truth
 from snellen.datasets.tflite_proto import recognise as looks_like_ground_truth
@@ -26,7 +27,6 @@ from snellen.runners.backends.litert import Model, Runtime
 from snellen.runners.detection.catalogue import ListedImage, catalogue, entries_of, only_images
 from snellen.runners.detection.classes import CategoryMap, by_labels, count_classes
 from snellen.runners.detection.detector import Detector, ImageOutcome, Settings
-from snellen.runners.detection.labels import LabelFile, embedded_labels, read_labels
 from snellen.runners.detection.options import DetectorOptions
 from snellen.runners.detection.results import as_tflite_boxes, review, write_results
 from snellen.runners.detection.run import latency_ms, run_images

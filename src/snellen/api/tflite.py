@@ -15,6 +15,7 @@ from snellen.core.context import Context
 from snellen.core.errors import InputError, counted
 from snellen.core.source import Source
 from snellen.datasets.coco import read_dataset
+from snellen.datasets.labels import count_lines, read_labels
 from snellen.datasets.records import TfliteBoxes
 from snellen.datasets.tflite_proto import encode_metrics, read_ground_truth
 from snellen.formats.atomic import check_output, write_bytes
@@ -25,7 +26,6 @@ from snellen.runners.detection.detector import Detector, ImageOutcome, Settings
 from snellen.runners.detection.export import choose_images, export, read_allowlist
 from snellen.runners.detection.heads import ImageDetections
 from snellen.runners.detection.images import list_images
-from snellen.runners.detection.labels import count_lines, read_labels
 from snellen.runners.detection.options import DetectorOptions
 from snellen.runners.detection.results import as_tflite_boxes
 

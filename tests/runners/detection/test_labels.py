@@ -9,8 +9,8 @@ from snellen.core.context import Context
 from snellen.core.errors import InputError
 from snellen.core.source import Source
 from snellen.datasets.coco_classes import COCO_IDS, COCO_NAMES
+from snellen.datasets.labels import LabelFile, count_lines, read_labels
 from snellen.runners.detection.classes import by_labels
-from snellen.runners.detection.labels import LabelFile, count_lines, read_labels
 
 FORMS = [
     b"???\ncat\n???\nhot dog\n",

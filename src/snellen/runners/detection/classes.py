@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
 from snellen.datasets.coco_classes import COCO_IDS, COCO_NAMES
+from snellen.datasets.labels import LabelFile, folded
 from snellen.runners.detection.heads import Head, ImageDetections
-from snellen.runners.detection.labels import LabelFile, folded
 
 # Darknet's and Pascal VOC's names for COCO's classes.
 _SYNONYMS = {
