@@ -9,7 +9,7 @@ from collections.abc import Callable
 import uvicorn
 
 from snellen.core.errors import InputError
-from snellen.server.scoring.worker import on_signal, prepare, working
+from snellen.server.scoring.worker import prepare, working
 from snellen.server.site import Site
 from snellen.server.web.app import make_app
 
@@ -53,11 +53,10 @@ def http_server(site: Site) -> uvicorn.Server:
 
 def serve(site: Site, listener: socket.socket, workers: int, ready: Callable[[], None]) -> None:
     """Serve until SIGINT or SIGTERM."""
-    prepare(site)
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # it quotes bytes of uploads
     site.storage.sweep()
     server = http_server(site)
-    on_signal(lambda: setattr(server, "should_exit", True))
+    prepare(site, lambda: setattr(server, "should_exit", True))
     idle = site.config.server.read_only or not site.queued_boards
     with working(site, 0 if idle else workers):
         ready()

@@ -128,23 +128,18 @@ def working(site: Site, count: int) -> Iterator[None]:
 def work(site: Site, count: int, ready: Callable[[], None]) -> None:
     """Be a process that only scores, until SIGINT or SIGTERM."""
     site.require_writable()
-    prepare(site)
     signals: list[None] = []  # setting an Event from a handler can deadlock
-    on_signal(lambda: signals.append(None))
+    prepare(site, lambda: signals.append(None))
     with working(site, count):
         ready()
         while not signals:
             time.sleep(_POLL_SECONDS)
 
 
-def prepare(site: Site) -> None:
-    """Hash the labels before any job or request needs them, and start the log."""
+def prepare(site: Site, stop: Callable[[], None]) -> None:
+    """Hash the labels before a job needs them, start the log, and `stop` on SIGINT and SIGTERM."""
     _log.debug("bundle %s", site.bundle)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     _log.setLevel(logging.INFO)
-
-
-def on_signal(stop: Callable[[], None]) -> None:
-    """Stop in good order on SIGINT and SIGTERM."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop())

@@ -25,7 +25,7 @@ from snellen.server.site import Site
 from snellen.server.web import account_pages, api, board_pages, openapi
 from snellen.server.web.replies import page, refusing, see_other
 from snellen.server.web.templating import STATIC
-from snellen.server.web.visit import AppState, address_of, as_visitor, host_of, identify
+from snellen.server.web.visit import AppState, as_visitor, host_of, identify
 
 _log = logging.getLogger("snellen.server")
 _UNCOUNTED = ("/static/", "/health")
@@ -78,7 +78,7 @@ class _Guard:
 
 def _admit(request: Request) -> None:
     if not request.url.path.startswith(_UNCOUNTED):
-        host_of(request).requests.count(address_of(request))
+        host_of(request).requests.count(as_visitor(request).address)
     if request.method == "POST" and request.headers.get("sec-fetch-site") == "cross-site":
         raise RefusedError(403, "bad_csrf", "Forms on other sites may not be sent here.")
 

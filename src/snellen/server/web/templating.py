@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Mapping
-from datetime import datetime
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlencode
@@ -52,10 +51,9 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         check_command=_check_command,
         estimate=_estimate,
-        label=_label,
+        label=lambda name: name.replace("_", " ").capitalize(),
         plain=_plain,
-        moment=_moment,
-        size=_size,
+        moment="{:%Y-%m-%d %H:%M} UTC".format,
         score_tables=_score_tables,
         without_companions=without_companions,
     )
@@ -100,29 +98,12 @@ def _estimate(scores: ScoresView, name: str, digits: int) -> Markup:
     return Markup(f'<span class="estimate">{text}</span>')
 
 
-def _label(name: str) -> str:
-    """A fact's name in words."""
-    return name.replace("_", " ").capitalize()
-
-
 def _plain(value: str | float | None, digits: int = 6) -> str:
     """A number without trailing zeros."""
     if value is None or isinstance(value, str):
         return value or "–"
     text = f"{value:,.{digits}f}"
     return text.rstrip("0").rstrip(".") if digits else text
-
-
-def _moment(when: datetime) -> str:
-    return f"{when:%Y-%m-%d %H:%M} UTC"
-
-
-def _size(size: int) -> str:
-    """Give ``5 MB``, where a megabyte is 2^20 bytes."""
-    for unit, bits in (("GB", 30), ("MB", 20), ("KB", 10)):
-        if size >> bits:
-            return f"{_plain(size / 2**bits, 1)} {unit}"
-    return f"{size} bytes"
 
 
 def _score_tables(scores: ScoresView) -> Mapping[str, Mapping[str, float | None]]:

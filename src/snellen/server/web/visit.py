@@ -63,7 +63,7 @@ class Visit:
     @property
     def address(self) -> str:
         """The sender's IP address. Forwarding headers count only from `trusted_proxies`."""
-        return address_of(self.request)
+        return self.request.client.host if self.request.client else ""
 
     @property
     def csrf_token(self) -> str:
@@ -112,11 +112,6 @@ class Visit:
         secure = self.request.url.scheme == "https" or self.site.url.startswith("https:")
         response.set_cookie(COOKIE, value, life, secure=secure, httponly=True, samesite="lax")
         return response
-
-
-def address_of(request: Request) -> str:
-    """The IP address that a request came from."""
-    return request.client.host if request.client else ""
 
 
 def host_of(request: Request) -> AppState:
