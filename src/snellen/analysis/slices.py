@@ -14,7 +14,6 @@ from snellen.analysis.attributes import (
     Labels,
     attributes_of,
     find_attribute,
-    read_attributes,
     user_attributes,
     values_of,
     with_attributes,
@@ -22,7 +21,7 @@ from snellen.analysis.attributes import (
 from snellen.analysis.inference import FEW_UNITS, interval
 from snellen.analysis.intervals import CardT, with_warnings
 from snellen.analysis.mean_score import MEAN_SCORE, added_metrics, summariser
-from snellen.analysis.resampling import RESAMPLES, Bootstrap, resample
+from snellen.analysis.resampling import Bootstrap, resample
 from snellen.core.benchmark import AnyBenchmark, Scorecard, Slice
 from snellen.core.context import no_progress
 from snellen.core.errors import InputError, Notice, some
@@ -33,27 +32,13 @@ MOST_VALUES = 200
 EVERY = "all"
 
 
-def with_slices(
-    card: CardT,
-    by: str | Sequence[str] = (),
-    *,
-    attributes: object = None,
-    resamples: int = RESAMPLES,
-    seed: int = 0,
-) -> CardT:
-    """Return the card with a slice for each value of the attributes named in `by`.
-
-    `attributes` adds a user's own; see `read_attributes`. Without `by`, the card is sliced by
-    those, or else by everything.
-    """
-    table = None if attributes is None else read_attributes(attributes)
-    return add_slices(card, by, table, Bootstrap(resamples, seed))
-
-
 def add_slices(
     card: CardT, by: str | Sequence[str], table: Attributes | None, bootstrap: Bootstrap
 ) -> CardT:
-    """The work of `with_slices`."""
+    """Return the card with a slice for each value of the attributes named in `by`.
+
+    `table` adds a user's own. Without `by`, the card is sliced by those, or else by everything.
+    """
     card = with_attributes(card, table) if table else card
     known = attributes_of(card)
     if table and not by:

@@ -50,9 +50,12 @@ class Result(Scorecard):
         `attributes` adds your own, from a CSV file or a mapping. Without `by`, the result is
         sliced by those, or else by all of the benchmark's groups.
         """
-        from snellen.analysis.slices import with_slices
+        from snellen.analysis.attributes import read_attributes
+        from snellen.analysis.resampling import Bootstrap
+        from snellen.analysis.slices import add_slices
 
-        return with_slices(self, by, attributes=attributes, resamples=resamples, seed=seed)
+        table = None if attributes is None else read_attributes(attributes)
+        return add_slices(self, by, table, Bootstrap(resamples, seed))
 
     def samples(self) -> Iterator[Mapping[str, Any]]:
         """Yield a row per sample, with `id` and, where there is one, `score` from 0 to 1."""

@@ -36,7 +36,14 @@ def read_submission(
     source: Source, split: CirrSplit, options: CirrOptions, context: Context
 ) -> Rankings:
     """Read one file, or the object that it would hold, and raise all of its faults."""
-    document = _loaded(source) if source.is_loaded else _parse(source, options.max_bytes)
+    given = source.value if source.is_loaded else _parse(source, options.max_bytes)
+    if not isinstance(given, Mapping):
+        found = "a list" if isinstance(given, list) else shown(given)
+        raise InputError(source, "", f"holds {found}, not an object", _SHAPE, code="not_object")
+    document = {str(key): value for key, value in given.items()}
+    if len(document) != len(given):
+        problem = "has a pair id both as a number and as text"
+        raise InputError(source, "", problem, "keep one of them", code="duplicate_key")
     with Faults() as faults:
         _check_version(source, document, split, faults)
         metric = _metric(source, document, faults)
@@ -81,17 +88,7 @@ def encode_submission(split: CirrSplit, metric: str, ranked: Images) -> bytes:
     return encode_json({"version": split.version, "metric": metric, **lists})
 
 
-def _loaded(source: Source) -> Mapping[str, object]:
-    if not isinstance(source.value, Mapping):
-        raise _not_object(source, source.value)
-    document = {str(key): value for key, value in source.value.items()}
-    if len(document) != len(source.value):
-        problem = "has a pair id both as a number and as text"
-        raise InputError(source, "", problem, "keep one of them", code="duplicate_key")
-    return document
-
-
-def _parse(source: Source, max_bytes: int) -> Mapping[str, object]:
+def _parse(source: Source, max_bytes: int) -> object:
     data = _read(source, max_bytes).removeprefix(_BOM)
     if encoding := wide_encoding(data):
         problem = f"is {encoding} text, but CIRR's upload rules allow only UTF-8"
@@ -104,19 +101,12 @@ def _parse(source: Source, max_bytes: int) -> Mapping[str, object]:
     if lines:
         problem = f"holds {len(lines):,} documents (JSON Lines), but CIRR's upload rules allow one"
         raise InputError(source, f"line {lines[1]}", problem, _SHAPE, code="not_json")
-    _check_strict(source, data)
-    if not isinstance(documents[0], dict):
-        raise _not_object(source, documents[0])
-    return documents[0]
-
-
-def _check_strict(source: Source, data: bytes) -> None:
-    """Refuse what the shared parser forgives, such as NaN."""
     try:
-        msgspec.json.decode(data, type=msgspec.Raw)
+        msgspec.json.decode(data, type=msgspec.Raw)  # the shared parser forgives NaN
     except msgspec.DecodeError as error:
         problem, fix = f"is not strict JSON ({error})", "remove any NaN, Infinity or stray mark"
         raise InputError(source, "", problem, fix, code="not_json") from None
+    return documents[0]
 
 
 def _read(source: Source, max_bytes: int) -> bytes:
@@ -131,11 +121,6 @@ def _read(source: Source, max_bytes: int) -> bytes:
     return b"".join(blocks)
 
 
-def _not_object(source: Source, value: object) -> InputError:
-    found = "a list" if isinstance(value, list) else shown(value)
-    return InputError(source, "", f"holds {found}, not an object", _SHAPE, code="not_object")
-
-
 def _check_version(
     source: Source, document: Mapping[str, object], split: CirrSplit, faults: Faults
 ) -> None:
@@ -144,9 +129,8 @@ def _check_version(
         faults.add(source, "", "has no version", f"add {entry}", code="missing_version")
     elif not isinstance(version := document["version"], str) or version != split.version:
         problem = f"has the version {shown(version)}, but the annotations are {split.version}"
-        faults.add(
-            source, "", problem, f"rank against them, and write {entry}", code="wrong_version"
-        )
+        fix = f"rank against them, and write {entry}"
+        faults.add(source, "", problem, fix, code="wrong_version")
 
 
 def _metric(source: Source, document: Mapping[str, object], faults: Faults) -> str | None:

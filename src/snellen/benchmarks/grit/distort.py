@@ -34,7 +34,7 @@ class Manner:
     force: bool = False  # make again the images that are there
 
 
-class Tally(NamedTuple):
+class TwinCounts(NamedTuple):
     """What one run did."""
 
     written: int
@@ -68,7 +68,7 @@ def deltas_path(task: str, subset: str) -> str:
 
 def distort(
     root: Path, subsets: Collection[str], tasks: Collection[str], manner: Manner, context: Context
-) -> Tally:
+) -> TwinCounts:
     """Write each twin's image that is not there yet. Faults are raised once the rest are done."""
     require("h5py", "grit")
     # Of samples that share a file, the last decides, as in the official script.
@@ -95,7 +95,7 @@ def distort(
             "differently than it did for the authors. --clip --force stops them at the ends."
         )
         context.warn("delta_wrapped", message)
-    return Tally(len(due), len(twins) - len(due))
+    return TwinCounts(len(due), len(twins) - len(due))
 
 
 def _jobs(due: Sequence[tuple[str, Sample]], manner: Manner, faults: Faults) -> Iterator[_Job]:
