@@ -17,11 +17,11 @@ from snellen.core.workers import Workers, cores
 from snellen.formats.atomic import check_output
 from snellen.formats.journal import open_journal
 from snellen.runners.vlm.local import LocalModel
-from snellen.runners.vlm.presets import PRESETS, Preset
 from snellen.runners.vlm.remote import RemoteModel
-from snellen.runners.vlm.requests import Answerer, Decoding, ImageQuestion, Outcome
+from snellen.runners.vlm.requests import PRESETS, Answerer, Decoding, ImageQuestion, Outcome, Preset
 from snellen.runners.vlm.run import answer_all
 
+_DECODING = ("max_new_tokens", "temperature", "beams", "seed")
 _NO_IMAGE = Outcome(None, error="the image is missing")
 
 
@@ -96,14 +96,8 @@ class VlmJob:
 
     def _answerer(self, workers: Workers, *, with_confidence: bool) -> Answerer:
         preset = self._preset()
-        usual = preset.decoding
-        decoding = replace(
-            usual,
-            max_new_tokens=self.max_new_tokens or usual.max_new_tokens,
-            temperature=usual.temperature if self.temperature is None else self.temperature,
-            beams=self.beams or usual.beams,
-            seed=self.seed or 0,
-        )
+        given = {name: getattr(self, name) for name in _DECODING}
+        decoding = replace(preset.decoding, **{k: v for k, v in given.items() if v is not None})
         if self.endpoint:
             endpoint = Endpoint(
                 self.model,
@@ -133,8 +127,7 @@ class VlmJob:
         """Leave out the sheets that have no image at all: they would score 0 for no reason."""
         asked = [sheet for sheet in found if sheet.requests]
         if not asked:
-            fix = "use fewer shards"
-            raise bad_option("--shard", "this one has no questions", fix)
+            raise bad_option("--shard", "this one has no questions", "use fewer shards")
         todo = [sheet for sheet in asked if any(map(_has_image, sheet.requests))]
         if not todo:
             problem = f"no question's image was found, such as {asked[0].requests[0].image}"

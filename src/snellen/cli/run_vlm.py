@@ -13,7 +13,7 @@ from snellen.cli.output import print_outcome, progress
 from snellen.core.context import Context
 from snellen.core.views import Column, Table
 from snellen.core.workers import Workers
-from snellen.runners.vlm.presets import PRESETS
+from snellen.runners.vlm.requests import PRESETS
 
 _DTYPES = ("float32", "float16", "bfloat16", "auto")
 _LOCAL_ONLY = ("preset", "beams", "template", "device", "dtype", "batch_size", "processor_option")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,16 +24,12 @@ class _SetbackError(Exception):
     """A failure that another try may get past."""
 
 
-@dataclass(frozen=True, slots=True)
 class _Partial:
     """A transfer in progress: its bytes, and which version of which file they are of."""
 
-    data: Path
-    note: Path
-
-    @classmethod
-    def of(cls, target: Path) -> _Partial:
-        return cls(*(target.with_name(f".{target.name}.{end}") for end in ("part", "from")))
+    def __init__(self, target: Path) -> None:
+        self.data = target.with_name(f".{target.name}.part")
+        self.note = target.with_name(f".{target.name}.from")
 
     @property
     def size(self) -> int:
@@ -67,7 +63,7 @@ class Downloader:
 
         On `UnfinishedError`, what arrived stays in a hidden file, and the next call goes on.
         """
-        partial, failures = _Partial.of(target), 0
+        partial, failures = _Partial(target), 0
         furthest = partial.size
         while True:
             try:
@@ -82,7 +78,9 @@ class Downloader:
                 failures = 0 if partial.size > furthest else failures + 1
                 furthest = max(furthest, partial.size)
                 if failures > self.retries:
-                    raise _failed(url, str(error) or type(error).__name__) from None
+                    problem = f"could not be fetched ({str(error) or type(error).__name__})"
+                    fix = f"run this again to go on from where it stopped, or {_ELSEWHERE}"
+                    raise UnfinishedError(url, "", problem, fix, code="download_failed") from None
                 time.sleep(min(self.pause * (2**failures - 1), _LONGEST_PAUSE))
             except OSError as error:
                 problem = f"cannot be written ({error.strerror or error})"
@@ -108,17 +106,12 @@ class Downloader:
             else:
                 problem, fix = f"could not be fetched (HTTP {status})", _ELSEWHERE
                 raise UnfinishedError(url, "", problem, fix, code="download_refused")
-            with progress(label, total) as advance:
-                _append(response, partial, advance)
+            with progress(label, total) as advance, partial.data.open("ab") as stream:
+                advance(partial.size)
+                for block in response.iter_raw():
+                    advance(stream.write(block))
         if total not in (None, partial.size):
             raise _SetbackError(f"{partial.size:,} of {total:,} bytes arrived")
-
-
-def _append(response: httpx2.Response, partial: _Partial, advance: Callable[[int], None]) -> None:
-    advance(partial.size)
-    with partial.data.open("ab") as stream:
-        for block in response.iter_raw():
-            advance(stream.write(block))
 
 
 def _content_range(response: httpx2.Response) -> tuple[int | None, int | None]:
@@ -127,11 +120,6 @@ def _content_range(response: httpx2.Response) -> tuple[int | None, int | None]:
     found = re.fullmatch(r"bytes (?:(\d{1,19})-\d+|\*)/(?:(\d{1,19})|\*)", stated)
     start, total = found.groups() if found else (None, None)
     return int(start) if start else None, int(total) if total else None
-
-
-def _failed(url: str, reason: str) -> UnfinishedError:
-    fix = f"run this again to go on from where it stopped, or {_ELSEWHERE}"
-    return UnfinishedError(url, "", f"could not be fetched ({reason})", fix, code="download_failed")
 
 
 @contextmanager

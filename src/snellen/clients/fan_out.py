@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Generic, TypeVar
 
 from snellen.clients.chat import ChatClient
@@ -26,11 +27,10 @@ def fan_out(
     several in a row have failed, as they do in an outage.
     """
     run = _FanOut(client, work, deque(items))
-    run.step()
+    run.drain(1)
     # Daemons, so that Ctrl-C does not wait for replies.
-    threads = [
-        threading.Thread(target=run.drain, daemon=True) for _ in range(min(concurrency, len(items)))
-    ]
+    drain = partial(run.drain, len(items))
+    threads = [threading.Thread(target=drain, daemon=True) for _ in items[:concurrency]]
     try:
         for thread in threads:
             thread.start()
@@ -66,26 +66,20 @@ class _FanOut(Generic[T]):
         self.failures: list[ChatError] = []
         self.fatal: Exception | None = None
 
-    def drain(self) -> None:
-        while self.step():
-            pass
-
-    def step(self) -> bool:
-        with self._lock:
-            if not self._waiting or self._stopped.is_set():
-                return False
-            item = self._waiting.popleft()
-        try:
-            self._work(item)
-        except ChatError as error:
-            self._fail(error)
-        except Exception as error:  # raised again in the calling thread
-            self.fatal = self.fatal or error
-            self._stopped.set()
-        else:
+    def drain(self, most: int) -> None:
+        for _ in range(most):
             with self._lock:
+                if not self._waiting or self._stopped.is_set():
+                    return
+                item = self._waiting.popleft()
+            try:
+                self._work(item)
                 self._in_a_row = 0
-        return True
+            except ChatError as error:
+                self._fail(error)
+            except Exception as error:  # raised again in the calling thread
+                self.fatal = self.fatal or error
+                self._stopped.set()
 
     def _fail(self, error: ChatError) -> None:
         with self._lock:

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import BinaryIO, TypeVar
+from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -59,7 +59,9 @@ def _forked(job: Callable[[], R]) -> Iterator[Callable[[], R]]:
     with ExitStack() as stack:
         try:
             outbox = stack.enter_context(os.fdopen(os.memfd_create("result"), "w+b"))
-            done, tell = (stack.enter_context(end) for end in _pipe())
+            reading, writing = os.pipe()
+            done = stack.enter_context(os.fdopen(reading, "rb", buffering=0))
+            tell = stack.enter_context(os.fdopen(writing, "wb", buffering=0))
             pid = os.fork()
         except OSError:  # no process to be had
             pid = -1
@@ -88,8 +90,3 @@ def _forked(job: Callable[[], R]) -> Iterator[Callable[[], R]]:
             return value
 
         yield result
-
-
-def _pipe() -> tuple[BinaryIO, BinaryIO]:
-    reading, writing = os.pipe()
-    return os.fdopen(reading, "rb", buffering=0), os.fdopen(writing, "wb", buffering=0)

@@ -24,6 +24,7 @@ from snellen.formats.limits import MAX_NESTING
 from snellen.formats.text import read_utf8
 
 _SPACE = re.compile(r"[\s\ufeff]*")  # files joined with cat have marks in the middle
+_RIGHT_FILE = "check that it is the right file"
 _SURROGATES = "[\ud800-\udfff]"
 _STEPS = bytes.maketrans(b"[{]}:", b"\x01\x01\xff\xff\x00")  # as int8: in, out, and a key
 
@@ -98,20 +99,15 @@ def parse_json(source: object, data: bytes) -> tuple[list[Any], list[int] | None
             is_object = len(values) == 1 and isinstance(values[0], dict)
             depth, keys = _outline(data, count_keys=is_object)
             if depth > MAX_NESTING:
-                raise too_deep(source)
+                raise RecursionError
             if is_object and keys > len(values[0]):
                 raise _repeated_keys(source, data)
     except RecursionError:
-        raise too_deep(source) from None
+        problem, fix = f"is nested more than {MAX_NESTING} levels deep", _RIGHT_FILE
+        raise InputError(source, "", problem, fix, code="too_deep") from None
     except MemoryError:
         raise too_large(source, "does not fit in memory") from None
     return values, lines if len(values) > 1 else None
-
-
-def too_deep(source: object) -> InputError:
-    """Refuse a file for its nesting."""
-    problem = f"is nested more than {MAX_NESTING} levels deep"
-    return InputError(source, "", problem, "check that it is the right file", code="too_deep")
 
 
 def _outline(data: bytes, *, count_keys: bool) -> tuple[int, int]:
@@ -153,7 +149,7 @@ def _documents(source: object, data: bytes) -> tuple[list[Any], list[int]]:
             known = other_kind(source, data, "not_json")
             raise known or _syntax_error(source, text, error) from None
         except ValueError:
-            problem, fix = "holds a number with too many digits", "check that it is the right file"
+            problem, fix = "holds a number with too many digits", _RIGHT_FILE
             raise InputError(source, f"line {line}", problem, fix, code="not_json") from None
         values.append(value)
         lines.append(line)

@@ -45,10 +45,14 @@ class Tree(ABC):
     def __init__(self, source: Source) -> None:
         self.source = source
 
-    @property
-    @abstractmethod
+    @cached_property
     def names(self) -> Sequence[str]:
         """Every file, sorted. This walks a whole folder, so prefer `list` or `in` on a big one."""
+        return self.list(_DEEPEST)
+
+    @abstractmethod
+    def list(self, depth: int) -> Sequence[str]:
+        """The files that lie under at most `depth` folders, sorted."""
 
     @abstractmethod
     def __contains__(self, name: str) -> bool: ...
@@ -63,10 +67,6 @@ class Tree(ABC):
 
     @abstractmethod
     def _file(self, name: str) -> Source: ...
-
-    def list(self, depth: int) -> Sequence[str]:
-        """The files that lie under at most `depth` folders, sorted."""
-        return [name for name in self.names if name.count("/") <= depth]
 
     def file(self, name: str) -> Source:
         """One file, as a source that outlives the tree. A name cannot lead outside."""
@@ -98,10 +98,6 @@ class _Folder(Tree):
     def __init__(self, source: Source, root: Path) -> None:
         super().__init__(source)
         self._root = root
-
-    @cached_property
-    def names(self) -> Sequence[str]:
-        return self.list(_DEEPEST)
 
     def list(self, depth: int) -> Sequence[str]:
         try:
@@ -178,9 +174,8 @@ class _Zip(Tree):
         fix = "make the archive again with a plain `zip -r`"
         return InputError(self.source, shown(name), problem, fix, code="bad_archive")
 
-    @cached_property
-    def names(self) -> Sequence[str]:
-        return sorted(self._members)
+    def list(self, depth: int) -> Sequence[str]:
+        return sorted(name for name in self._members if name.count("/") <= depth)
 
     def __contains__(self, name: str) -> bool:
         return _composed(name) in self._members

@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Literal
+from typing import IO, Literal, cast
 
 from snellen.core.errors import InputError, shown
 from snellen.core.source import Source
@@ -38,7 +38,7 @@ class _Member:
     name: str
     size: int
     kind: _Kind
-    open: Callable[[], IO[bytes] | None]
+    open: Callable[[], IO[bytes] | None]  # only links and devices have no content
 
 
 def unpack(
@@ -60,7 +60,9 @@ def unpack(
             members = _within_limits(source, list_members(archive, stack), archive.stat().st_size)
             placed = [(one, parts) for one in members if (parts := _place(source, one, strip))]
             for member, parts in placed:
-                _write(member, folder.joinpath(*parts))
+                writer = atomic_writer(folder.joinpath(*parts), durable=False, raw=True)
+                with cast("IO[bytes]", member.open()) as content, writer as stream:
+                    shutil.copyfileobj(content, stream, MIB)
                 advance(1)
     except _DAMAGE as error:
         problem = f"is not a whole zip or tar archive ({str(error).partition(':')[0]})"
@@ -108,10 +110,3 @@ def _place(source: Source, member: _Member, strip: str) -> tuple[str, ...]:
         raise InputError(source, shown(member.name), problem, fix, code="bad_archive")
     litter = "__MACOSX" in parts or path.name.startswith("._")
     return () if member.kind == "folder" or litter else parts
-
-
-def _write(member: _Member, target: Path) -> None:
-    content = member.open()
-    assert content is not None, "only links and devices have no content"
-    with content, atomic_writer(target, durable=False, raw=True) as stream:
-        shutil.copyfileobj(content, stream, MIB)

@@ -32,9 +32,8 @@ class LocalModel:
     threads: int | None = None
 
     def settings(self) -> Mapping[str, object]:
-        chosen = {"template": self.template, "dtype": self.dtype}
-        options = {"processor_options": self.processor_options}
-        return {"model": self.checkpoint, **asdict(self.decoding), **chosen, **options}
+        chosen = {name: getattr(self, name) for name in ("template", "dtype", "processor_options")}
+        return {"model": self.checkpoint, **asdict(self.decoding), **chosen}
 
     def answer(self, requests: Sequence[ImageQuestion], deliver: Deliver) -> None:
         loaded = once_per_process(self, lambda: _Loaded(self))

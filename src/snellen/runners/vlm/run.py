@@ -29,16 +29,13 @@ def answer_all(
     does not, so that a later run tries it again.
     """
     entries = {request.key: _entry(request) for request in requests}
-    work = Work("Answering", answerer.answer, answerer.batch_size, _has_reply, _with_pixels)
+    size = answerer.batch_size
+    work = Work("Answering", answerer.answer, size, lambda _, o: o.text is not None, _with_pixels)
     try:
         return run_items(work, {one.key: one for one in requests}, entries, journal, context)
     except UnfinishedError as error:
         left = sum(name not in journal.done for name in entries.values())
         raise with_remainder(error, f"Questions left: {left:,} of {len(requests):,}") from None
-
-
-def _has_reply(key: str, outcome: Outcome) -> bool:
-    return outcome.text is not None
 
 
 def _entry(request: ImageQuestion) -> str:
