@@ -67,7 +67,7 @@ def test_large_counts_do_not_run_into_each_other(weight):
 
 def test_fractional_weights_are_refused():
     with pytest.raises(ValueError, match="whole numbers"):
-        one_class("+").found(np.array([0.5]))
+        one_class("+").average_precision(None, np.array([1.0]), np.array([0.5]))
 
 
 def by_definition(hits, positives, grid):

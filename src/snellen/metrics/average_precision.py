@@ -6,7 +6,6 @@ Protocols differ only in a `Grid` of recall levels and in which predictions they
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import pairwise
 from typing import Any, Self
 
@@ -16,8 +15,6 @@ from numpy.typing import NDArray
 from snellen.metrics.arrays import Flags, Floats, Index, Integers
 from snellen.metrics.grouping import is_first, order_by_falling, stable_order
 from snellen.metrics.peaks import Peaks
-
-_MOST_REMEMBERED = 1 << 14  # hits of one class
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -36,9 +33,6 @@ class Grid:
         recall = np.divide(np.arange(most + 1), positives or 1, dtype=self.levels.dtype)
         reached = np.searchsorted(self.levels, recall * self.scale, "right")
         return (len(self.levels) - reached).astype(np.uint8)
-
-
-_remembered = lru_cache(4096)(Grid.levels_short)  # resamples ask for the same few again and again
 
 
 def rank(labels: Integers, scores: Floats, ties: Integers | None = None) -> Index:
@@ -97,10 +91,6 @@ class PrecisionRecall:
         rows = np.flatnonzero(hit[order])
         return cls(labels[order], owners, classes, rows=rows, hit=np.ones((1, len(rows)), np.bool_))
 
-    def found(self, weights: Floats | None = None) -> Floats:
-        """The hits of each class, as (settings, classes). Over its positives, that is recall."""
-        return self._peaks.hits(weights).astype(np.float64)
-
     def precision_at(self, grid: Grid, positives: Floats, weights: Floats | None = None) -> Floats:
         """The best precision at or past each recall level, as (settings, classes, levels).
 
@@ -111,10 +101,7 @@ class PrecisionRecall:
         # The levels reached depend on the class and its count of hits alone, so look them up.
         most, levels = np.maximum(totals.max(axis=0, initial=0), positives), len(grid.levels)
         lengths = most.astype(np.intp) + 1
-        tables = [
-            (_remembered if top < _MOST_REMEMBERED else Grid.levels_short)(grid, total, top)
-            for total, top in zip(positives.tolist(), (lengths - 1).tolist(), strict=True)
-        ]
+        tables = map(grid.levels_short, positives.tolist(), (lengths - 1).tolist())
         row_starts = np.concatenate([np.zeros(0, np.intp), *tables]) * totals.size
         cell = self._peaks.spread(np.tile(np.cumsum(lengths) - lengths, self._shape[0]))
         cell += found

@@ -14,11 +14,7 @@ and serve every set of weights.
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from snellen.metrics.arrays import Flags, Floats, Index, Integers
 
@@ -43,97 +39,54 @@ class Peaks:
         every setting. Most predictions are, so they are counted once and not once a setting.
         """
         class_starts = np.searchsorted(labels, np.arange(classes + 1))
-        self._hit, self._seen = hit, seen
-        self._steps: dict[int, Integers] = {}  # what each row adds to a packed count
-        self._row_samples = samples[rows].astype(np.intp)
-        self._rows_before_class = np.searchsorted(rows, class_starts)
-        # A mark is a rank at which the others are counted: each row, and the start of each class.
-        marks = np.insert(rows, self._rows_before_class, class_starts)
-        self._class_marks = self._rows_before_class + np.arange(classes + 1)
-        self._marks_in_class = np.diff(self._class_marks, append=len(marks))
-        row_marks = np.delete(np.arange(len(marks)), self._class_marks)
-        self._other_samples = samples[others]
-        self._others_before_mark = np.searchsorted(others, marks).astype(np.int32)
+        self.seen, self.row_samples, self.other_samples = seen, samples[rows], samples[others]
+        self.rows_before_class = np.searchsorted(rows, class_starts)
+        self.others_before_class = np.searchsorted(others, class_starts)
+        self.others_before_row = np.searchsorted(others, rows)
 
         # Flattening (settings, rows) puts the curves end to end. A hit is a peak if it is the last
         # of its curve, or if the next hit is not the very next prediction that counts.
-        hits = np.flatnonzero(hit)
-        hit_marks = np.tile(row_marks, len(hit)).take(hits)
-        curve_starts = np.arange(len(hit))[:, None] * len(rows) + self._rows_before_class[:-1]
-        hit_bounds = np.append(np.searchsorted(hits, curve_starts.ravel()), len(hits))
-        passed = np.cumsum(seen, dtype=np.int32).take(hits) + self._others_before_mark[hit_marks]
+        self.hits = hits = np.flatnonzero(hit)
+        self.hit_rows = np.tile(np.arange(len(rows), dtype=np.int32), len(hit)).take(hits)
+        self._starts = (
+            np.arange(len(hit))[:, None] * len(rows) + self.rows_before_class[:-1]
+        ).ravel()
+        self._hit_bounds = np.append(np.searchsorted(hits, self._starts), len(hits))
+        passed = np.cumsum(seen, dtype=np.int32).take(hits) + self.others_before_row[self.hit_rows]
         is_peak = np.ones(len(hits), np.bool_)
         is_peak[:-1] = np.diff(passed) != 1
-        is_peak[hit_bounds[hit_bounds > 0] - 1] = True
-        peaks = np.flatnonzero(is_peak)
-        self._peaks, self._peak_marks = hits[peaks], hit_marks[peaks]
-        self._peaks_in_curve = np.diff(np.searchsorted(peaks, hit_bounds))
+        is_peak[self._hit_bounds[self._hit_bounds > 0] - 1] = True
+        self.peaks = np.flatnonzero(is_peak)  # places among `hits`
+        self._peaks_in_curve = np.diff(np.searchsorted(self.peaks, self._hit_bounds))
         self.curve = self.spread(np.arange(len(hit) * classes))  # each peak's curve
 
     def counts(self, weights: Floats | None) -> tuple[Integers, Integers, Integers]:
         """The hits up to each peak, the predictions up to each peak, and each curve's hits."""
-        whole = self._whole(weights)
-        found, seen, totals = self._row_counts(whole)
-        seen += self._other_counts(whole).take(self._peak_marks, mode="clip")
-        return found, seen, totals
-
-    def hits(self, weights: Floats | None) -> Integers:
-        """Each curve's hits in all, as (settings, classes)."""
-        return self._row_counts(self._whole(weights))[2]
+        repeats = _repeats(weights, self.row_samples)
+        hits, rows = _running(repeats.take(self.hit_rows)), _running(self.seen * repeats)
+        others = _running(_repeats(weights, self.other_samples))
+        found = hits[self.peaks + 1] - self.spread(hits[self._hit_bounds[:-1]])
+        seen = rows[self.hits[self.peaks] + 1]
+        seen += others[self.others_before_row][self.hit_rows[self.peaks]]
+        earlier = np.tile(others[self.others_before_class[:-1]], len(self.seen))
+        seen -= self.spread(rows[self._starts] + earlier)
+        return found, seen, np.diff(hits[self._hit_bounds]).reshape(len(self.seen), -1)
 
     def spread(self, per_curve: Integers) -> Integers:
         """Give each peak its curve's value."""
         return np.repeat(per_curve, self._peaks_in_curve)
 
-    def _whole(self, weights: Floats | None) -> NDArray[np.int32] | None:
-        if weights is None or np.all(weights == 1):
-            return None
-        whole = weights.astype(np.int32)
-        most = int(whole.max(initial=0)) * (len(self._row_samples) + len(self._other_samples))
-        if np.any(whole != weights) or whole.min(initial=0) < 0 or most >= 2**31:
-            raise ValueError("weights must be small whole numbers")
-        return whole
 
-    def _row_counts(self, whole: NDArray[np.int32] | None) -> tuple[Integers, Integers, Integers]:
-        """What `counts` gives, without the `others`.
+def _repeats(weights: Floats | None, samples: Integers) -> Integers:
+    if weights is None or np.all(weights == 1):
+        return np.ones(len(samples), np.int64)
+    if np.any(weights % 1) or weights.min() < 0:
+        raise ValueError("weights must be whole numbers")
+    return weights.astype(np.int64).take(samples)
 
-        Both counts are packed into one integer, so that one running sum gives both. With halves
-        of 16 bits, a hit adds 0x10001 and a miss adds 1, and H H M sums to 0x20003: 2 hits of 3.
-        The sum over all classes may overflow, because only differences within a class are used.
-        """
-        starts = self._rows_before_class
-        owners = self._row_samples
-        repeats = np.ones(len(owners), np.int32) if whole is None else whole.take(owners)
-        in_class = np.add.reduceat(repeats, starts[starts < len(owners)], dtype=np.int32)
-        kind, half = (np.int32, 16) if in_class.max(initial=0) < 2**15 else (np.int64, 32)
-        if half not in self._steps:
-            self._steps[half] = np.where(self._hit, kind(1 << half | 1), self._seen)
-        tally = self._steps[half] * repeats
-        np.cumsum(tally, axis=1, dtype=kind, out=tally)
-        before_class = np.zeros((len(tally), len(starts)), kind)
-        before_class[:, starts > 0] = tally[:, starts[starts > 0] - 1]
-        seen = tally.take(self._peaks, mode="clip")  # "clip" skips a pass to check bounds
-        seen -= self.spread(before_class[:, :-1].ravel())
-        found = seen >> half
-        seen &= (1 << half) - 1
-        return found, seen, np.diff(before_class) >> half
 
-    def _other_counts(self, whole: NDArray[np.int32] | None) -> Integers:
-        """For each mark, how many `others` of its class rank before it."""
-        before = self._others_before_mark
-        if whole is not None:
-            between = self._others_between_marks
-            before = (between @ whole[: between.shape[1]]).cumsum(dtype=np.int32)
-        return np.asarray(before - before[self._class_marks].repeat(self._marks_in_class))
-
-    @cached_property
-    def _others_between_marks(self) -> Any:
-        """A sparse (marks, samples) matrix of the `others` between a mark and the one before."""
-        from scipy.sparse import csr_array
-
-        owners = self._other_samples.astype(np.int32)
-        bounds = np.insert(self._others_before_mark, 0, 0)
-        shape = len(bounds) - 1, int(owners.max(initial=-1)) + 1
-        matrix = csr_array((np.ones(len(owners), np.int32), owners, bounds), shape)
-        matrix.sum_duplicates()
-        return matrix
+def _running(amounts: Integers) -> Integers:
+    """The sum before each place, and after the last: [2, 3] gives [0, 2, 5]."""
+    sums = np.zeros(amounts.size + 1, np.int64)
+    np.cumsum(amounts, out=sums[1:])
+    return sums

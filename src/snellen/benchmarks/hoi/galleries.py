@@ -1,18 +1,20 @@
-"""The images behind the numbers, with each human box linked to its object's."""
+"""What the galleries draw of triplets, with each human box linked to its object's."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from snellen.benchmarks.hoi.fixes import FIXES
 from snellen.benchmarks.hoi.outcomes import Type
-from snellen.benchmarks.hoi.tracks import HoiClasses
 from snellen.core.evidence import Columns, Evidence
-from snellen.core.views import Example, Gallery, Picture, Role, Shape
+from snellen.core.views import Example, Gallery, Role, Shape
+from snellen.engines.ranked.fixes import Fix
+from snellen.engines.ranked.galleries import Album, rows_in
 from snellen.metrics.arrays import Flags, Index
 
+_Rows = Iterable[int]
 _SHAPES = 3  # of each role in one picture
 _WHY = {
     Type.TP: "right",
@@ -29,88 +31,55 @@ _WHY = {
 def galleries(evidence: Evidence, limit: int) -> Iterator[Gallery]:
     """The worst images, then the failures of each error type and of each class."""
     if "drawn" in evidence.tables:
-        album = _Album(evidence, limit)
-        yield album.worst()
-        yield from (gallery for gallery in album.by_error() if gallery.total)
-        yield from (gallery for gallery in album.by_class() if gallery.total)
+        yield from _HoiAlbum(evidence, limit).galleries()
 
 
-class _Album:
+class _HoiAlbum(Album):
     def __init__(self, evidence: Evidence, limit: int) -> None:
-        self._evidence, self._limit = evidence, limit
-        self._names = HoiClasses.of(evidence).names
+        super().__init__(evidence, evidence.constants["classes"], limit)
         self._truths, self._drawn = evidence.tables["truths"], evidence.tables["drawn"]
-        self._types = evidence.tables["predictions"]["type"]
-        self._unfound = self._truths["matched_by"] < 0
-        wrong = np.flatnonzero(_is_wrong(self._drawn["type"]))
-        self._wrong = wrong[np.argsort(-self._drawn["score"][wrong], kind="stable")]
-        images = np.arange(len(evidence) + 1)
-        self._truth_starts = np.searchsorted(self._truths["sample"], images).tolist()
-        self._drawn_starts = np.searchsorted(self._drawn["sample"], images).tolist()
+        self._unfound, self._wrong = self._truths["matched_by"] < 0, _is_wrong(self._drawn["type"])
 
-    def worst(self) -> Gallery:
-        scores = self._evidence.samples["score"]
-        order = np.lexsort((-np.diff(self._truth_starts), scores))
-        failing = order[scores[order] < 1]
-        examples = [self._whole_image(image) for image in failing[: self._limit].tolist()]
-        return Gallery("worst", "Worst images", len(failing), examples)
+    def galleries(self) -> Iterator[Gallery]:
+        truths, drawn = self._truths, self._drawn
+        triplets = np.bincount(truths["sample"], minlength=len(self.evidence))
+        yield self.worst(triplets * (self.evidence.samples["score"] < 1))
+        yield from (one for one in map(self._mended_by, FIXES[1:]) if one.total)
+        false = self._wrong & np.isin(drawn["label"], truths["label"])
+        yield from self.by_class((truths, self._unfound), (drawn, false))
 
-    def by_error(self) -> Iterator[Gallery]:
-        for fix in FIXES:
-            if fix.mends is not None:
-                rows = self._wrong[self._drawn["type"][self._wrong] == fix.mends]
-                total = int(np.count_nonzero(self._types == fix.mends))
-                yield Gallery("error", fix.title, total, self._false_positives(rows))
-            elif fix.name == "fp":
-                total = int(_is_wrong(self._types).sum())
-                yield Gallery("error", fix.title, total, self._false_positives(self._wrong))
-            elif fix.name != "none":
-                rows = np.flatnonzero(self._unfound if fix.name == "fn" else self._truths["missed"])
-                yield Gallery("error", fix.title, len(rows), self._misses(rows))
+    def overview(self, sample: int, label: int | None) -> Example:
+        truths, guesses = (rows_in(table, sample, label) for table in (self._truths, self._drawn))
+        unfound, wrong = self._unfound[truths], guesses[self._wrong[guesses]]
+        if label is not None:
+            return self._false_positive(wrong[0]) if len(wrong) else self._miss(truths[unfound][0])
+        shown = truths[np.argsort(~unfound, kind="stable")]
+        score = self.evidence.samples["score"][sample]
+        why = f"found {np.count_nonzero(~unfound)} of {len(truths)} triplets; score {score:.2f}"
+        return self._example(sample, shown[:_SHAPES], guesses[:_SHAPES], why)
 
-    def by_class(self) -> Iterator[Gallery]:
-        labels = self._evidence.tables["predictions"]["label"]
-        wrong = np.bincount(labels[_is_wrong(self._types)], minlength=len(self._names))
-        drawn_labels = self._drawn["label"][self._wrong]
-        for label in np.unique(self._truths["label"]).tolist():
-            misses = np.flatnonzero(self._unfound & (self._truths["label"] == label))
-            room = self._limit - min(len(misses), self._limit // 2)
-            examples = self._false_positives(self._wrong[drawn_labels == label][:room])
-            examples += self._misses(misses[: self._limit - len(examples)])
-            yield Gallery("class", self._names[label], int(wrong[label]) + len(misses), examples)
-
-    def _false_positives(self, rows: Index) -> list[Example]:
-        return [self._false_positive(row) for row in rows[: self._limit].tolist()]
-
-    def _misses(self, rows: Index) -> list[Example]:
-        return [self._miss(row) for row in rows[: self._limit].tolist()]
+    def _mended_by(self, fix: Fix) -> Gallery:
+        types, drawn = self.evidence.tables["predictions"]["type"], self._drawn
+        if fix.mends is None and fix.name != "fp":
+            every = self._unfound if fix.name == "fn" else self._truths["missed"]
+            examples = self.errors(self._truths, every, np.zeros(len(every)), self._miss)
+        else:
+            every = _is_wrong(types) if fix.mends is None else types == fix.mends
+            marked = self._wrong if fix.mends is None else drawn["type"] == fix.mends
+            examples = self.errors(drawn, marked, drawn["score"], self._false_positive)
+        return Gallery("error", fix.title, int(every.sum()), examples)
 
     def _false_positive(self, row: int) -> Example:
         image = int(self._drawn["sample"][row])
-        truths = self._nearest(self._truths, self._truth_starts, image, self._drawn["boxes"][row])
+        truths = _nearest(self._truths, image, self._drawn["boxes"][row])[:_SHAPES]
         return self._example(image, truths, [row], _WHY[self._drawn["type"][row]])
 
     def _miss(self, row: int) -> Example:
         image = int(self._truths["sample"][row])
-        guesses = self._nearest(self._drawn, self._drawn_starts, image, self._truths["boxes"][row])
-        return self._example(image, [row], guesses[:1], "no prediction found this triplet")
+        guesses = _nearest(self._drawn, image, self._truths["boxes"][row])[:1]
+        return self._example(image, [row], guesses, "no prediction found this triplet")
 
-    def _whole_image(self, image: int) -> Example:
-        truths = np.arange(*self._truth_starts[image : image + 2])
-        unfound = self._unfound[truths]
-        shown = truths[np.argsort(~unfound, kind="stable")][:_SHAPES].tolist()
-        guesses = list(range(*self._drawn_starts[image : image + 2]))[:_SHAPES]
-        score = self._evidence.samples["score"][image]
-        why = f"found {np.count_nonzero(~unfound)} of {len(truths)} triplets; score {score:.2f}"
-        return self._example(image, shown, guesses, why)
-
-    @staticmethod
-    def _nearest(table: Columns, starts: list[int], image: int, boxes: np.ndarray) -> list[int]:
-        start, stop = starts[image : image + 2]
-        distance = np.abs(np.nan_to_num(table["boxes"][start:stop] - boxes)).sum(axis=1)
-        return list((start + np.argsort(distance, kind="stable")[:_SHAPES]).tolist())
-
-    def _example(self, image: int, truths: list[int], guesses: list[int], why: str) -> Example:
+    def _example(self, image: int, truths: _Rows, guesses: _Rows, why: str) -> Example:
         true = [self._shape("truth", self._truths, row) for row in truths]
         predicted = [self._shape("prediction", self._drawn, row) for row in guesses]
         facts = {
@@ -118,17 +87,18 @@ class _Album:
             "prediction": "; ".join(shape.label for shape in predicted) or "none",
             "why": why,
         }
-        samples = self._evidence.samples
-        picture = Picture(samples.get("file", samples["id"])[image], [*true, *predicted])
-        return Example(samples["id"][image], facts, [picture])
+        return self.example(image, facts, [*true, *predicted])
 
     def _shape(self, role: Role, table: Columns, row: int) -> Shape:
-        label = self._names[table["label"][row]]
-        if "score" in table:
-            label += f" {table['score'][row]:.2f}"
         boxes = table["boxes"][row].tolist()
         has_object = boxes[6] > boxes[4] + 0.5  # not NaN, zeros or UPT's placeholder
-        return Shape(role, label, boxes[:4], boxes[4:] if has_object else None)
+        return Shape(role, self.caption(table, row), boxes[:4], boxes[4:] if has_object else None)
+
+
+def _nearest(table: Columns, image: int, boxes: np.ndarray) -> Index:
+    rows = rows_in(table, image)
+    distance = np.abs(np.nan_to_num(table["boxes"][rows] - boxes)).sum(axis=1)
+    return rows[np.argsort(distance, kind="stable")]
 
 
 def _is_wrong(types: np.ndarray) -> Flags:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.benchmarks.hoi.base import Interactions, images_with
-from snellen.benchmarks.hoi.diagnosis import Conventions
 from snellen.benchmarks.hoi.hico import classes, summary
 from snellen.benchmarks.hoi.hico.matching import HicoJob
 from snellen.benchmarks.hoi.hico.options import HicoOptions
@@ -34,7 +33,6 @@ from snellen.core.hooks import DemoFiles
 from snellen.core.signature import Setup, fingerprint
 from snellen.core.source import Source
 from snellen.core.views import Block
-from snellen.engines.ranked.summary import RankedSummariser
 from snellen.formats.ids import image_stem
 
 
@@ -48,6 +46,8 @@ class HicoDet(Interactions[HicoOptions, HicoTruth, HicoPredictions]):
         "is a Diag-HOI pickle, PPDM's JSON or CDN's results file. Either may be a folder."
     )
     options = HicoOptions
+    summariser = staticmethod(summary.summariser)
+    conventions = staticmethod(summary.conventions)
 
     def read_truth(self, source: Source, options: HicoOptions, context: Context) -> HicoTruth:
         return read_truth(source, options, context)
@@ -88,19 +88,11 @@ class HicoDet(Interactions[HicoOptions, HicoTruth, HicoPredictions]):
         renumbered = {**kept.samples, "position": np.arange(len(kept), dtype=np.int32)}
         return replace(kept, samples=renumbered)
 
-    def summariser(
-        self, evidence: Evidence, wanted: Collection[str] | None = None
-    ) -> RankedSummariser:
-        return summary.summariser(evidence, wanted)
-
     def headline(self, evidence: Evidence) -> Sequence[str]:
         return ("map", "rare", "non_rare")
 
     def describe(self, card: Scorecard, options: HicoOptions) -> list[Block]:
         return summary.describe(card)
-
-    def conventions(self, evidence: Evidence) -> Conventions:
-        return summary.conventions(evidence)
 
     def groups(self, evidence: Evidence) -> Mapping[str, NDArray[Any]]:
         rare = np.where(images_with(evidence, "rare"), "yes", "no")

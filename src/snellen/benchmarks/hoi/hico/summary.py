@@ -23,7 +23,7 @@ from snellen.metrics.average_precision import mean_of_defined
 _TITLES = {"map": "Full", "rare": "Rare", "non_rare": "Non-rare", "mean_max_recall": "Max recall"}
 
 
-def summariser(evidence: Evidence, wanted: Collection[str] | None) -> RankedSummariser:
+def summariser(evidence: Evidence, wanted: Collection[str] | None = None) -> RankedSummariser:
     """Under several protocols, each one's metrics also carry its name."""
     classes, tables = HoiClasses.of(evidence), evidence.tables
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -10,7 +10,6 @@ from typing import Literal
 import numpy as np
 
 from snellen.benchmarks.hoi.base import Interactions
-from snellen.benchmarks.hoi.diagnosis import Conventions
 from snellen.benchmarks.hoi.images import warn_of_absent
 from snellen.benchmarks.hoi.loading import detached, records_of
 from snellen.benchmarks.hoi.near_zero import warn_if_near_zero
@@ -35,7 +34,6 @@ from snellen.core.hooks import DemoFiles
 from snellen.core.signature import Setup, fingerprint
 from snellen.core.source import Source
 from snellen.core.views import Block
-from snellen.engines.ranked.summary import RankedSummariser
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -57,6 +55,8 @@ class VCoco(Interactions[VCocoOptions, VCocoTruth, VCocoPredictions]):
         "folder. PRED is a detections pickle, as CDN, QPIC, UPT and SCG write it."
     )
     options = VCocoOptions
+    summariser = staticmethod(summary.summariser)
+    conventions = staticmethod(summary.conventions)
 
     def read_truth(self, source: Source, options: VCocoOptions, context: Context) -> VCocoTruth:
         return read_truth(source, options, context)
@@ -117,19 +117,11 @@ class VCoco(Interactions[VCocoOptions, VCocoTruth, VCocoPredictions]):
         warn_if_near_zero(job, evidence, context)
         return evidence
 
-    def summariser(
-        self, evidence: Evidence, wanted: Collection[str] | None = None
-    ) -> RankedSummariser:
-        return summary.summariser(evidence, wanted)
-
     def headline(self, evidence: Evidence) -> Sequence[str]:
         return ("role1", "role2", "agent")
 
     def describe(self, card: Scorecard, options: VCocoOptions) -> list[Block]:
         return summary.describe(card)
-
-    def conventions(self, evidence: Evidence) -> Conventions:
-        return summary.conventions(evidence)
 
     def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
         if looks_like_truth(head):

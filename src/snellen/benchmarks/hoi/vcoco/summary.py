@@ -20,7 +20,7 @@ from snellen.engines.ranked.tracks import Track
 from snellen.metrics.average_precision import mean_of_defined
 
 
-def summariser(evidence: Evidence, wanted: Collection[str] | None) -> RankedSummariser:
+def summariser(evidence: Evidence, wanted: Collection[str] | None = None) -> RankedSummariser:
     """Agent AP, and role AP in both scenarios, with and without `point`."""
     classes, tracks = HoiClasses.of(evidence), _tracks(evidence)
     metrics = {name: Mean(track) for name, track in tracks.items()}
