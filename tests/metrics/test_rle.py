@@ -60,5 +60,6 @@ def test_strings_give_what_the_pixels_give(stack):
     assert (rle.to_array(a[0], height, width) == stack[0, 0]).all()
     for mask, start, stop in zip(stack[:, 0], found.start, found.stop, strict=True):
         assert mask.T.ravel()[start:stop].sum() == mask.sum()
-    expected = codec.toBbox([{"size": [height, width], "counts": one} for one in a])
-    assert rle.boxes(a, np.full(count, height)).tolist() == expected.tolist()
+    points = [np.argwhere(mask.T) for mask in stack[:, 0]]
+    expected = np.array([[*p.min(0), *np.ptp(p, 0) + 1] if len(p) else [0] * 4 for p in points])
+    assert rle.boxes(a, np.tile([height, width], (count, 1))).tolist() == expected.tolist()

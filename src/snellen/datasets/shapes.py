@@ -94,7 +94,7 @@ def with_masks(instances: Instances, sizes: NDArray[np.int64], blame: Blame) -> 
 
     unboxed = np.flatnonzero(np.isnan(instances.box[:, 0]) & valid & ~skipped)
     box = instances.box.copy()
-    box[unboxed] = rle.boxes(masks[unboxed], size[unboxed, 0])
+    box[unboxed] = rle.boxes(masks[unboxed], size[unboxed])
     area = np.full(len(masks), np.nan) if instances.area is None else instances.area.copy()
     area[unboxed] = np.where(np.isnan(area[unboxed]), extent[unboxed, 0], area[unboxed])
     return replace(instances, box=box, area=area, mask=masks, mask_size=size, mask_extent=extent)

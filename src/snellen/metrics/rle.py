@@ -148,24 +148,12 @@ def intersections(a: Strings, b: Strings) -> Counts:
     return shared
 
 
-def boxes(strings: Strings, heights: Counts) -> NDArray[np.float64]:
+def boxes(strings: Strings, sizes: Counts) -> NDArray[np.float64]:
     """The tight box of each valid mask, as x, y, width, height; zeros for an empty one."""
-    found = np.zeros((len(strings), 4))
-    for rows in _batches(strings):
-        runs = decode(strings[rows])
-        owner = np.repeat(np.arange(len(runs.bounds) - 1), np.diff(runs.bounds))
-        ends = np.cumsum(runs.lengths)
-        ends -= (ends - runs.lengths)[runs.bounds[:-1]][owner]
-        filled = np.flatnonzero((place_in_run(owner) & 1 == 1) & (runs.lengths > 0))
-        owner, height = owner[filled], heights[rows][owner[filled]]
-        left, top = np.divmod(ends[filled] - runs.lengths[filled], height)
-        right, bottom = np.divmod(ends[filled] - 1, height)
-        wraps = left < right  # the run passes from the foot of a column to the head of the next
-        first = np.flatnonzero(is_first(owner))
-        low = np.minimum.reduceat(np.stack([left, np.where(wraps, 0, top)], 1), first)
-        high = np.maximum.reduceat(np.stack([right, np.where(wraps, height - 1, bottom)], 1), first)
-        found[rows][owner[first]] = np.hstack([low, high - low + 1])
-    return found
+    from pycocotools import mask as codec
+
+    pairs = zip(strings, sizes.tolist(), strict=True)
+    return np.asarray(codec.toBbox([{"counts": runs, "size": size} for runs, size in pairs]))
 
 
 def to_array(string: str, height: int, width: int) -> NDArray[np.bool_]:

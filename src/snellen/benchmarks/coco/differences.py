@@ -44,7 +44,9 @@ def explain_tflite_score(
                 f"{truth.dataset.source}: {counted(dropped, 'object')} left out for reaching "
                 "past the image's right or bottom edge, as TFLite's preparation does.",
             )
-        coco = _coco_score(truth, as_coco, predictions)
+        scored = predictions.images.scored | ~truth.images.scored  # all but those that did not run
+        on_all = replace(predictions, images=replace(predictions.images, scored=scored))
+        coco = official(match(make_task(as_coco, on_all)), as_coco.protocol, "AP")
         if coco is not None and abs(coco - mean) >= _VISIBLE:
             reasons = [*filter(None, [spurious]), *_other_reasons(truth, as_coco, evidence)]
             rest = "the two break ties between scores or overlaps differently, and round otherwise"
@@ -60,13 +62,6 @@ def explain_tflite_score(
             f"Scores tie, and their order can move mAP from {low:.4f} to {high:.4f}. Here they go "
             "by file name and row; run_eval leaves their order to its C++ library.",
         )
-
-
-def _coco_score(truth: Truth, as_coco: Truth, predictions: Predictions) -> float | None:
-    scored = predictions.images.scored | ~truth.images.scored  # all but those that were not run
-    on_all = replace(predictions, images=replace(predictions.images, scored=scored))
-    task = make_task(as_coco, on_all)
-    return official(match(task), task.protocol, "AP")
 
 
 def _classes_without_objects(evidence: Evidence, summary: Summary) -> str:

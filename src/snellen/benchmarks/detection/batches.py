@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -18,11 +19,7 @@ from snellen.formats.blame import Blame
 from snellen.formats.values import as_id
 from snellen.metrics.grouping import stable_order
 
-
-@dataclass(frozen=True, slots=True, eq=False)
-class _Image:
-    found: Instances
-    box_format: BoxFormat
+_Image: TypeAlias = tuple[Instances, BoxFormat]
 
 
 def split_batch(batch: object, options: FileOptions) -> dict[str, _Image | None]:
@@ -39,19 +36,19 @@ def split_batch(batch: object, options: FileOptions) -> dict[str, _Image | None]
     parts = np.split(stable_order(image), np.cumsum(np.bincount(image)))[:-1]
     named = filter(None, (as_id(key) for key, _ in image_outputs(source, batch)))
     return dict.fromkeys(named) | {
-        key: _Image(found.take(rows), options.box_format or results.box_format)
+        key: (found.take(rows), options.box_format or results.box_format)
         for key, rows in zip(ids, parts, strict=True)
     }
 
 
-def join_batches(records: Mapping[str, object]) -> Source:
+def join_batches(records: Mapping[str, Any]) -> Source:
     """Put the images together again."""
-    images = [record for record in records.values() if isinstance(record, _Image)]
+    images: list[_Image] = list(filter(None, records.values()))
     if not images:
         return Source.of([], "predictions")
-    if len({image.box_format for image in images}) > 1:
+    if len({box_format for _, box_format in images}) > 1:
         problem, fix = "gave boxes in different formats", "use one form for all batches"
         raise InputError("<batch>", "", problem, fix, code="bad_box")
-    found = Instances.join([image.found for image in images])
-    results = Results(found, lambda row: f"image {found.image[row]}", images[0].box_format)
+    found = Instances.join([found for found, _ in images])
+    results = Results(found, lambda row: f"image {found.image[row]}", images[0][1])
     return Source.of(results, "predictions")

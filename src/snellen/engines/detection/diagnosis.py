@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from snellen.core.evidence import Evidence, Metrics
+from snellen.core.evidence import Evidence, Metrics, take
 from snellen.core.views import Bars, Block, Cell, Column, Diagnosis, Table
-from snellen.engines.detection.detail import CLS, LOC, OUTCOMES, targets, unfound
-from snellen.engines.detection.fixes import after_each_fix
+from snellen.engines.detection.detail import CLS, IGNORED, LOC, OUTCOMES, TP, targets, unfound
 from snellen.engines.detection.operating_point import OperatingPoint, at_threshold, best_threshold
 from snellen.engines.detection.protocol import Protocol
-from snellen.engines.detection.summary import required_objects, summariser
+from snellen.engines.detection.summary import average_of, objects_of, required_objects, summariser
+from snellen.engines.ranked.fixes import (
+    ALL_FALSE_NEGATIVES,
+    ALL_FALSE_POSITIVES,
+    NO_FIX,
+    Fix,
+    apply_fixes,
+)
+from snellen.engines.ranked.tracks import Ranking, Track
+from snellen.metrics.average_precision import rank
+from snellen.metrics.grouping import is_first
 
 ERROR_TYPES = {
     "cls": ("Wrong class", "on an object, under another class"),
@@ -26,11 +36,19 @@ ERROR_TYPES = {
 }
 _TOTALS = {"fp": "All false positives", "fn": "All false negatives"}
 _ROWS_SHOWN = 10
+_MISSED = Fix("miss", "Missed")
+_FIXES = (
+    NO_FIX,
+    *(Fix(name, name, kind) for kind, name in enumerate(OUTCOMES) if kind not in (TP, IGNORED)),
+    _MISSED,
+    ALL_FALSE_POSITIVES,
+    ALL_FALSE_NEGATIVES,
+)
 
 
 def diagnose(evidence: Evidence, protocol: Protocol, score_threshold: float) -> Diagnosis:
     """Type the errors at IoU 0.5, and price each type."""
-    after = after_each_fix(evidence, protocol)
+    after = _after_each_fix(evidence, protocol)
     tally = np.bincount(evidence.tables["detections"]["outcome"], minlength=len(OUTCOMES)).tolist()
     counts = dict(zip(OUTCOMES, tally, strict=True))
     counts["miss"] = int(unfound(evidence, CLS, LOC).sum())
@@ -51,6 +69,34 @@ def diagnose(evidence: Evidence, protocol: Protocol, score_threshold: float) -> 
         _weakest_classes(evidence, protocol),
     ]
     return Diagnosis(metrics, blocks, partial(_rows, evidence))
+
+
+def _after_each_fix(evidence: Evidence, protocol: Protocol) -> Metrics:
+    """AP50 as it is (`none`), and after an oracle mends one type alone, without matching again.
+
+    - `cls`, `loc`: of such errors that aim at an object which nothing found, the best-scoring
+      becomes its hit if it is of the type being fixed. The type's other errors are deleted.
+    - `both`, `dupe`, `bkg`: those errors are deleted; `fp` deletes errors of every type.
+    - `miss`: the objects that no `cls` or `loc` error aims at stop counting; `fn`: all unfound.
+    """
+    objects, detections = evidence.tables["objects"], evidence.tables["detections"]
+    outcome, target, positives = detections["outcome"], targets(evidence), objects_of(evidence)
+    table = {name: detections[name] for name in ("sample", "label", "score")}
+    table |= {"type": outcome, "row": np.arange(len(outcome))}
+    ranking, spurious = Ranking(table, positives.classes), protocol.counts_classes_without_objects
+    plain = Track(ranking, positives, protocol.grid, outcome == TP, outcome != IGNORED)
+    rows = np.flatnonzero(np.isin(outcome, (CLS, LOC)))
+    rows = rows[unfound(evidence)[target[rows]]]
+    rows = rows[rank(target[rows], detections["score"][rows])]
+    rows = rows[is_first(target[rows])]
+    rescues = take(table, rows) | {"label": objects["label"][target[rows]]}
+    required = objects["sizes"] & 1 == 1
+    kept = {
+        _MISSED: required & ~unfound(evidence, CLS, LOC),
+        ALL_FALSE_NEGATIVES: required & ~unfound(evidence),
+    }
+    fixed = apply_fixes(replace(plain, counts_spurious=spurious), _FIXES, rescues, kept)
+    return {fix.name: average_of(protocol)(track()) for fix, track in fixed}
 
 
 def _costs(after: Metrics, counts: Mapping[str, int]) -> Iterator[Block]:

@@ -45,16 +45,6 @@ def image_scores(evidence: Evidence, protocol: Protocol) -> NDArray[np.float64]:
     return np.where(counts > 0, totals / np.maximum(counts, 1), np.nan)
 
 
-def counts(evidence: Evidence) -> dict[str, NDArray[np.intp]]:
-    """For each image: its objects, and its detections' outcomes at IoU 0.5."""
-    table = evidence.tables["detections"]
-    hit, wrong = outcomes(evidence)
-    objects = np.bincount(required_objects(evidence)[1], minlength=len(evidence))
-    found = np.bincount(table["sample"][hit], minlength=len(evidence))
-    false = np.bincount(table["sample"][wrong], minlength=len(evidence))
-    return {"objects": objects, "found": found, "missed": objects - found, "false_positives": false}
-
-
 def outcomes(evidence: Evidence) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Mark the detections that are right at IoU 0.5, and those that are wrong. Some are neither."""
     table = evidence.tables["detections"]
@@ -63,16 +53,18 @@ def outcomes(evidence: Evidence) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
 
 
 def sample_rows(evidence: Evidence, protocol: Protocol) -> Iterator[dict[str, Any]]:
-    """The rows of ``--samples``."""
-    scores = (
-        evidence.samples["score"]
-        if "score" in evidence.samples
-        else image_scores(evidence, protocol)
-    )
+    """The rows of ``--samples``. The counts are those at the lowest threshold."""
+    scores = evidence.samples.get("score")
+    table, (hit, wrong) = evidence.tables["detections"], outcomes(evidence)
+    owners = (required_objects(evidence)[1], table["sample"][hit], table["sample"][wrong])
+    objects, found, false = (np.bincount(one, minlength=len(evidence)) for one in owners)
     columns = {
         "id": evidence.ids,
-        "score": list(map(defined, scores)),
+        "score": list(map(defined, image_scores(evidence, protocol) if scores is None else scores)),
         "file_name": evidence.samples["file"].tolist(),
-        **{name: column.tolist() for name, column in counts(evidence).items()},
+        "objects": objects.tolist(),
+        "found": found.tolist(),
+        "missed": (objects - found).tolist(),
+        "false_positives": false.tolist(),
     }
     return rows_of(columns)

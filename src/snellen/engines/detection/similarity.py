@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +22,7 @@ _PAIRS_A_BATCH = {"bbox": 1 << 15, "segm": 1 << 14, "keypoints": 1 << 12}
 _PAIRS_HELD = 1 << 21
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Overlaps:
+class Overlaps(NamedTuple):
     """Detections and the objects that they overlap, ordered by detection and then by object."""
 
     detection: Index
@@ -32,7 +31,7 @@ class Overlaps:
 
     def take(self, rows: NDArray[Any]) -> Overlaps:
         """Pick pairs."""
-        return Overlaps(self.detection[rows], self.object[rows], self.overlap[rows])
+        return Overlaps(*(column[rows] for column in self))
 
     def by_preference(self, *, last_wins: bool = False) -> Overlaps:
         """Order each detection's pairs by falling overlap; of equals, the first object first."""
@@ -64,7 +63,8 @@ class Similarity:
         batches = pairs_with_equal_keys(detection_keys, object_keys, batch=size)
         while held := list(islice(batches, _PAIRS_HELD // size)):
             quick = self.protocol.iou_type == "bbox" or len(held) < 3  # not worth another core
-            yield _joined(list(map(self._kept, held)) if quick else on_every_core(self._kept, held))
+            parts = map(self._kept, held) if quick else on_every_core(self._kept, held)
+            yield Overlaps(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _kept(self, batch: tuple[Index, Index]) -> Overlaps:
         places, objects = batch
@@ -105,11 +105,3 @@ class Similarity:
 
     def _crowd(self, objects: Index) -> NDArray[np.bool_] | None:
         return None if self.objects.crowd is None else self.objects.crowd[objects]
-
-
-def _joined(parts: list[Overlaps]) -> Overlaps:
-    return Overlaps(
-        np.concatenate([part.detection for part in parts]),
-        np.concatenate([part.object for part in parts]),
-        np.concatenate([part.overlap for part in parts]),
-    )
