@@ -1,9 +1,13 @@
 import gzip
 import os
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import pytest
 
+from snellen.formats import parts
 from snellen.formats.atomic import atomic_writer, check_output, write_bytes, write_text
 from tests.formats.refusals import refused
 
@@ -76,3 +80,50 @@ def test_an_output_may_not_replace_an_input_under_any_name(old):
     old.with_name("link").symlink_to(old)
     assert refused(check_output, old.with_name("link"), [old]).startswith("output_is_input")
     check_output(old, ["another.json", old.parent])
+
+
+KILLED = """
+import os, pathlib, sys
+from snellen.formats import atomic, parts
+if sys.argv[2] == "named":
+    parts._open_nameless = lambda folder: None
+target = pathlib.Path(sys.argv[1])
+with (parts.part_folder if sys.argv[2] == "folder" else atomic.atomic_writer)(target):
+    os.kill(os.getpid(), 9)
+"""
+
+
+def kill_a_write(path, kind):
+    assert subprocess.run([sys.executable, "-c", KILLED, path, kind], check=False).returncode == -9
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has files without a name")
+def test_a_kill_leaves_nothing(old):
+    kill_a_write(old, "nameless")
+    assert (old.read_bytes(), list(old.parent.iterdir())) == (b"old", [old])
+
+
+@pytest.mark.parametrize("kind", ["named", "folder"])
+def test_what_a_kill_left_goes_with_the_next_write(old, kind):
+    kill_a_write(old, kind)
+    assert len(list(old.parent.glob(".out.json.*.part"))) == 1
+    write_bytes(old, b"new")
+    assert list(old.parent.iterdir()) == [old]
+
+
+def test_another_outputs_part_goes_only_when_it_is_a_day_old(old):
+    part, users = old.with_name(".other.0123abcd.part"), old.with_name(".film.part")
+    for age, is_kept in ((60, True), (90_000, False)):
+        for path in (part, users):
+            path.touch()
+            os.utime(path, (time.time() - age,) * 2)
+        write_bytes(old, b"new")
+        assert (part.exists(), users.exists()) == (is_kept, True)
+
+
+def test_the_part_of_a_write_in_progress_is_left_alone(old, monkeypatch):
+    monkeypatch.setattr(parts, "_open_nameless", lambda folder: None)
+    with atomic_writer(old) as stream:
+        write_bytes(old, b"quick")
+        stream.write(b"slow")
+    assert (old.read_bytes(), list(old.parent.iterdir())) == (b"slow", [old])

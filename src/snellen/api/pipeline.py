@@ -15,6 +15,7 @@ from snellen.core.context import Context
 from snellen.core.evidence import Evidence
 from snellen.core.options import Options
 from snellen.core.source import Source
+from snellen.formats.guard import guarded, inputs_so_far, will_read
 
 
 def prediction_sources(given: object) -> list[Source]:
@@ -25,6 +26,7 @@ def prediction_sources(given: object) -> list[Source]:
     return [Source.of(given, "predictions")]
 
 
+@guarded()
 def evaluate(
     rules: AnyBenchmark,
     truth: Source,
@@ -34,6 +36,7 @@ def evaluate(
     name: str | None = None,
 ) -> Result:
     """Read, match and summarise."""
+    will_read(*(one.path for one in (truth, *sources)))
     with (
         explaining_mixups(rules, truth, sources),
         rules.read_ahead(truth, sources, options, context) as begun,
@@ -72,6 +75,7 @@ def summarise(rules: AnyBenchmark, evidence: Evidence, name: str, context: Conte
         warnings=tuple(context.warnings),
         provenance=dict(context.provenance),
         detailed=context.detailed,
+        _inputs=inputs_so_far(),
     )
 
 

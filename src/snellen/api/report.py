@@ -16,6 +16,7 @@ from snellen.core.benchmark import Scorecard
 from snellen.core.context import Context
 from snellen.core.errors import InputError
 from snellen.formats.atomic import check_output, write_text
+from snellen.formats.guard import guarded
 from snellen.formats.image_folders import ImageFolders
 from snellen.render.html.page import build_page
 
@@ -52,6 +53,7 @@ def report(
     return Path(path)
 
 
+@guarded()
 def write_report(
     results: ResultOrPath | Iterable[ResultOrPath],
     path: Path,

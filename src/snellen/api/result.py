@@ -11,6 +11,7 @@ from typing import Any, Self
 from snellen.api.registry import find_benchmark
 from snellen.core.benchmark import Scorecard
 from snellen.core.source import Source
+from snellen.formats.guard import FileId, guarded, has_read
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,6 +23,8 @@ class Result(Scorecard):
     the number should know. `signature` says what was measured.
     """
 
+    _inputs: frozenset[FileId] = frozenset()  # the files that it was scored from
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file that `snellen.load`, `compare`, `gate` and `report` open.
 
@@ -29,7 +32,9 @@ class Result(Scorecard):
         """
         from snellen.formats.result_file import write_result
 
-        write_result(Path(path), self)
+        with guarded():
+            has_read(self._inputs)
+            write_result(Path(path), self)
 
     def with_intervals(self, *, resamples: int = 1000, seed: int = 0) -> Self:
         """Return a copy with a 95% interval for each metric, as ``score --ci`` gives."""

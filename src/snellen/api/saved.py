@@ -8,9 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
-from snellen.api.result import load
+from snellen.api.result import Result, load
 from snellen.core.benchmark import Scorecard
 from snellen.core.errors import InputError, shown
+from snellen.formats.guard import has_read
 
 ResultOrPath: TypeAlias = Scorecard | str | os.PathLike[str]
 
@@ -29,6 +30,7 @@ def open_results(given: Iterable[object]) -> list[Scorecard]:
 
 def _open(given: object) -> Scorecard:
     if isinstance(given, Scorecard):
+        has_read(given._inputs if isinstance(given, Result) else ())
         return given
     if not isinstance(given, str | os.PathLike):
         fix = "give what snellen.score returns, or the path of a saved result"

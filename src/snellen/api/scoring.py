@@ -17,6 +17,7 @@ from snellen.core.errors import Notice, SnellenWarning
 from snellen.core.options import Options
 from snellen.core.source import Source
 from snellen.core.workers import Workers
+from snellen.formats.guard import guarded
 
 
 def score(
@@ -127,6 +128,7 @@ class ScoreRequest:
     workers: Workers
     progress: Progress = no_progress
 
+    @guarded()
     def run(
         self,
         rules: AnyBenchmark,

@@ -17,6 +17,7 @@ from snellen.core import forks
 from snellen.core.errors import Fault, SnellenError, UnfinishedError
 from snellen.core.memory import keep_freed_memory
 from snellen.core.version import __version__
+from snellen.formats.guard import guarded, unguarded
 
 # Each is `command` in the module of its name. Summaries stand here so that --help loads none.
 _COMMANDS = {
@@ -37,6 +38,7 @@ _COMMANDS = {
     "benchlmm": "Measure a judge against labelled answers.",
     "cirr": "Turn embeddings into CIRR's upload files.",
 }
+_ENDLESS = {"serve", "worker"}  # their notes of what they have read would only grow
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
 
@@ -81,7 +83,8 @@ def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status. Commands set theirs with `ctx.exit`."""
     as_json = "--json" in arguments
     try:
-        with snellen.make_context("snellen", list(arguments)) as ctx:
+        guard = unguarded if set(arguments[:1]) & _ENDLESS else guarded
+        with guard(), snellen.make_context("snellen", list(arguments)) as ctx:
             snellen.invoke(ctx)
     except click.exceptions.Exit as stop:
         return stop.exit_code

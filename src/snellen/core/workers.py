@@ -8,7 +8,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from snellen.core import forks
@@ -93,7 +95,9 @@ class Workers:
             pending: deque[Future[R]] = deque()
             try:
                 for item in items:
-                    pending.append(executor.submit(function, item))
+                    # A thread starts with an empty context, and the guard of inputs lives in ours.
+                    call: Any = function if self.remote else partial(copy_context().run, function)
+                    pending.append(executor.submit(call, item))
                     if len(pending) > 2 * width:
                         yield pending.popleft().result()
                 while pending:

@@ -5,12 +5,17 @@ from __future__ import annotations
 import gzip
 import os
 import stat
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, cast
 
 from snellen.core.errors import InputError
+from snellen.formats.guard import guarded, note_write, will_read, will_write
+from snellen.formats.parts import part_file, remove_abandoned
+
+_written_in: set[Path] = set()
 
 
 @contextmanager
@@ -39,24 +44,27 @@ def _replacing(path: Path, durable: bool) -> Iterator[BinaryIO]:
         with path.open("ab") as stream:
             yield stream
         return
+    note_write(path)
     target = Path(os.path.realpath(path))
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.part")
-    try:
-        with partial.open("xb") as stream:
-            if target.exists():
-                partial.chmod(stat.S_IMODE(target.stat().st_mode))
-            yield stream
-            if durable:
-                stream.flush()
-                os.fsync(stream.fileno())
-        partial.replace(target)
-    except BaseException:
-        with suppress(OSError):
-            partial.unlink()
-        raise
+    if durable or _is_first_write(target.parent):
+        remove_abandoned(target)
+    with part_file(target) as stream:
+        if target.exists() and sys.platform != "win32":
+            os.fchmod(stream.fileno(), stat.S_IMODE(target.stat().st_mode))
+        yield stream
+        if durable:
+            stream.flush()
+            os.fsync(stream.fileno())
     if durable:
         _sync_folder(target.parent)
+
+
+def _is_first_write(folder: Path) -> bool:
+    """Listing a folder before each of its many small files would take quadratic time."""
+    is_first = folder not in _written_in
+    _written_in.add(folder)
+    return is_first
 
 
 def _is_stream(path: Path) -> bool:
@@ -86,16 +94,19 @@ def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode(errors="replace"))
 
 
-def check_output(path: Path, inputs: Iterable[str | Path] = ()) -> None:
-    """Refuse, before a long run, an output that cannot be written or would replace an input."""
+def check_output(path: Path, inputs: Iterable[str | Path | None] = ()) -> None:
+    """Refuse, before a long run, an output that cannot be written or would replace an input.
+
+    `inputs` go to `will_read`. A file that the job opens later is refused as it is opened.
+    """
     try:
         if path.is_dir():
             raise _unwritable(path, "it is a folder")
-        if path.is_file() and any(Path(one).exists() and path.samefile(one) for one in inputs):
-            fix = "give the output another name"
-            raise InputError(path, "", "is also an input", fix, code="output_is_input")
         if _is_stream(path):
             return
+        with guarded():
+            will_read(*inputs)
+            will_write(path)
         folder = next(one for one in Path(os.path.realpath(path)).parents if one.exists())
     except OSError as error:
         raise _unwritable(path, error.strerror or str(error)) from None

@@ -17,6 +17,7 @@ from typing import IO, BinaryIO
 
 from snellen.core.errors import InputError
 from snellen.core.source import Source
+from snellen.formats.guard import note_read, unguarded
 from snellen.formats.kinds import other_kind
 from snellen.formats.limits import MAX_FILE_BYTES, MIB, allowed_expansion
 
@@ -68,7 +69,12 @@ def _open(source: Source) -> BinaryIO:
         stream = source.path.open("rb")
     except ValueError:  # a name that no file can have
         raise FileNotFoundError from None
-    if stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
+    if stat.S_ISREG((status := os.fstat(stream.fileno())).st_mode):
+        try:
+            note_read(status)
+        except InputError:
+            stream.close()
+            raise
         return stream
     with stream:
         data = joined(source, _pieces(source, stream, PIECE))
@@ -169,6 +175,7 @@ def gunzipped(source: Source) -> Source:
     return Unpacked(source.name, data=read_bytes(source), upload=source.upload, allowance=allowance)
 
 
+@unguarded()
 def read_head(source: Source, size: int = 4096) -> bytes:
     """Read the start of a file, expanded if it is gzipped, to tell what kind it is."""
     return next(iter_bytes(source, size), b"")[:size]

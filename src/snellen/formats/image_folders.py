@@ -9,8 +9,9 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from snellen.core.errors import InputError
 from snellen.core.source import Source
+from snellen.formats.guard import will_read
 from snellen.formats.ids import image_stem
-from snellen.formats.images import IMAGE_SUFFIXES
+from snellen.formats.kinds import IMAGE_SUFFIXES
 from snellen.formats.tree import open_tree
 
 
@@ -22,6 +23,7 @@ class ImageFolders:
             if not os.path.isdir(folder):  # noqa: PTH112 - never raises
                 fix = "give the folder that holds the benchmark's images"
                 raise InputError(folder, "", "is not a folder", fix, code="not_a_folder")
+        will_read(*folders)
         self._folders = [folder.absolute() for folder in folders]
         self._found: dict[str, Path | None] = {}
 

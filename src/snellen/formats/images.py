@@ -11,10 +11,9 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from snellen.core.errors import InputError
 from snellen.core.source import Source
 from snellen.formats.files import read_bytes, too_large
-from snellen.formats.kinds import other_kind
+from snellen.formats.kinds import IMAGE_SUFFIXES, other_kind
 from snellen.formats.limits import MAX_PIXELS
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".gif", ".tif", ".tiff", ".ppm")
 _DECODERS = ("JPEG", "PNG", "BMP", "WEBP", "GIF", "TIFF", "PPM")  # none starts another program
 
 # Pillow warns below our own limit, which is the one that holds.

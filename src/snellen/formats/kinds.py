@@ -6,6 +6,7 @@ import re
 
 from snellen.core.errors import InputError
 
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".gif", ".tif", ".tiff", ".ppm")
 _CHECK = "check that it is the right file"
 _UNPACK = "unpack it first; gzip and zip are read as they are"
 _KINDS = (

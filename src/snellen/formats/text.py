@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from snellen.core.source import Source
 from snellen.formats import files
+from snellen.formats.guard import unguarded
 from snellen.formats.tree import only_member
 
 
@@ -31,6 +32,7 @@ def read_text(source: Source) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+@unguarded()
 def head_text(source: Source, size: int = 16384) -> str:
     """The start of any file as text, to tell what kind it is. Other bytes become U+FFFD."""
     return next(iter_utf8(source, size), b"").decode(errors="replace")

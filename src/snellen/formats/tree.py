@@ -28,6 +28,7 @@ from snellen.formats.files import (
     too_large,
     unreadable,
 )
+from snellen.formats.guard import unguarded
 from snellen.formats.kinds import other_kind
 from snellen.formats.limits import MAX_ARCHIVE_ENTRIES
 
@@ -75,6 +76,7 @@ class Tree(ABC):
             raise InputError(self.source, "", f"holds no {shown(name)}", fix, code="missing_file")
         return self._file(name)
 
+    @unguarded()
     def head(self, name: str) -> str:
         """The start of a file as text, to tell what kind it is, however large it is."""
         with self.stream(name) as stream:
@@ -216,6 +218,7 @@ class _EntryCounter:
         return getattr(self._stream, name)
 
 
+@unguarded()
 def is_zip(source: Source) -> bool:
     """Whether the source is a file that starts as a zip archive does."""
     if source.is_loaded or source.is_folder:

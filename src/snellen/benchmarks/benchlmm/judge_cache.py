@@ -17,6 +17,7 @@ from pathlib import Path
 import msgspec
 
 from snellen.core.errors import InputError, UnfinishedError, newer_format
+from snellen.formats.guard import will_read
 
 VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"SnJC")
@@ -89,6 +90,7 @@ class JudgeCache:
 @contextmanager
 def open_cache(path: Path) -> Iterator[JudgeCache]:
     """Open a cache, or start one. Any other file is refused and left as it is."""
+    will_read(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         connection = sqlite3.connect(

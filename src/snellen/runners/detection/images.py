@@ -12,7 +12,8 @@ from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
 from snellen.core.source import Source
 from snellen.formats.files import open_raw, unreadable
-from snellen.formats.images import IMAGE_SUFFIXES, open_image
+from snellen.formats.images import open_image
+from snellen.formats.kinds import IMAGE_SUFFIXES
 
 RAW_SUFFIX = ".rgb8"
 _LITTER = ("Thumbs.db", "desktop.ini")

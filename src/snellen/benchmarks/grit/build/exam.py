@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,8 +21,10 @@ from snellen.core.errors import InputError, bad_option, shown, some
 from snellen.core.source import Source
 from snellen.formats.atomic import check_output, write_bytes
 from snellen.formats.files import read_bytes
-from snellen.formats.images import IMAGE_SUFFIXES, encode_image, open_image
+from snellen.formats.images import encode_image, open_image
 from snellen.formats.json import write_json
+from snellen.formats.kinds import IMAGE_SUFFIXES
+from snellen.formats.parts import part_folder
 
 Record = dict[str, Any]
 _ANSWER_FIELDS = sorted({task.truth_field for task in TASKS.values()})
@@ -72,16 +73,13 @@ def build(
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         fix = "name a new or empty folder, so that nothing is overwritten"
         raise InputError(out, "", "is already there, and not empty", fix, code="output_exists")
-    scratch = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
-    check_output(scratch)
+    check_output(target.with_name(f".{target.name}.part"))  # it is built beside its place
     origins = read_origins(given, plan, context)
-    try:
+    with part_folder(target) as scratch:
         exam = write_exam(scratch, origins, plan, context)
         target.mkdir(exist_ok=True)  # it may be the working folder, so it is filled, not replaced
         for part in sorted(scratch.iterdir()):  # samples/ comes last
             shutil.move(part, target / part.name)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
     return exam
 
 

@@ -20,8 +20,8 @@ from snellen.core.errors import Faults, InputError, bad_option, counted, shown, 
 from snellen.core.source import Source
 from snellen.datasets.records import Dataset
 from snellen.formats.files import read_head
-from snellen.formats.images import IMAGE_SUFFIXES
 from snellen.formats.json import read_json
+from snellen.formats.kinds import IMAGE_SUFFIXES
 from snellen.formats.pickle import is_pickle, read_pickle
 from snellen.formats.tree import open_tree
 from snellen.formats.values import as_id
