@@ -1,4 +1,4 @@
-"""Past each limit the refusal is quick and names the limit, in a process with 2 GB of memory."""
+"""Past each limit the refusal is quick and names the limit, in a process with 1 GB of memory."""
 
 import gzip
 import json
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's m
 
 CHILD = """
 import resource, sys
-resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9, 2 * 10**9))
+resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
 resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 import snellen
 from snellen.core.source import Source
@@ -117,6 +117,13 @@ FILES = {
     "header.npy": (lambda: b"\x93NUMPY\x02\0\xff\xff\xff\xff", "limit of 10,000 bytes"),
     "shape.npy": (lambda: npy((10**6, 10**6)), "does not fit its 0 bytes"),
     "shape.npz": (lambda: zipped({"x.npy": npy((10**6, 10**5))}), "does not fit its 0 bytes"),
+    "gzipped cells.csv": (lambda: gzipped(b"1,2,3\r\n" * 2**17, 270), "over 50,000,000 cells"),
+    "plain cells.csv": (lambda: b"a,b\n" + b"1,2\n" * 26 * 10**6, "over 50,000,000 cells"),
+    "gzipped rows.csv": (lambda: gzipped(b"1,2\n" * 2**18, 60), "values"),
+    "many small lists.zip": (
+        lambda: zipped(dict.fromkeys(map(str, range(50)), b"[%b0]" % (b"[]," * 900_000))),
+        "values",
+    ),
     "cells.csv": (lambda: b"id" + b"," * 50_000 + b"\n1" * 10**6, "over 50,000,000 cells"),
 }
 

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any, ClassVar, Self, SupportsInt
 
 _EXAMPLES = 3
+MAX_FAULTS = 100_000  # noted one by one, before a reader gives up
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,13 +96,15 @@ class Faults:
     """Gathers faults, so that a user sees every cause at once.
 
     Faults of one source and code become one fault: the first in full, then a count and a few
-    more records. Leaving the `with` block raises what was gathered.
+    more records. Leaving the `with` block raises what was gathered, and so does the fault
+    that reaches `MAX_FAULTS`.
     """
 
     def __init__(self) -> None:
         self._first: dict[tuple[str, str], list[Fault]] = {}
         self._count: dict[tuple[str, str], int] = {}
         self._raised: tuple[Fault, ...] = ()
+        self._added = 0
 
     def add(
         self, source: object, record: str, problem: str, fix: str, *, code: str, count: int = 1
@@ -112,6 +115,9 @@ class Faults:
         examples = self._first.setdefault(key, [])
         if len(examples) <= _EXAMPLES:
             examples.append(Fault(code, str(source), record, problem, fix))
+        self._added += 1
+        if self._added >= MAX_FAULTS:
+            self.raise_any()
 
     def absorb(self, error: InputError) -> None:
         """Note the faults of an error that was caught, unless it came from `raise_any`."""
@@ -147,7 +153,8 @@ class Faults:
             return first
         records = [fault.record for fault in others if fault.record]
         named = f": {some(records, total=more)}" if records else ""
-        return replace(first, problem=f"{first.problem} (and {more:,} more like it{named})")
+        least = "at least " * (self._added >= MAX_FAULTS)
+        return replace(first, problem=f"{first.problem} (and {least}{more:,} more like it{named})")
 
     def __bool__(self) -> bool:
         return bool(self._first)

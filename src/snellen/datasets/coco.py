@@ -19,7 +19,7 @@ from snellen.datasets.records import Dataset, Federation, Instances, distinct_id
 from snellen.datasets.shapes import check_numbers, with_keypoints, with_masks
 from snellen.formats.blame import Blame
 from snellen.formats.ids import look_up
-from snellen.formats.json import parse_json, paused_gc
+from snellen.formats.json import check_bulk, parse_json, paused_gc
 from snellen.formats.text import read_utf8
 from snellen.formats.values import as_id, as_int
 
@@ -99,7 +99,7 @@ def _parse(source: Source, kind: type[_ObjectEntry]) -> _AnnotationFile[Any]:
     if source.is_loaded:
         document = getattr(source.value, "dataset", source.value)
     else:
-        data = read_utf8(source)
+        check_bulk(source, data := read_utf8(source))
         try:
             return msgspec.json.decode(data, type=layout, strict=False)
         except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):

@@ -12,7 +12,7 @@ from itertools import islice
 
 from snellen.core.errors import InputError, shown, some
 from snellen.core.source import Source
-from snellen.formats.files import decode_text, encoding_of, too_large
+from snellen.formats.files import PIECE, check_values, decode_text, encoding_of, too_large
 from snellen.formats.kinds import other_kind
 from snellen.formats.limits import MAX_CSV_CELLS
 from snellen.formats.text import read_utf8
@@ -21,7 +21,8 @@ from snellen.formats.values import as_finite
 _DELIMITERS = ",;\t|"
 _ENCODINGS = ["utf_8", "cp1252"]  # the second is what Excel means by "CSV" in the West
 _TITLE_ROWS = 20
-_HEADER_WITHIN = 65_536  # characters
+_HEADER_WITHIN = 65_536  # bytes
+_LINE_ENDS = bytes(b"x\n"[byte in b"\r\n"] for byte in range(256))
 _DECIMAL_COMMA = re.compile(r"[-−+]?\d*,\d+([eE][-−+]?\d+)?")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -68,42 +69,61 @@ def read_sheet(source: Source, is_header: Callable[[Collection[str]], bool], nee
     """
     data = read_utf8(source)
     csv.field_size_limit(2**31 - 1)
+    start = _tidied(data[:_HEADER_WITHIN].decode(errors="replace"))
+    header = _find_header(start, is_header)
+    if header is None:
+        first = shown(start.lstrip().partition("\n")[0], 80)
+        problem = f"has no header row with {needs} (it starts {first})"
+        unknown = InputError(source, "", problem, "add or correct the header", code="bad_header")
+        raise other_kind(source, data, "bad_header") or unknown
+    names, line, delimiter = header
+    if names * len(data) > MAX_CSV_CELLS and names * _filled_lines(data) > MAX_CSV_CELLS:
+        raise _too_many_cells(source)
+    check_values(source, data, b"\n\r" + delimiter.encode())
     try:
-        text = _text(source, data)
-        header = _find_header(text[:_HEADER_WITHIN], is_header)
-        if header is None:
-            first = shown(text[:_HEADER_WITHIN].lstrip().partition("\n")[0], 80)
-            problem = f"has no header row with {needs} (it starts {first})"
-            unknown = InputError(
-                source, "", problem, "add or correct the header", code="bad_header"
-            )
-            raise other_kind(source, data, "bad_header") or unknown
-        return _sheet(source, _rows(source, text, *header), header[1])
+        return _sheet(source, _rows(source, _text(source, data), line, delimiter), delimiter)
     except MemoryError:
         raise too_large(source, "does not fit in memory") from None
 
 
 def _text(source: Source, data: bytes) -> str:
     plain = data.isascii() or b"\0" in data  # Windows-1252 would take a binary file for text
-    text = decode_text(source, data, "UTF-8" if plain else encoding_of(data, _ENCODINGS))
+    return _tidied(decode_text(source, data, "UTF-8" if plain else encoding_of(data, _ENCODINGS)))
+
+
+def _tidied(text: str) -> str:
     # Files joined with cat have byte-order marks in the middle.
     return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _find_header(text: str, is_header: Callable[[Collection[str]], bool]) -> tuple[int, str] | None:
-    """Give the line of the header, from 0, and the delimiter that splits it into most names."""
+def _filled_lines(data: bytes) -> int:
+    """Count without parsing: ``a,1\\n,,\\nb\\n`` becomes ``xx\\n\\nx\\n``, with two ``x\\n``."""
+    pieces = (data[start : start + PIECE] for start in range(0, len(data), PIECE))
+    return sum(
+        one.translate(_LINE_ENDS, b" " + _DELIMITERS.encode()).count(b"x\n") for one in pieces
+    )
+
+
+def _too_many_cells(source: Source) -> InputError:
+    return too_large(source, f"has over {MAX_CSV_CELLS:,} cells")
+
+
+def _find_header(
+    text: str, is_header: Callable[[Collection[str]], bool]
+) -> tuple[int, int, str] | None:
+    """Give the header's number of names, its line from 0, and the delimiter that gives most."""
     filled = (place for place, line in enumerate(text.split("\n")) if line.strip())
     starts = list(islice(filled, _TITLE_ROWS + 1))
     found = []
-    for order, delimiter in enumerate(_DELIMITERS):
+    for delimiter in _DELIMITERS:
         for place in starts:
             lines = islice(io.StringIO(text), place, None)  # a quoted name may span lines
             row = next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
             keys = [column_key(cell) for cell in row if cell.strip()]
             if keys and is_header(keys):
-                found.append((-len(keys), order, place, delimiter))
+                found.append((len(keys), place, delimiter))
                 break
-    return min(found)[2:] if found else None
+    return max(found, key=lambda header: header[0], default=None)
 
 
 def _rows(source: Source, text: str, start: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -130,7 +150,7 @@ def _sheet(source: Source, found: Iterator[tuple[int, list[str]]], delimiter: st
     most = MAX_CSV_CELLS // len(keys)
     rows = list(islice(((line, row) for line, row in found if row != header), most + 1))
     if len(rows) > most:
-        raise too_large(source, f"has over {MAX_CSV_CELLS:,} cells")
+        raise _too_many_cells(source)
     for line, row in rows:
         if any(row[len(keys) :]):
             problem = f"has {len(row)} cells, but the header has {len(keys)}"

@@ -19,7 +19,14 @@ from snellen.core.errors import InputError
 from snellen.core.source import Source
 from snellen.formats.guard import note_read, unguarded
 from snellen.formats.kinds import other_kind
-from snellen.formats.limits import MAX_FILE_BYTES, MIB, allowed_expansion
+from snellen.formats.limits import (
+    FREE_EXPANSION_BYTES,
+    FREE_VALUES,
+    MAX_FILE_BYTES,
+    MAX_VALUES_A_BYTE,
+    MIB,
+    allowed_expansion,
+)
 
 GZIP_MAGIC = b"\x1f\x8b"
 ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
@@ -34,12 +41,28 @@ class Unpacked(Source):
     """A file that came out of an archive. Packing it again and again buys it no more room."""
 
     allowance: int = 0  # the bytes that it may expand to, if it is itself compressed
+    packed: int = 0  # the bytes that it took in the archive
 
 
 def expansion_limit(source: Source, compressed: int) -> int:
     """How many bytes so many of a source's compressed bytes may expand to."""
     limit = allowed_expansion(compressed)
     return min(limit, source.allowance) if isinstance(source, Unpacked) else limit
+
+
+def check_values(source: Source, data: bytes, marks: bytes) -> None:
+    """Refuse content with far more values than its stored size explains, before it is parsed.
+
+    Each of the bytes in `marks` counts as one value. A file that was not compressed always passes.
+    """
+    share = expansion_limit(source, 0) / FREE_EXPANSION_BYTES  # an archive's members share it
+    if len(data) <= (limit := int(FREE_VALUES * share)):
+        return
+    with open_raw(source) as stream:
+        packed = source.packed if isinstance(source, Unpacked) else stored_size(stream)
+    limit = max(limit, MAX_VALUES_A_BYTE * packed)
+    if len(data) > limit and sum(map(data.count, marks)) > limit:
+        raise too_large(source, f"expands past the limit of {limit:,} values")
 
 
 @contextmanager
@@ -171,8 +194,9 @@ def gunzipped(source: Source) -> Source:
     with open_raw(source) as stream:
         if not _start(source, stream).startswith(GZIP_MAGIC):
             return source
-        allowance = expansion_limit(source, stored_size(stream))
-    return Unpacked(source.name, data=read_bytes(source), upload=source.upload, allowance=allowance)
+        allowance = expansion_limit(source, size := stored_size(stream))
+    data = read_bytes(source)
+    return Unpacked(source.name, data=data, upload=source.upload, allowance=allowance, packed=size)
 
 
 @unguarded()

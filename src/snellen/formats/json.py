@@ -18,14 +18,15 @@ import numpy as np
 from snellen.core.errors import InputError, counted, shown, some
 from snellen.core.source import Source
 from snellen.formats.atomic import atomic_writer, write_bytes
-from snellen.formats.files import decode_text, too_large
+from snellen.formats.files import check_values, decode_text, too_large
 from snellen.formats.kinds import other_kind
-from snellen.formats.limits import MAX_NESTING
+from snellen.formats.limits import MAX_EMPTY_RECORDS, MAX_NESTING
 from snellen.formats.text import read_utf8
 
 _SPACE = re.compile(r"[\s\ufeff]*")  # files joined with cat have marks in the middle
 _RIGHT_FILE = "check that it is the right file"
 _SURROGATES = "[\ud800-\udfff]"
+_EMPTY_RECORDS = re.compile(rb"\s*+\[?(?:\s*+\{\s*+\}\s*+,?){%d}" % MAX_EMPTY_RECORDS)
 _STEPS = bytes.maketrans(b"[{]}:", b"\x01\x01\xff\xff\x00")  # as int8: in, out, and a key
 
 
@@ -85,11 +86,12 @@ def read_records(source: Source) -> Records:
     return records
 
 
-def parse_json(source: object, data: bytes) -> tuple[list[Any], list[int] | None]:
+def parse_json(source: Source, data: bytes) -> tuple[list[Any], list[int] | None]:
     """Parse UTF-8 into its documents and, if there are several, the line of each.
 
     A key that occurs twice at the top of a single document is refused, not overwritten.
     """
+    check_bulk(source, data)
     try:
         with paused_gc():
             try:
@@ -108,6 +110,15 @@ def parse_json(source: object, data: bytes) -> tuple[list[Any], list[int] | None
     except MemoryError:
         raise too_large(source, "does not fit in memory") from None
     return values, lines if len(values) > 1 else None
+
+
+def check_bulk(source: Source, data: bytes) -> None:
+    """Refuse JSON that parsing would only spend time and memory on."""
+    if _EMPTY_RECORDS.match(data):
+        problem = f"is empty, like all of the first {MAX_EMPTY_RECORDS:,}; the rest was not read"
+        fix = "check the program that wrote it: each record needs its keys and values"
+        raise InputError(source, "record 1", problem, fix, code="bad_record")
+    check_values(source, data, b",:[{\n")
 
 
 def _outline(data: bytes, *, count_keys: bool) -> tuple[int, int]:

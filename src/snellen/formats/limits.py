@@ -9,6 +9,14 @@ FREE_EXPANSION_BYTES = 256 * MIB
 MAX_EXPANSION_RATIO = 100
 """Compressed data may expand to the larger of that size and this many times its own."""
 
+FREE_VALUES = 2_000_000
+MAX_VALUES_A_BYTE = 25
+"""Compressed data may hold the larger of that many values and this many for each of its bytes.
+
+Parsing makes an object of each value, so three bytes such as ``{},`` cost 72 in memory.
+"""
+
+MAX_EMPTY_RECORDS = 1_000  # at the start of a list, before the rest is left unread
 MAX_ARCHIVE_ENTRIES = 200_000
 MAX_ARRAY_HEADER_BYTES = 10_000
 MAX_CSV_CELLS = 50_000_000

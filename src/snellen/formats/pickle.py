@@ -14,7 +14,7 @@ from contextlib import suppress
 
 from snellen.core.errors import InputError, shown
 from snellen.core.source import Source
-from snellen.formats.files import read_bytes, too_large
+from snellen.formats.files import check_values, read_bytes, too_large
 from snellen.formats.json import paused_gc
 from snellen.formats.pickle_scan import check_opcodes
 from snellen.formats.pickle_tables import Lifted
@@ -55,6 +55,7 @@ def read_pickle(
         problem = "is a pickle, and a server never opens one"
         raise InputError(source, "", problem, fix, code="pickle_upload")
     data = read_bytes(source)
+    check_values(source, data, b"}]")  # the opcodes of a new dict and a new list
     more = {name: Named(make) for name, make in (extra or {}).items()}
     if tables and (lifted := Lifted(data)).data:
         with suppress(InputError):  # the file itself says best what is wrong with it

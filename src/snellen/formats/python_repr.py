@@ -8,6 +8,7 @@ import re
 from functools import lru_cache
 
 from snellen.core.errors import InputError
+from snellen.core.source import Source
 from snellen.formats.json import parse_json
 
 _STRING = r"""'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*\""""
@@ -25,7 +26,7 @@ _REWRITES = [
 _WORDS = {"None": "null", "True": "true", "False": "false", "nan": "NaN", "inf": "Infinity"}
 
 
-def parse_repr(source: object, text: str) -> object:
+def parse_repr(source: Source, text: str) -> object:
     """Read dicts with text keys, lists, tuples, numbers and text, also as NumPy prints them."""
     try:
         pieces, place = [], 0

@@ -28,7 +28,8 @@ def read_utf8(source: Source) -> bytes:
 
 def read_text(source: Source) -> str:
     """Read a whole text file, with every kind of line ending as a newline."""
-    text = files.decode_text(source, read_utf8(source)).lstrip("\ufeff")  # converters add a second
+    files.check_values(source, data := read_utf8(source), b"\n\r,{")
+    text = files.decode_text(source, data).lstrip("\ufeff")  # converters can add a second mark
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

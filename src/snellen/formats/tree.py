@@ -196,9 +196,10 @@ class _Zip(Tree):
     def _file(self, name: str) -> Source:
         with self.stream(name) as member:
             data = member.read(self.size(name) + 1)  # bounded, whatever the data expands to
-        share = int(self._room_per_byte * self._members[_composed(name)].compress_size)
-        label, allowance = f"{self.source}/{name}", max(share, self._least_room)
-        return Unpacked(label, data=data, upload=self.source.upload, allowance=allowance)
+        packed = self._members[_composed(name)].compress_size
+        room = max(int(self._room_per_byte * packed), self._least_room)
+        label, upload = f"{self.source}/{name}", self.source.upload
+        return Unpacked(label, data=data, upload=upload, allowance=room, packed=packed)
 
 
 class _EntryCounter:
