@@ -49,7 +49,8 @@ class Cluster:
 
 
 @contextmanager
-def start_cluster(folder):
+def start_cluster(folder, paths=None):
+    """`paths` maps dask_scheduler or dask_worker to a folder that it imports from first."""
     from distributed import Client
 
     card, processes = folder / "scheduler.json", []
@@ -58,7 +59,8 @@ def start_cluster(folder):
         command = [sys.executable, "-m", f"distributed.cli.{program}", *arguments]
         command += ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         with (folder / f"{len(processes)}.log").open("w") as log:
-            environment = os.environ | {"PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT}/src"}
+            path = [(paths or {}).get(program, ROOT), ROOT, ROOT / "src"]
+            environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, path))}
             processes.append(subprocess.Popen(command, stdout=log, stderr=log, env=environment))
 
     try:

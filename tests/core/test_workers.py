@@ -1,11 +1,13 @@
 import os
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
-from snellen.core.errors import InputError, UnfinishedError
+from snellen.core.errors import InputError, UnfinishedError, counted
 from snellen.core.workers import Workers, once_per_process
+from tests.cluster import start_cluster
 
 
 @pytest.mark.parametrize("jobs", [None, 1, 2])
@@ -61,3 +63,19 @@ print(on_every_core(abs, range(0, -5, -1)))
 """
     out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert out.splitlines() == ["[0, 1, 2, 3, 4]"] * 2
+
+
+@pytest.mark.parametrize(
+    ("program", "module", "words"),
+    [
+        ("dask_scheduler", "raise ModuleNotFoundError", "the scheduler has no snellen"),
+        ("dask_worker", "__version__ = '0.0.1'", "a worker has snellen 0.0.1"),
+    ],
+)
+def test_a_cluster_without_this_snellen_is_refused(tmp_path, program, module, words):
+    (tmp_path / "snellen.py").write_text(module)
+    with (
+        start_cluster(tmp_path, {program: tmp_path}) as cluster,
+        pytest.raises(InputError, match=words),
+    ):
+        list(Workers(scheduler=cluster.address).map(partial(counted, noun="task"), [1, 2]))

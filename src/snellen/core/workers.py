@@ -10,11 +10,11 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from snellen.core import forks
 from snellen.core.errors import InputError, UnfinishedError, bad_option, require
+from snellen.core.version import __version__
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -95,9 +95,10 @@ class Workers:
             pending: deque[Future[R]] = deque()
             try:
                 for item in items:
-                    # A thread starts with an empty context, and the guard of inputs lives in ours.
-                    call: Any = function if self.remote else partial(copy_context().run, function)
-                    pending.append(executor.submit(call, item))
+                    if self.remote:
+                        pending.append(executor.submit(function, item))
+                    else:  # a thread's own context is empty, and the guard of inputs lives in ours
+                        pending.append(executor.submit(copy_context().run, function, item))
                     if len(pending) > 2 * width:
                         yield pending.popleft().result()
                 while pending:
@@ -166,8 +167,25 @@ def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
     with client:
         try:
             client.wait_for_workers(1, timeout=4 * _CONNECT_SECONDS)
+            _check_installed(client, address)
             yield client.get_executor(pure=False), sum(client.nthreads().values())
         except (distributed.KilledWorker, CancelledError, TimeoutError) as error:
             problem = f"the cluster could not finish the work ({error})"
             fix = "see that it has workers, with snellen installed and enough memory; run again"
             raise UnfinishedError(address, "", problem, fix, code="worker_died") from None
+
+
+def _check_installed(client: Any, address: str) -> None:
+    """The scheduler unpickles each task too. A worker that cannot do so makes the run hang."""
+    from pkgutil import resolve_name  # of the standard library, so that all of them have it
+
+    for who, run in (("the scheduler", client.run_on_scheduler), ("a worker", client.run)):
+        try:
+            found = run(resolve_name, "snellen:__version__")
+        except (ImportError, AttributeError):
+            found = None
+        versions = set(found.values()) if isinstance(found, dict) else {found}
+        if others := versions - {__version__}:
+            problem = f"{who} has {'no snellen' if None in others else f'snellen {min(others)}'}"
+            fix = f"install snellen {__version__} for the scheduler and each worker; restart them"
+            raise InputError("--scheduler", address, problem, fix, code="cluster_mismatch")
