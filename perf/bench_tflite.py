@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from measure import REPEATS, SNELLEN, Row, data, race, report
 
-from snellen.runners.backends.litert import Runtime
+from snellen.runners.backends.base import Runtime
 from snellen.runners.detection.detector import Detector, Settings
 
 IMAGES = 1000

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from snellen.api.gate import Decision, gate
     from snellen.api.report import report
     from snellen.api.result import Result, load
+    from snellen.api.run import Run, run
     from snellen.api.scoring import check, diagnose, score
     from snellen.core.errors import InputError, SnellenError, SnellenWarning, UnfinishedError
 
@@ -22,6 +23,7 @@ __all__ = [
     "Evaluator",
     "InputError",
     "Result",
+    "Run",
     "SnellenError",
     "SnellenWarning",
     "UnfinishedError",
@@ -32,6 +34,7 @@ __all__ = [
     "gate",
     "load",
     "report",
+    "run",
     "score",
 ]
 
@@ -42,6 +45,7 @@ _HOMES = {
     "api.gate": ("Decision", "gate"),
     "api.report": ("report",),
     "api.result": ("Result", "load"),
+    "api.run": ("Run", "run"),
     "api.scoring": ("check", "diagnose", "score"),
     "core.errors": ("InputError", "SnellenError", "SnellenWarning", "UnfinishedError"),
 }

@@ -6,7 +6,7 @@ import pytest
 
 from snellen.core.errors import InputError
 from snellen.formats.journal import journal_path, open_journal
-from snellen.runners.detection.detector import ImageOutcome
+from snellen.runners.detection.outcome import ImageOutcome
 from tests.paths import CASES
 
 SETTINGS = {"model": "a", "size": (1, 2)}

@@ -19,14 +19,15 @@ from snellen.datasets.labels import count_lines, read_labels
 from snellen.datasets.records import TfliteBoxes
 from snellen.datasets.tflite_proto import encode_metrics, read_ground_truth
 from snellen.formats.atomic import check_output, write_bytes
-from snellen.runners.backends.litert import Runtime
+from snellen.runners.backends.base import Runtime
 from snellen.runners.detection.catalogue import unmatched
 from snellen.runners.detection.classes import CategoryMap, by_labels, by_offset
-from snellen.runners.detection.detector import Detector, ImageOutcome, Settings
+from snellen.runners.detection.detector import Detector, Settings
 from snellen.runners.detection.export import choose_images, export, read_allowlist
 from snellen.runners.detection.heads import ImageDetections
 from snellen.runners.detection.images import list_images
 from snellen.runners.detection.options import DetectorOptions
+from snellen.runners.detection.outcome import ImageOutcome
 from snellen.runners.detection.results import as_tflite_boxes
 
 
@@ -74,14 +75,14 @@ class RunEvalJob:
             inputs = self.runtime.model, self.labels, self.proto, self.truth_labels
             check_output(Path(self.output), filter(None, inputs))
         detector = Detector(Settings(self.runtime, self.options))
-        context.warnings += detector.model.notices
+        context.warnings += detector.notices
         names = list_images(self.images, context)
         truth = read_ground_truth(Source.of(self.proto, "truth")) if self.proto else None
         if not names or (truth and set(names).isdisjoint(truth.names)):
             raise unmatched(self.images, names, truth.names if truth else ())
         classes, outcomes = self._classes(truth, context), {}
         for place, name in enumerate(names):
-            outcomes[name] = outcome = detector.detect(detector.prepare(self.images / name))
+            outcomes[name] = outcome = detector.detect([detector.prepare(self.images / name)])[0]
             classes.check(name, outcome.detections)
             watch(name, place, len(names), classes.apply(outcome.detections))
         preprocessing = [one.preprocessing_us for one in outcomes.values()]

@@ -6,7 +6,7 @@ from importlib import import_module
 
 import click
 
-_RUNNERS = {"tflite": "run_detector", "vlm": "run_vlm"}
+_RUNNERS = {"detector": "run_detector", "tflite": "run_detector", "vlm": "run_vlm"}
 
 
 class _Runners(click.Group):

@@ -9,7 +9,16 @@ from dataclasses import dataclass
 
 from snellen.core.context import Context
 from snellen.core.errors import InputError, bad_option, shown, some
-from snellen.runners.backends.delegates import ABSENT, XNNPACK, Delegate, absent, external
+from snellen.runners.backends.delegates import (
+    ABSENT,
+    ACCELERATORS,
+    FULL_PRECISION,
+    GPU,
+    XNNPACK,
+    Delegate,
+    absent,
+    external,
+)
 
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _SWITCHES = ("use_xnnpack", "use_gpu", "use_nnapi", "use_hexagon", "use_coreml", "use_ynnpack")
@@ -23,7 +32,9 @@ FLAGS: dict[str, tuple[type, str]] = {
     "debug_mode": (bool, "Print every detection."),
     "num_interpreter_threads": (int, "Threads of the interpreter and its delegates (default 1)."),
     "num_threads": (int, "The same, if num_interpreter_threads is not given."),
-    "delegate": (str, "Apply this delegate first. Only xnnpack is built in."),
+    "delegate": (str, "Apply this delegate first: xnnpack, gpu or npu."),
+    "use_gpu": (bool, "Run on the GPU."),
+    "gpu_precision_loss_allowed": (bool, "Let the GPU compute in float16 (default true)."),
     "use_xnnpack": (bool, "Apply XNNPACK here in the order (default: last), or never."),
     "external_delegate_path": (str, "Apply this delegate library here in the order."),
     "external_delegate_options": (str, "Its options, as key:value;key:value."),
@@ -38,14 +49,14 @@ _UNAVAILABLE = {
     "xnnpack_runtime_flags": int,
     "stable_delegate_settings_file": str,
 }
-# These tune delegates that are not here, or only shorten start-up.
+# These tune what LiteRT's Python package does not offer, or only shorten start-up.
 _IDLE = {
     int: "max_delegated_partitions min_nodes_per_partition first_delegate_node_index "
     "last_delegate_node_index gpu_invoke_loop_times coreml_version",
     str: "delegate_serialize_dir delegate_serialize_token xnnpack_weight_cache_file_path "
     "gpu_backend gpu_wait_type nnapi_execution_preference nnapi_execution_priority "
     "nnapi_accelerator_name nnapi_support_library_path hexagon_lib_path",
-    bool: "gpu_precision_loss_allowed gpu_experimental_enable_quant "
+    bool: "gpu_experimental_enable_quant "
     "gpu_inference_for_sustained_speed disable_nnapi_cpu nnapi_allow_fp16 "
     "nnapi_allow_dynamic_dimensions nnapi_use_burst_mode hexagon_profiling ynnpack_static_shape "
     "ynnpack_fast_math ynnpack_consistent_arithmetic ynnpack_no_excess_precision",
@@ -93,10 +104,10 @@ class Flags:
         first = self.text("delegate").lower()
         if first in ABSENT:
             raise absent("--delegate", first)
-        if first not in ("", XNNPACK):
-            fix = "use xnnpack, or give a library with --external_delegate_path"
+        if first not in ("", XNNPACK, *ACCELERATORS):
+            fix = "use xnnpack, gpu or npu, or give a library with --external_delegate_path"
             raise _bad("delegate", f"{shown(first)} is no delegate", fix)
-        order = [Delegate(XNNPACK)] if first else []
+        order = [Delegate(first)] if first else []
         for name, value in self.given.items():
             if name in _SWITCHES and value:
                 if (delegate := name.removeprefix("use_")) in ABSENT:
@@ -108,6 +119,8 @@ class Flags:
             self.required("external_delegate_path")
         if "use_xnnpack" not in self.given:
             order.append(Delegate(XNNPACK))
+        if not self.given.get("gpu_precision_loss_allowed", True):
+            order = [Delegate(GPU, FULL_PRECISION) if one.name == GPU else one for one in order]
         return tuple(dict.fromkeys(order))
 
 

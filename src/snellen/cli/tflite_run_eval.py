@@ -15,7 +15,7 @@ from snellen.core.context import Context
 from snellen.core.errors import SnellenError
 from snellen.datasets.tflite_debug import format_image
 from snellen.render.cells import printable
-from snellen.runners.backends.litert import Runtime
+from snellen.runners.backends.base import Runtime
 from snellen.runners.detection.heads import ImageDetections
 from snellen.runners.detection.options import DetectorOptions
 

@@ -5,13 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from snellen.core.errors import InputError
 from snellen.core.source import Source
+from snellen.formats.ids import folded
 from snellen.formats.json import read_json
 from snellen.formats.text import read_text
-from snellen.formats.tree import open_tree
 from snellen.formats.values import as_int
 
 _PLACEHOLDERS = {"", "na", "background", "bg", "unlabeled", "unlabelled", "none", "dummy", "void"}
@@ -45,15 +44,12 @@ class LabelFile:
         return frozenset({len(self.named), len(self.lines), len(self.lines) - self.has_background})
 
 
-def folded(name: str) -> str:
-    """A name without letter case, spaces or punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
 def read_labels(source: Source) -> LabelFile:
-    """Read names by line, numbered lines, JSON, or a TensorFlow label map."""
-    text = read_text(source)
-    if re.match(r'\s*(\{|\[\s*")', text):
+    """Read names by line, numbered lines, JSON, or a TensorFlow label map; or a list or a dict."""
+    text = "" if source.is_loaded else read_text(source)
+    if source.is_loaded:
+        lines = _from_json(source, source.value)
+    elif re.match(r'\s*(\{|\[\s*")', text):
         lines = _from_json(source, read_json(source))
     elif items := _ITEM.findall(text):
         lines = _by_number(source, [_from_item(item) for item in items])
@@ -72,17 +68,6 @@ def count_lines(source: Source) -> int:
     return text.removesuffix("\n").count("\n") + 1
 
 
-def embedded_labels(path: Path, content: bytes) -> LabelFile:
-    """Read the labels in the archive that Model Maker and Ultralytics append to a model."""
-    try:
-        with open_tree(Source(str(path), data=content)) as tree:
-            names = [name for name in tree.names if name.endswith((".txt", ".json"))]
-            return read_labels(tree.only(names, "the labels"))
-    except InputError:
-        problem, fix = "carries no labels that can be read", "name a label file with --labels"
-        raise InputError(path, "", problem, fix, code="bad_labels") from None
-
-
 def _from_lines(source: Source, lines: list[str]) -> list[str]:
     if len(lines) > 2 and all(lines[::2]) and not any(lines[1::2]):  # line ends were doubled
         lines = lines[::2]
@@ -97,7 +82,7 @@ def _from_lines(source: Source, lines: list[str]) -> list[str]:
 def _from_json(source: Source, value: object) -> list[str]:
     if isinstance(value, Mapping):
         value = value.get("names", value.get("id2label", value))
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         value = dict(enumerate(value))
     return _by_number(source, list(value.items()) if isinstance(value, Mapping) else [])
 

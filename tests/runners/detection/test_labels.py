@@ -57,7 +57,7 @@ def test_the_originals_count_includes_blank_lines():
 
 
 def test_without_a_truth_ids_count_from_one():
-    assert ids(["background", "a", "???", "b"]) == ids(["a", "???", "b"]) == ([1, 2, 3], [])
+    assert ids(["background", "a", "???", "b"]) == ids(["a", "???", "b"]) == ([1, None, 3], [])
     assert ids(["a", "b"], offset=0) == ([0, 1], [])
 
 

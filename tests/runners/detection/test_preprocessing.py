@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from snellen.runners.backends.litert import Tensor
+from snellen.runners.backends.base import Tensor
 from snellen.runners.detection.images import load_image
 from snellen.runners.detection.preprocess import Preprocessing, prepare
 from snellen.runners.detection.resize import resize

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from snellen.datasets.tflite_proto import _message
-from snellen.runners.backends.litert import Model
+from snellen.runners.backends.litert import LiteRtModel
 from snellen.runners.detection import detector
+from snellen.runners.detection.preprocess import Placement
 
 
 @pytest.fixture
@@ -31,25 +32,29 @@ def prepared(coco):
     return f"--ground_truth_proto={coco.root / 'out/ground_truth.pb'}"
 
 
+class Recorded(dict):
+    shape = (1, 300, 300, 3)
+
+
 def replay(coco, monkeypatch, kernels):
     """Answer each image with its recorded outputs, in the goldens' made-up times."""
     path = coco.expected / f"ssd_raw_outputs_{kernels}.json.gz"
     recorded = json.loads(gzip.decompress(path.read_bytes()))
-    invoke = Model.invoke
+    invoke = LiteRtModel.invoke
 
     def prepare(self, path):
-        return detector.Prepared(path, recorded[path.name], detector.Placement(), size(path), 1000)
+        return detector.Prepared(path, Recorded(recorded[path.name]), Placement(), size(path), 1000)
 
     def size(path):
         return detector.load_image(path, (300, 300)).size
 
-    def answer(self, tensor):
+    def answer(self, tensor, filled=None):
         if not isinstance(tensor, dict):
             return invoke(self, tensor)
         return [np.float32([tensor[key]]) for key in ("boxes", "classes", "scores", "count")], 2000
 
     monkeypatch.setattr(detector.Detector, "prepare", prepare)
-    monkeypatch.setattr(Model, "invoke", answer)
+    monkeypatch.setattr(LiteRtModel, "invoke", answer)
 
 
 def test_ssd_through_the_new_command(coco):

@@ -32,11 +32,11 @@ def detected(monkeypatch):
     """The names that the model has run on. Ctrl-C comes once, on 003.png."""
     names, detect = [], Detector.detect
 
-    def watched(self, image):
-        names.append(image.path.name)
+    def watched(self, batch):
+        names.append(batch[0].path.name)
         if names == ["001.png", "002.png", "003.png"]:
             raise KeyboardInterrupt
-        return detect(self, image)
+        return detect(self, batch)
 
     monkeypatch.setattr(Detector, "detect", watched)
     return names

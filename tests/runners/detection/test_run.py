@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from snellen.runners.backends.litert import Model
-from snellen.runners.detection.detector import ImageOutcome
+from snellen.runners.backends.litert import LiteRtModel
+from snellen.runners.detection.outcome import ImageOutcome
 from snellen.runners.detection.run import latency_ms
 from tests.runners.detection.models import write_image
 
@@ -38,10 +38,10 @@ def test_the_truth_gives_image_ids_and_category_ids(scene):
     assert pairs == [(3, 17), (3, 0), (2, 17), (2, 0), (1, 17), (1, 0)]
 
 
-def test_both_scores_and_the_latency_are_printed(scene):
+def test_one_score_and_the_latency_are_printed(scene):
     arguments = [word for word in scene.arguments("--truth", scene.truth) if word != "--json"]
     out = scene.cli(*arguments).out
-    assert "protocol:coco" in out and "protocol:tflite" in out and "p99" in out
+    assert "protocol:coco" in out and "protocol:tflite" not in out and "p99" in out
     assert scene.score("--protocol", "tflite").json["metrics"]["mAP"] == 1
 
 
@@ -103,8 +103,8 @@ def test_latency_statistics():
 
 
 def test_warm_up_runs_are_not_timed(scene, monkeypatch):
-    invoke, times = Model.invoke, iter([9000] * 6 + [2000] * 3)  # one more run finds the head
-    monkeypatch.setattr(Model, "invoke", lambda *given: (invoke(*given)[0], next(times)))
+    invoke, times = LiteRtModel.invoke, iter([9000] * 6 + [2000] * 3)  # one more run finds the head
+    monkeypatch.setattr(LiteRtModel, "invoke", lambda *given: (invoke(*given)[0], next(times)))
     assert scene.run("--warmup", 5).json["provenance"]["latency_ms"]["inference"]["max"] == 2
 
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path, PurePosixPath
@@ -15,7 +14,9 @@ import numpy as np
 
 from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
-from snellen.datasets.records import Dataset, TfliteBoxes
+from snellen.datasets.records import Dataset
+from snellen.formats.files import is_file
+from snellen.formats.ids import NameIndex
 from snellen.formats.tree import is_confined
 from snellen.runners.detection.images import list_images
 
@@ -32,14 +33,13 @@ class ListedImage:
     size: tuple[int, int] | None = None  # the width and height that the truth's boxes refer to
 
 
-def entries_of(truth: Dataset | TfliteBoxes) -> list[ListedImage]:
+def entries_of(truth: Dataset) -> list[ListedImage]:
     """The images of a truth."""
-    if isinstance(truth, TfliteBoxes):
-        pairs = zip(truth.ids, truth.names, strict=True)
-        return [ListedImage(_own_id(name) if key is None else key, name) for key, name in pairs]
     rows = zip(truth.image_ids, truth.file_names, truth.sizes.tolist(), strict=True)
     return [
         ListedImage(int(key) if _PLAIN_INTEGER.fullmatch(key) else key, name, (w, h) if w else None)
+        if not (truth.is_proto and key == name)
+        else ListedImage(_own_id(name), name)
         for key, name, (h, w) in rows
     ]
 
@@ -47,6 +47,15 @@ def entries_of(truth: Dataset | TfliteBoxes) -> list[ListedImage]:
 def only_images(dataset: Dataset, ids: Collection[str]) -> Dataset:
     """Keep the images with these ids, and their objects."""
     keep = np.array([key in ids for key in dataset.image_ids], np.bool_)
+    if keep.all():
+        return dataset
+    places = keep.cumsum() - 1
+    if federation := dataset.federation:
+        negative, not_exhaustive = (
+            np.column_stack([places[pairs[:, 0]], pairs[:, 1]])[keep[pairs[:, 0]]]
+            for pairs in (federation.negative, federation.not_exhaustive)
+        )
+        federation = replace(federation, negative=negative, not_exhaustive=not_exhaustive)
     rows = keep[dataset.objects.image]
     objects = dataset.objects.take(rows)
     return replace(
@@ -54,7 +63,8 @@ def only_images(dataset: Dataset, ids: Collection[str]) -> Dataset:
         image_ids=list(compress(dataset.image_ids, keep)),
         file_names=list(compress(dataset.file_names, keep)),
         sizes=dataset.sizes[keep],
-        objects=replace(objects, image=(keep.cumsum() - 1)[objects.image]),
+        objects=replace(objects, image=places[objects.image]),
+        federation=federation,
         ignored=dataset.ignored[rows],
         unlabelled=dataset.unlabelled[rows],
     )
@@ -100,35 +110,21 @@ def _own_id(name: str) -> int | str:
 def _locate(
     folder: Path, names: Sequence[str], truth: Sequence[ListedImage]
 ) -> dict[str, ListedImage]:
-    """Find each entry by its path, else by base name, else by stem; a nameless one, by id."""
-    listed = set(names)
-    by_name, by_stem, by_id = (_unique(names, key) for key in (_base, _stem, _own_id))
+    """Find each entry by its path, else by its name as `NameIndex` does; a nameless one, by id."""
+    paths = [entry.name.replace("\\", "/") for entry in truth]
+    nested = [
+        path for path in paths if "/" in path and is_confined(path) and is_file(folder / path)
+    ]
+    files = [*names, *dict.fromkeys(nested)]
+    wanted = [path or str(entry.id) for path, entry in zip(paths, truth, strict=True)]
+    index, exact = NameIndex(files), set(files) & set(wanted)
     found: dict[str, ListedImage] = {}
-    for entry in truth:
-        path = entry.name.replace("\\", "/")
-        nested = "/" in path and is_confined(path) and os.path.isfile(folder / path)  # noqa: PTH113
-        if path in listed or nested:
-            file: str | None = path
-        elif path:
-            file = by_name.get(_base(path)) or by_stem.get(_stem(path))
-        else:
-            file = by_id.get(entry.id)
-        if file is not None and found.setdefault(file, entry) is not entry:
+    for entry, name in zip(truth, wanted, strict=True):
+        place = index.find(name)
+        if place < 0 or (files[place] in exact and files[place] != name):  # it is another image's
+            continue
+        if found.setdefault(file := files[place], entry) is not entry:
             problem = f"could be image {found[file].id} of the truth, or image {entry.id}"
             fix = "give each image a file_name of its own, and keep the folders that those name"
             raise InputError(folder / file, "", problem, fix, code="duplicate_image")
     return found
-
-
-def _unique(names: Sequence[str], key: Callable[[str], int | str]) -> Mapping[int | str, str]:
-    keys = list(map(key, names))
-    counts = Counter(keys)
-    return {one: name for one, name in zip(keys, names, strict=True) if counts[one] == 1}
-
-
-def _base(path: str) -> str:
-    return unicodedata.normalize("NFC", path.rpartition("/")[2])  # macOS decomposes accents
-
-
-def _stem(path: str) -> str:
-    return os.path.splitext(_base(path))[0]  # noqa: PTH122 - many times faster

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,17 +11,11 @@ from numpy.typing import NDArray
 from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
 from snellen.datasets.coco_classes import COCO_IDS, COCO_NAMES
-from snellen.datasets.labels import LabelFile, folded
+from snellen.datasets.labels import LabelFile
+from snellen.formats.ids import class_key, find_classes, folded
 from snellen.runners.detection.heads import Head, ImageDetections
 
-# Darknet's and Pascal VOC's names for COCO's classes.
-_SYNONYMS = {
-    "aeroplane": "airplane",
-    "motorbike": "motorcycle",
-    "sofa": "couch",
-    "tvmonitor": "tv",
-    "hairdryer": "hairdrier",
-}
+_NO_CLASS = ("???", "N/A")  # how TensorFlow's label files and DETR's fill unused ids
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -29,15 +23,18 @@ class CategoryMap:
     """A row for each class index of the model."""
 
     labels: str  # the file that they come from
-    ids: NDArray[np.int64]
-    kept: NDArray[np.bool_]  # False where the truth has no such class
+    ids: NDArray[np.int64] | None  # None if a class's id is its index plus `offset`
+    kept: NDArray[np.bool_] | None = None  # False where the truth has no such class
+    names: Mapping[int, str] = field(default_factory=dict)  # by id
+    offset: int = 0
 
     def check(self, image: str, found: ImageDetections) -> None:
         """Refuse a class that the labels do not reach: they are those of another model."""
-        if len(outside := found.index[(found.index < 0) | (found.index >= len(self.ids))]):
+        count = 2**31 if self.ids is None else len(self.ids)
+        if len(outside := found.index[(found.index < 0) | (found.index >= count)]):
             problem = (
                 f"the model gave class index {outside[0]}, "
-                f"but the labels cover only 0 to {len(self.ids) - 1}"
+                f"but the labels cover only 0 to {count - 1}"
             )
             fix = (
                 "give this model's own label file (a COCO SSD's has 91 lines, with ??? for the "
@@ -45,22 +42,88 @@ class CategoryMap:
             )
             raise InputError(self.labels, f"on {image}", problem, fix, code="bad_labels")
 
+    def rows(self, found: ImageDetections) -> NDArray[np.intp]:
+        """The detections that are kept."""
+        return (
+            np.arange(len(found.index))
+            if self.kept is None
+            else np.flatnonzero(self.kept[found.index])
+        )
+
     def apply(self, found: ImageDetections) -> ImageDetections:
-        """Put category ids in place of indices."""
-        found = found[self.kept[found.index]]
-        return ImageDetections(found.corners, found.score, self.ids[found.index])
+        """Keep those `rows`, with category ids in place of indices."""
+        found = found[self.rows(found)]
+        ids = found.index + self.offset if self.ids is None else self.ids[found.index]
+        return ImageDetections(found.corners, found.score, ids)
 
 
 def by_offset(labels: str, lines: int, offset: int) -> CategoryMap:
     """The original's rule: the id is the index plus an offset, and names do not count."""
-    ids = np.arange(offset, lines, dtype=np.int64)
-    return CategoryMap(labels, ids, np.ones(len(ids), np.bool_))
+    return CategoryMap(labels, np.arange(offset, lines, dtype=np.int64))
+
+
+def unnamed(
+    model: str,
+    count: int | None,
+    offset: int | None,
+    categories: Mapping[int, str],
+    context: Context,
+) -> CategoryMap:
+    """Number the classes of a model that has no names, where the truth leaves no doubt how."""
+    if offset is not None:
+        return CategoryMap(model, None, offset=offset)
+    if not categories:
+        classes, rule = CategoryMap(model, None, offset=1), "class 0 has the id 1, and so on"
+    elif count == len(categories):
+        classes, rule = (
+            CategoryMap(model, np.array(sorted(categories))),
+            "they were taken to be the truth's, in order",
+        )
+    elif count == max(categories) + 1:
+        classes, rule = CategoryMap(model, None), "each one's index was taken as its id"
+    else:
+        raise no_labels(model)
+    context.warn("no_labels", f"{model} has no names for its classes, so {rule}. See --labels.")
+    return classes
+
+
+def no_labels(model: object) -> InputError:
+    """Refuse a model whose classes need names."""
+    fix = "name a label file with --labels"
+    return InputError(model, "", "carries no labels that can be read", fix, code="bad_labels")
+
+
+def by_given_labels(
+    labels: LabelFile,
+    offset: int | None,
+    seen: NDArray[np.int64],
+    categories: Mapping[int, str],
+    context: Context,
+) -> CategoryMap:
+    """For a model that gives its labels outright. `seen` are all that it gave in the run.
+
+    torchvision keeps label 0 for the background, and other models use it for their first class.
+    If the labels have no line for a background, only those that were seen can tell which it is.
+    """
+    if offset is not None or labels.has_background or 0 in seen:
+        return by_labels(labels, None, offset or 0, categories, context)
+    lines = ["???", *labels.lines]
+    if _are_cocos(labels.lines):
+        by_id = dict(zip(COCO_IDS, labels.lines, strict=True))
+        lines = [by_id.get(key, "???") for key in range(max(COCO_IDS) + 1)]
+    if len(seen) and seen.max() < len(labels.lines):
+        message = (
+            f"Label 1 was read as {labels.lines[0]}, the first line of {labels.source}, as "
+            "torchvision counts. If this model counts from 0, give --class-offset 0."
+        )
+        context.warn("labels_from_one", message)
+    return by_labels(LabelFile(labels.source, lines), None, 0, categories, context)
 
 
 def count_classes(head: Head, labels: LabelFile, offset: int | None) -> int | None:
     """The model's number of classes. Finished rows do not tell, but YOLOs count COCO's as 80."""
     names = [labels.lines[line] for line in labels.named]
-    if head.name == "yolo-nms" and offset is None and _are_cocos(names):
+    if head.name != "ssd" and head.classes is None and offset is None and _are_cocos(names):
         return len(names)
     return head.classes
 
@@ -90,6 +153,8 @@ def by_labels(
                 "If this one does, most classes are wrong: give the file with ??? for unused ids."
             )
             context.warn("labels_without_gaps", message)
+    if offset is None and len(ids) == len(categories) and not set(ids) <= set(categories):
+        ids = sorted(categories)  # such as a YOLO data set's, which count from 0
     if "" in labels.lines[1:] and count != len(labels.named):
         message = f"{labels.source} has blank lines. Each stands for a class that has no name."
         context.warn("blank_labels", message)
@@ -102,9 +167,14 @@ def by_labels(
     }
     matched = _match(labels.source, real, ids, categories, context)
     if matched is None:
-        return CategoryMap(labels.source, np.array(ids, np.int64), np.ones(len(ids), np.bool_))
-    column = np.array([matched.get(at, 0) for at in range(len(ids))], np.int64)
-    return CategoryMap(labels.source, column, np.isin(np.arange(len(ids)), list(matched)))
+        matched = {
+            at: key for at, key in enumerate(ids) if key in categories or names[at] not in _NO_CLASS
+        }
+    else:
+        ids = [matched.get(at, 0) for at in range(len(ids))]
+    kept = np.isin(np.arange(len(ids)), list(matched))
+    by_id = {key: categories.get(key, names[at]) for at, key in matched.items()}
+    return CategoryMap(labels.source, np.array(ids, np.int64), kept, by_id)
 
 
 def _warn_if_a_class(labels: LabelFile, listed: Collection[str], context: Context) -> None:
@@ -145,9 +215,8 @@ def _match(
     if nameless and not set(names.values()) <= set(categories.values()):  # digits can be names
         return None
     matched = {}
-    spellings = [_ids_by(spell, categories) for spell in (str, _canonical)]
-    for at, name in names.items():
-        if fitting := spellings[0].get(name) or spellings[1].get(_canonical(name)):
+    for at, fitting in zip(names, find_classes(list(names.values()), categories), strict=True):
+        if fitting:
             matched[at] = ids[at] if ids[at] in fitting else fitting[0]
     rest = {at: name for at, name in names.items() if at not in matched}
     agree = all(ids[at] == key for at, key in matched.items())
@@ -171,16 +240,5 @@ def _match(
     return matched
 
 
-def _ids_by(spell: Callable[[str], str], categories: Mapping[int, str]) -> dict[str, list[int]]:
-    ids: dict[str, list[int]] = {}
-    for key, name in categories.items():
-        ids.setdefault(spell(name), []).append(key)
-    return ids
-
-
 def _are_cocos(names: Sequence[str]) -> bool:
-    return list(map(_canonical, names)) == list(map(_canonical, COCO_NAMES))
-
-
-def _canonical(name: str) -> str:
-    return _SYNONYMS.get(folded(name), folded(name))
+    return list(map(class_key, names)) == list(map(class_key, COCO_NAMES))

@@ -1,29 +1,33 @@
-"""A model with its preprocessing and its head: from an image file to timed detections."""
+"""A backend with its preprocessing and its head: from an image file to timed detections."""
 
 from __future__ import annotations
 
 import platform
 import threading
 import time
-from collections.abc import Collection
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import msgspec
 import numpy as np
 from PIL import Image
 
-from snellen.core.errors import InputError, some
-from snellen.runners.backends.litert import Array, Model, Runtime
-from snellen.runners.detection.heads import Head, HeadError, ImageDetections, Outputs
+from snellen.core.errors import InputError
+from snellen.runners.backends.base import Backend, Outputs, Runtime, bad_model
+from snellen.runners.backends.registry import load
+from snellen.runners.detection.heads import HeadError, Probe
 from snellen.runners.detection.images import load_image
+from snellen.runners.detection.masks import paste
 from snellen.runners.detection.options import DetectorOptions
-from snellen.runners.detection.preprocess import Placement, Preprocessing, prepare
-from snellen.runners.detection.ssd import recognise_ssd
-from snellen.runners.detection.yolo import recognise_yolo
+from snellen.runners.detection.outcome import ImageOutcome, Prepared, microseconds_since, pack
+from snellen.runners.detection.preprocess import Preprocessing, prepare
+from snellen.runners.detection.recognise import choose_preprocessing, recognise_head
 
-_YOLO = Preprocessing("bilinear", letterbox=True, mean=(0.0,), std=(255.0,))
-_ROW = np.dtype([("corners", "<f4", 4), ("score", "<f4"), ("index", "<i4")])
+_WARMUP = 3
+_TRIAL_SIZE = (640, 640)  # of the noise that a model sees first, if nothing gives a size
+_UNCLIPPED = ("ssd", "detr", "boxes")  # as their makers leave them
+_WHOLE_IMAGE = np.array([0, 0, 1, 1], np.float32)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,130 +39,94 @@ class Settings:
     class_counts: frozenset[int] = frozenset()  # those that the labels allow
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Prepared:
-    """An image that is ready for the model."""
-
-    path: Path
-    tensor: Array
-    placement: Placement
-    size: tuple[int, int]
-    microseconds: int
-
-
-class ImageOutcome(msgspec.Struct, frozen=True):
-    """What one image gave. Journals store this, so its fields must stay."""
-
-    size: tuple[int, int]  # the image's width and height
-    rows: bytes  # an array of _ROW
-    preprocessing_us: int
-    inference_us: int
-    postprocessing_us: int
-
-    @property
-    def detections(self) -> ImageDetections:
-        """The detections, in fractions of the image."""
-        rows = np.frombuffer(self.rows, _ROW)
-        return ImageDetections(rows["corners"], rows["score"], rows["index"].astype(np.int64))
-
-
 class Detector:
     """Any number of threads may `prepare` images. Calls to `detect` take turns."""
 
-    def __init__(self, settings: Settings, model: Model | None = None) -> None:
+    def __init__(self, settings: Settings, backend: Backend | None = None) -> None:
         """Load the model, unless that is done; recognise its head, and warm it up."""
-        self.settings = settings
-        self.model = model or Model(settings.runtime)
+        self.settings, how = settings, settings.options
+        self.backend = backend = backend or load(settings.runtime)
         self._turn = threading.Lock()
+        card = backend.card
+        usual = card.size or (card.fit and card.fit.pad_to) or _TRIAL_SIZE
+        self._size = backend.input.image_size or how.size or usual
         sample = self._run_on_noise(Preprocessing())
+        from_tensorflow = settings.runtime.backend == "litert"
+        probe = Probe(
+            backend.outputs, sample, self._size, settings.class_counts, card, from_tensorflow, how
+        )
         try:
-            self.head = _recognise(self.model, sample, settings.class_counts, settings.options)
+            self.head = recognise_head(probe)
+            self.preprocessing, notices = choose_preprocessing(backend, self.head, how)
         except HeadError as error:
-            problem = f"{error.problem} (its outputs: {some(self.model.outputs, 8)})"
-            path = settings.runtime.model
-            raise InputError(path, "", problem, error.fix, code="bad_model") from None
-        self.preprocessing = self._choose_preprocessing()
-        for _ in range(settings.options.warmup):
+            what = error.problem, error.fix, backend.inputs, backend.outputs
+            raise bad_model(settings.runtime.model, *what) from None
+        self.notices = backend.notices + notices
+        self.warmup = _WARMUP if how.warmup is None else how.warmup
+        for _ in range(self.warmup):
             self._run_on_noise(self.preprocessing)
 
     def prepare(self, path: Path) -> Prepared:
         """Read, decode, resize and convert. Raises `InputError` if the image is unreadable."""
-        start = time.perf_counter_ns()
-        image = load_image(path, self.model.size)
-        tensor, placement = prepare(image, self.model.size, self.model.input, self.preprocessing)
-        return Prepared(path, tensor, placement, image.size, _microseconds_since(start))
+        start, how = time.perf_counter_ns(), self.preprocessing
+        image = load_image(path, None if how.fit else self._size, exif=how.exif)
+        tensor, placement = prepare(image, self._size, self.backend.input, how)
+        return Prepared(path, tensor, placement, image.size, microseconds_since(start))
 
-    def detect(self, image: Prepared) -> ImageOutcome:
-        """Run the model and read its outputs."""
+    def detect(self, batch: Sequence[Prepared]) -> list[ImageOutcome]:
+        """Run the model on images whose tensors have one shape, and share the time among them."""
+        tensor = np.concatenate([one.tensor for one in batch]) if batch[1:] else batch[0].tensor
+        height, width = tensor.shape[1:3] if self.backend.input.shape[3] == 3 else tensor.shape[2:]
+        fit, filled = self.preprocessing.fit, None
+        if fit and fit.pad_to:
+            filled = np.stack([one.placement.cover(width, height) for one in batch])
         with self._turn:
-            outputs, inference_us = self.model.invoke(image.tensor)
-        start = time.perf_counter_ns()
-        try:
-            found = self.head.decode(outputs)
-        except HeadError as error:
-            where = self.settings.runtime.model, f"on {image.path.name}"
-            raise InputError(*where, error.problem, error.fix, code="bad_output") from None
-        corners = image.placement.to_image(found.corners)
-        rows = np.empty(len(corners), _ROW)
-        rows["corners"] = corners if self.head.name == "ssd" else corners.clip(0, 1)
-        rows["score"], rows["index"] = found.score, found.index
-        elapsed = _microseconds_since(start)
-        return ImageOutcome(image.size, rows.tobytes(), image.microseconds, inference_us, elapsed)
+            outputs, inference_us = self.backend.invoke(tensor, filled)
+        shares = [[one[at : at + 1] for one in outputs] for at in range(len(batch))]
+        return [
+            self._decode(image, share, (width, height), inference_us // len(batch))
+            for image, share in zip(batch, shares if batch[1:] else [outputs], strict=True)
+        ]
 
-    def describe(self) -> dict[str, object]:
+    def describe(self) -> dict[str, Any]:
         """What decides the detections and their latency, as JSON values."""
-        runtime = self.settings.runtime
+        tensor, size = self.backend.input, (-1, -1) if self.preprocessing.fit else self._size
+        shape = [1, *size[::-1], 3] if tensor.shape[3] == 3 else [1, 3, *size[::-1]]
+        model = self.settings.runtime.model
+        named = self.settings.runtime.backend == "transformers" and not model.is_dir()
         return {
-            "model": runtime.model.name,
-            "model_sha256": self.model.sha256,
-            "runtime": self.model.version,
+            "model": model.as_posix() if named else model.absolute().name,
             "platform": f"{platform.system()} {platform.machine()}",
-            "threads": runtime.threads,
-            "delegates": [str(delegate) for delegate in runtime.delegates],
-            "input": f"{self.model.input.dtype} {list(self.model.input.shape)}",
-            "preprocessing": asdict(self.preprocessing),
+            **self.backend.describe(),
+            "input": f"{tensor.dtype} {shape}",
+            "preprocessing": self.preprocessing.describe(),
             "head": self.head.describe(),
         }
 
+    def _decode(
+        self, image: Prepared, outputs: Outputs, size: tuple[int, int], inference_us: int
+    ) -> ImageOutcome:
+        start = time.perf_counter_ns()
+        try:
+            found = self.head.decode(outputs, size)
+        except HeadError as error:
+            what = error.problem, error.fix, self.backend.inputs, self.backend.outputs
+            (fault,) = bad_model(self.settings.runtime.model, *what).faults
+            where = fault.source, f"on {image.path.name}"
+            raise InputError(*where, fault.problem, fault.fix, code="bad_output") from None
+        corners = image.placement.to_image(found.corners)
+        corners = corners if self.head.name in _UNCLIPPED else corners.clip(0, 1)
+        masks = None
+        if found.masks is not None:  # a YOLO's masks mean nothing outside their boxes
+            bounds = corners if self.head.name == "yolo-seg" else [_WHOLE_IMAGE] * len(corners)
+            pairs = zip(found.masks, bounds, strict=True)
+            masks = [paste(mask, box, image.placement, image.size) for mask, box in pairs]
+        rows = pack(corners, found.score, found.index)
+        times = image.microseconds, inference_us, microseconds_since(start)
+        return ImageOutcome(image.size, rows, *times, masks)
+
     def _run_on_noise(self, how: Preprocessing) -> Outputs:
-        width, height = self.model.size
+        width, height = self._size
         noise = np.random.default_rng(0).integers(256, size=(height, width, 3), dtype=np.uint8)
-        tensor, _ = prepare(Image.fromarray(noise), self.model.size, self.model.input, how)
-        return self.model.invoke(tensor)[0]
-
-    def _choose_preprocessing(self) -> Preprocessing:
-        given, tensor = self.settings.options, self.model.input
-        usual = Preprocessing() if self.head.name == "ssd" else _YOLO
-        if tensor.dtype.kind in "iu" and not tensor.scale:  # it takes pixels as they are
-            usual = replace(usual, mean=None, std=None)
-        normalised = given.mean is not None or given.std is not None
-        return Preprocessing(
-            given.resize or usual.resize,
-            usual.letterbox if given.letterbox is None else given.letterbox,
-            (given.mean or (0.0,)) if normalised else usual.mean,
-            (given.std or (1.0,)) if normalised else usual.std,
-            given.bgr,
-        )
-
-
-def _recognise(
-    model: Model, sample: Outputs, class_counts: Collection[int], how: DetectorOptions
-) -> Head:
-    head: Head | None = None
-    if how.head in (None, "ssd"):
-        head = recognise_ssd(model.outputs, sample, model.size, how)
-    if head is None and how.head != "ssd":
-        if how.outputs is not None or how.pixel_boxes:
-            raise HeadError("is not read as an SSD", "leave out --outputs and --pixel-boxes")
-        head = recognise_yolo(sample, model.size, class_counts, how)
-    if head is None:
-        fix = (
-            "export an SSD with its detection post-processing (--outputs names unusual ones); "
-            "for a YOLO detector, use `snellen run tflite` with its own labels, or with --head"
-        )
-        raise HeadError(f"has no {how.head or 'known'} detection head", fix)
-    return head
-
-
-def _microseconds_since(start_ns: int) -> int:
-    return (time.perf_counter_ns() - start_ns) // 1000
+        tensor, _ = prepare(Image.fromarray(noise), self._size, self.backend.input, how)
+        return self.backend.invoke(tensor)[0]

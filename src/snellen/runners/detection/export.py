@@ -16,6 +16,7 @@ from snellen.datasets.records import Dataset, TfliteBoxes
 from snellen.datasets.tflite_proto import encode_ground_truth
 from snellen.formats.atomic import check_output, write_bytes
 from snellen.formats.files import open_raw
+from snellen.formats.ids import unpadded
 from snellen.formats.text import read_text
 from snellen.formats.tree import is_confined
 from snellen.formats.values import as_id, as_int
@@ -30,7 +31,7 @@ def read_allowlist(source: Source) -> set[str]:
             if re.search(r"[\s,;]", key):
                 problem, fix = f"{shown(key)} is not an image id", "write one id a line"
                 raise InputError(source, f"line {number}", problem, fix, code="bad_allowlist")
-            ids |= {key, key.lstrip("0") or "0"} if key.isdecimal() else {key}
+            ids |= {key, unpadded(key)}
     return ids
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
@@ -40,19 +41,25 @@ def list_images(folder: Path, context: Context) -> list[str]:
     return images
 
 
-def load_image(path: Path, raw_size: tuple[int, int]) -> Image.Image:
-    """Decode to RGB, without applying EXIF orientation. An .rgb8 file must be of `raw_size`."""
+def load_image(path: Path, raw_size: tuple[int, int] | None, *, exif: bool = False) -> Image.Image:
+    """Decode to RGB, and turn it if `exif` asks. An .rgb8 file must be of `raw_size`."""
     source = Source.of(path, "image")
     if path.suffix.lower() == RAW_SUFFIX:
         return _load_raw(source, raw_size)
     image = open_image(source)
+    if exif:
+        with suppress(Exception):  # Pillow raises many kinds on damaged tags, which turn nothing
+            ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith("I;16"):  # Pillow's conversion would clip these to white
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     image.info.pop("transparency", None)
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def _load_raw(source: Source, size: tuple[int, int]) -> Image.Image:
+def _load_raw(source: Source, size: tuple[int, int] | None) -> Image.Image:
+    if size is None:
+        problem, fix = "does not say its size", "give --input-size, or use a JPEG or a PNG"
+        raise InputError(source, "", problem, fix, code="bad_image")
     wanted = size[0] * size[1] * 3
     with open_raw(source) as stream:
         data = stream.read(wanted + 1)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from snellen.runners.backends.litert import Array, Tensor
+from snellen.runners.backends.base import Array, Tensor
+from snellen.runners.backends.card import Fit
 from snellen.runners.detection.options import Method, PerChannel
 from snellen.runners.detection.resize import resize
 
@@ -29,6 +30,12 @@ class Preprocessing:
     mean: PerChannel | None = None
     std: PerChannel | None = None
     bgr: bool = False
+    fit: Fit | None = None  # the input's size follows each image's
+    exif: bool = False  # images are turned as their EXIF says
+
+    def describe(self) -> dict[str, object]:
+        """The settings as JSON values. The last two appear only when they are set."""
+        return {k: v for k, v in asdict(self).items() if v or k not in ("fit", "exif")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,11 +52,24 @@ class Placement:
         origin = np.array([self.left, self.top] * 2, np.float32)
         return np.asarray((corners - origin) / np.array([self.width, self.height] * 2, np.float32))
 
+    def to_input(self, corners: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Undo `to_image`."""
+        return corners * ([self.width, self.height] * 2) + [self.left, self.top] * 2
+
+    def cover(self, width: int, height: int) -> NDArray[np.bool_]:
+        """Mark the pixels of an input of this size that the image covers."""
+        corners = self.to_input(np.array([0.0, 0, 1, 1])) * ([width, height] * 2)
+        left, top, right, bottom = corners.round().astype(int)
+        covered = np.zeros((height, width), np.bool_)
+        covered[top:bottom, left:right] = True
+        return covered
+
 
 def prepare(
     image: Image.Image, size: tuple[int, int], tensor: Tensor, how: Preprocessing
 ) -> tuple[Array, Placement]:
-    """Make the input tensor, with its batch axis, for a model of this width and height."""
+    """Make the input tensor, with its batch axis. `size` holds unless `how` has a `fit`."""
+    size = how.fit.size(*image.size) if how.fit else size
     if how.letterbox:
         pixels, placement = _letterbox(image, size, how.resize)
     else:
@@ -58,7 +78,14 @@ def prepare(
         pixels = pixels[..., ::-1]
     channel_axis = 2 if tensor.shape[3] == 3 else 0
     values = np.moveaxis(pixels, 2, channel_axis).astype(np.float32, "C", copy=False)
-    return encode(values, channel_axis, tensor, how)[None], placement
+    encoded = encode(values, channel_axis, tensor, how)
+    if how.fit and how.fit.pad_to:  # with zeros, after normalising, as Transformers does
+        width, height = np.maximum(size, how.fit.pad_to).tolist()
+        padding = [(0, height - size[1]), (0, width - size[0])]
+        padding.insert(channel_axis, (0, 0))
+        encoded = np.pad(encoded, padding, constant_values=tensor.zero_point)
+        placement = Placement(0, 0, size[0] / width, size[1] / height)
+    return encoded[None], placement
 
 
 def encode(

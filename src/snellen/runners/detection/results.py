@@ -14,9 +14,11 @@ from snellen.formats.atomic import atomic_writer
 from snellen.formats.json import encode_json
 from snellen.runners.detection.catalogue import ListedImage
 from snellen.runners.detection.classes import CategoryMap
-from snellen.runners.detection.detector import ImageOutcome
+from snellen.runners.detection.masks import rescale
+from snellen.runners.detection.outcome import ImageOutcome
 
 _FAR_OUTSIDE = 3  # image widths
+_TINY = 2  # pixels
 _NOTHING = ImageOutcome((0, 0), b"", 0, 0, 0)
 
 
@@ -41,12 +43,19 @@ def _rows(
     entry: ListedImage, outcome: ImageOutcome, classes: CategoryMap
 ) -> Iterator[dict[str, object]]:
     found = classes.apply(outcome.detections)
-    boxes = found.corners.astype(np.float64) * ((entry.size or outcome.size) * 2)
+    size = entry.size or outcome.size
+    boxes = found.corners.astype(np.float64) * (size * 2)
     boxes[:, 2:] -= boxes[:, :2]
-    for category, box, score in zip(
-        found.index.tolist(), boxes.tolist(), found.score.tolist(), strict=True
-    ):
-        yield {"image_id": entry.id, "category_id": category, "bbox": box, "score": score}
+    columns = classes.rows(outcome.detections), found.index, boxes, found.score
+    for at, category, box, score in zip(*(column.tolist() for column in columns), strict=True):
+        row = {"image_id": entry.id, "category_id": category, "bbox": box, "score": score}
+        if outcome.masks is not None:
+            counts = rescale(outcome.masks[at], outcome.size, size)
+            row["segmentation"] = {"size": size[::-1], "counts": counts}
+        if outcome.keypoints is not None:
+            scale = [*np.divide(size, outcome.size), 1]
+            row["keypoints"] = (np.reshape(outcome.keypoints[at], (-1, 3)) * scale).ravel().tolist()
+        yield row
 
 
 def as_tflite_boxes(
@@ -73,7 +82,8 @@ def review(
     ]:
         message = (
             f"The truth gives another size for {counted(len(resized), 'image')} ({some(resized)}). "
-            "Boxes were scaled to that size, which is wrong if an image was cropped or turned."
+            "Boxes were scaled to that size, which is wrong if an image was cropped or turned "
+            "(see --exif)."
         )
         context.warn("image_size_differs", message)
     reach = np.concatenate([one.detections.corners[:, 2] for one in outcomes.values()])
@@ -82,3 +92,10 @@ def review(
             "Most boxes lie far outside their image. If they are in pixels, add --pixel-boxes."
         )
         context.warn("boxes_outside", message)
+    widths = np.repeat(
+        [one.size[0] for one in outcomes.values()],
+        [len(one.detections.score) for one in outcomes.values()],
+    )
+    if len(reach) and (reach * widths).max() < _TINY:
+        message = "Every box ends in its image's first pixels: give pixels, not fractions."
+        context.warn("boxes_tiny", message)

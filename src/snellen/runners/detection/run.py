@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -15,48 +16,56 @@ from snellen.core.context import Context
 from snellen.core.errors import Fault, InputError, UnfinishedError
 from snellen.core.workers import Workers, once_per_process
 from snellen.formats.journal import Journal
-from snellen.runners.detection.classes import CategoryMap
-from snellen.runners.detection.detector import Detector, ImageOutcome, Prepared, Settings
+from snellen.runners.backends.registry import identify
+from snellen.runners.detection.detector import Detector, Settings
+from snellen.runners.detection.heads import ImageDetections
+from snellen.runners.detection.outcome import AnyDetector, ImageOutcome, Prepared
 from snellen.runners.loop import Deliver, Work, run_items
 
 _Deliver: TypeAlias = Deliver[ImageOutcome | Fault]
 _IMAGES_PER_TASK = 8
+_BATCHES_HELD = 4  # so many batches' worth of images may wait for others of their shape
 _PERCENTILES = (50, 90, 95, 99)
 
 
 def run_images(
-    detector: Detector,
+    detector: AnyDetector,
     folder: Path,
     names: Sequence[str],
-    classes: CategoryMap,
+    check: Callable[[str, ImageDetections], None],
     journal: Journal[ImageOutcome],
     context: Context,
 ) -> tuple[dict[str, ImageOutcome], dict[str, Fault]]:
-    """Give each image's outcome, or else its fault. A class without a label stops the run."""
+    """Give each image's outcome, or else its fault. `check` may refuse an image's detections."""
 
     def is_final(name: str, result: ImageOutcome | Fault) -> bool:
         if isinstance(result, ImageOutcome):
-            classes.check(name, result.detections)
+            check(name, result.detections)
         return isinstance(result, ImageOutcome)
 
-    do = partial(_run_here, detector, context.workers, folder)
-    if context.workers.remote:
-        runtime = replace(detector.settings.runtime, model=detector.model.runtime.model.resolve())
-        identity = detector.model.sha256, detector.model.version
-        settings = replace(detector.settings, runtime=runtime)
-        do = partial(_run_on_worker, settings, identity, folder.absolute())
-    work = Work("Running", do, _IMAGES_PER_TASK, is_final)
-    entries = {name: _key(folder, name) for name in names}
+    entries = {name: stamp(folder, name) for name in names}
+    batch_size = 1
+    if isinstance(detector, Detector):
+        batch_size = detector.settings.options.batch_size or 1
+    else:
+        _check_unchanged(detector, folder, {key: name for name, key in entries.items()}, journal)
+    # LiteRT's CompiledModel holds Python's lock, so other threads' times would include its own.
+    threads = Workers(1) if "fully_accelerated" in detector.describe() else context.workers
+    do = partial(_run_here, detector, batch_size, threads, folder)
+    if isinstance(detector, Detector) and context.workers.remote:
+        runtime = detector.settings.runtime
+        path = runtime.model.resolve() if runtime.model.exists() else runtime.model
+        settings = replace(detector.settings, runtime=replace(runtime, model=path))
+        do = partial(_run_on_worker, settings, identify(runtime), folder.absolute())
+    work = Work("Running", do, max(_IMAGES_PER_TASK, _BATCHES_HELD * batch_size), is_final)
     results = run_items(work, {name: name for name in names}, entries, journal, context)
-    # Checked again, since the labels may have changed after the journal got these.
-    outcomes = {
-        name: journal.done[entries[name]] for name in names if is_final(name, results[name])
-    }
+    # These are checked again, since the labels may have changed after the journal got them.
+    done = [name for name in names if is_final(name, results[name])]
     unreadable = {name: one for name, one in results.items() if isinstance(one, Fault)}
-    if not outcomes:
+    if not done:
         first = unreadable[names[0]]
         raise InputError.of([replace(first, problem=f"{first.problem}, and no image can be read")])
-    return outcomes, unreadable
+    return {name: journal.done[entries[name]] for name in done}, unreadable
 
 
 def latency_ms(outcomes: Iterable[ImageOutcome]) -> dict[str, dict[str, float]]:
@@ -78,7 +87,7 @@ def latency_ms(outcomes: Iterable[ImageOutcome]) -> dict[str, dict[str, float]]:
     }
 
 
-def _key(folder: Path, name: str) -> str:
+def stamp(folder: Path, name: str) -> str:
     """Name an image in the journal, so that one that has changed since is run again."""
     with suppress(OSError):
         status = (folder / name).stat()
@@ -86,29 +95,73 @@ def _key(folder: Path, name: str) -> str:
     return name
 
 
-def _run_here(
-    detector: Detector, threads: Workers, folder: Path, names: Sequence[str], deliver: _Deliver
+def _check_unchanged(
+    function: AnyDetector, folder: Path, names: dict[str, str], journal: Journal[ImageOutcome]
 ) -> None:
-    """Other threads prepare the next images while this one runs the model."""
+    """A function has no hash. So the finished image with the most detections is run again."""
+    if done := [key for key in journal.done if key in names]:
+        key = max(done, key=lambda key: len(journal.done[key].rows))
+        then = journal.done[key].detections
+        now = function.detect([function.prepare(folder / names[key])])[0].detections
+        if not np.array_equal(then.index, now.index) or not (
+            np.allclose(then.corners, now.corners, atol=1e-5)
+            and np.allclose(then.score, now.score, atol=1e-5)
+        ):
+            problem = "has other detections than in the unfinished run, so the model has changed"
+            fix = "choose another output, or start afresh with restart=True"
+            raise InputError(folder / names[key], "", problem, fix, code="journal_mismatch")
+
+
+def _run_here(
+    detector: AnyDetector,
+    batch_size: int,
+    threads: Workers,
+    folder: Path,
+    names: Sequence[str],
+    deliver: _Deliver,
+) -> None:
+    """Other threads prepare the next images while this one runs the model.
+
+    A batch holds images of one shape. None is padded for it, which would change its detections.
+    """
+    waiting: dict[object, dict[str, Prepared]] = defaultdict(dict)
+
+    def run_fullest() -> None:
+        batch = waiting.pop(max(waiting, key=lambda shape: len(waiting[shape])))
+        for name, outcome in zip(batch, detector.detect(list(batch.values())), strict=True):
+            deliver(name, outcome)
+
     images = threads.map(partial(_prepare, detector), (folder / name for name in names))
     for name, image in zip(names, images, strict=True):
-        deliver(name, image if isinstance(image, Fault) else detector.detect(image))
+        if isinstance(image, Fault):
+            deliver(name, image)
+            continue
+        waiting[getattr(image.tensor, "shape", None)][name] = image
+        held = list(map(len, waiting.values()))
+        if max(held) == batch_size or sum(held) == _BATCHES_HELD * batch_size:
+            run_fullest()
+    while waiting:
+        run_fullest()
 
 
 def _run_on_worker(
     settings: Settings, identity: tuple[str, str], folder: Path, names: Sequence[str], to: _Deliver
 ) -> None:
     """`identity` is the hash of the model, and the runtime, that the worker must have."""
-    detector = once_per_process((settings, identity), lambda: Detector(settings))
-    if (found := (detector.model.sha256, detector.model.version)) != identity:
-        what = "another file at this path" if found[0] != identity[0] else found[1]
-        fix = f"give every worker the same model file and {identity[1]}"
-        problem = f"a worker has {what}"
-        raise UnfinishedError(settings.runtime.model, "", problem, fix, code="unlike_worker")
-    _run_here(detector, Workers(1), folder, names, to)
+
+    def load() -> Detector:
+        if (found := identify(settings.runtime)) != identity:
+            what = "another file at this path" if found[0] != identity[0] else found[1]
+            fix = f"give every worker the same model file and {identity[1]}"
+            problem = f"a worker has {what}"
+            raise UnfinishedError(settings.runtime.model, "", problem, fix, code="unlike_worker")
+        return Detector(settings)
+
+    detector = once_per_process((settings, identity), load)
+    _run_here(detector, settings.options.batch_size or 1, Workers(1), folder, names, to)
 
 
-def _prepare(detector: Detector, path: Path) -> Prepared | Fault:
+def _prepare(detector: AnyDetector, path: Path) -> Prepared | Fault:
     try:
         return detector.prepare(path)
     except InputError as error:

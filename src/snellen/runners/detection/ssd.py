@@ -1,7 +1,12 @@
-"""Models that end in TFLite's detection post-processing: boxes, classes, scores and a count."""
+"""Models that end in their own post-processing, with outputs for boxes, classes and scores.
+
+`ssd` is TensorFlow's form: top, left, bottom and right, as fractions. `boxes` is torchvision's:
+left, top, right and bottom, in pixels of the input.
+"""
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,18 +14,20 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.runners.backends.litert import Tensor
+from snellen.runners.backends.base import Outputs, Tensor
 from snellen.runners.detection.heads import (
     HeadError,
     ImageDetections,
-    Outputs,
+    Probe,
     check_finite,
     class_indices,
     select,
 )
-from snellen.runners.detection.options import DetectorOptions, HeadName
+from snellen.runners.detection.options import HeadName
 
 _NAME_THEM = "name each output in order, as in --outputs scores,boxes,count,classes"
+_TENSORFLOW = re.compile(r"detection_|TFLite_|StatefulPartitionedCall")
+_LARGEST_FRACTION = 4  # boxes that reach past this are in pixels
 _SCORES = re.compile(r"score|conf|prob", re.IGNORECASE)
 _CLASSES = re.compile(r"class|categor|label", re.IGNORECASE)
 # The names that converters give to the scores and the classes.
@@ -31,18 +38,18 @@ _CONVENTIONS = (
 
 
 @dataclass(frozen=True, slots=True)
-class Ssd:
-    """`roles` has boxes, classes and scores, and perhaps count, in the order of the outputs."""
+class FinishedRows:
+    """`roles` names each output in order: boxes, classes, scores, and perhaps count and masks."""
 
     roles: tuple[str, ...]
     quantised: frozenset[str]  # roles whose whole numbers dequantise only to near one
-    unit: tuple[int, int]  # the width and height of the input, in the units of the boxes
+    pixel_boxes: bool
     min_score: float | None
     max_detections: int | None
-    name: HeadName = "ssd"
+    name: HeadName
     classes: None = None
 
-    def decode(self, outputs: Outputs) -> ImageDetections:
+    def decode(self, outputs: Outputs, size: tuple[int, int]) -> ImageDetections:
         """Read the valid rows. Boxes are neither clipped nor suppressed again."""
         by_role = dict(zip(self.roles, outputs, strict=True))
         boxes = by_role["boxes"].reshape(-1, 4)
@@ -53,8 +60,13 @@ class Ssd:
         check_finite(boxes[:rows], classes, scores)
         if not _whole(classes) and _whole(scores):
             raise HeadError("gave whole scores and fractional classes", _NAME_THEM)
-        corners = np.divide(boxes[:rows, [1, 0, 3, 2]], self.unit * 2, dtype=np.float32)
-        found = ImageDetections(corners, scores, class_indices(classes))
+        order = [1, 0, 3, 2] if self.name == "ssd" else [0, 1, 2, 3]
+        corners = np.divide(
+            boxes[:rows, order], size * 2 if self.pixel_boxes else 1, dtype=np.float32
+        )
+        masks = by_role.get("masks")
+        masks = None if masks is None else masks.reshape(len(boxes), *masks.shape[-2:])[:rows]
+        found = ImageDetections(corners, scores, class_indices(classes), masks)
         return select(found, self.min_score, self.max_detections)
 
     def describe(self) -> dict[str, object]:
@@ -62,19 +74,22 @@ class Ssd:
         return {
             "name": self.name,
             "outputs": self.roles,
-            "pixel_boxes": self.unit != (1, 1),
+            "pixel_boxes": self.pixel_boxes,
             "min_score": self.min_score,
             "max_detections": self.max_detections,
         }
 
 
-def recognise_ssd(
-    tensors: Sequence[Tensor], sample: Outputs, size: tuple[int, int], how: DetectorOptions
-) -> Ssd | None:
-    """Find each output's role, whatever their order. `sample` is the result of one run."""
+def recognise_rows(probe: Probe) -> FinishedRows | None:
+    """Find each output's role, whatever their order."""
+    how, tensors = probe.how, probe.tensors
+    unbatched = sum(one.ndim == 1 for one in probe.sample) >= 2 and any(
+        one.shape[1:] == (4,) for one in probe.sample
+    )
+    sample = [one[None] for one in probe.sample] if unbatched else probe.sample
     shapes = _roles_by_shape(sample)
     if how.outputs is not None:
-        roles = _checked(how.outputs, sample)
+        roles = _checked(tuple(role.replace("labels", "classes") for role in how.outputs), sample)
     elif shapes is None:
         return None
     else:
@@ -83,11 +98,22 @@ def recognise_ssd(
         roles = tuple(
             role or ("scores" if at == scores else "classes") for at, role in enumerate(shapes)
         )
-    if how.nms_iou is not None:
-        raise HeadError("suppresses overlaps by itself", "leave out --nms-iou")
+    probe.refuse_nms_iou()
     quantised = frozenset(role for role, one in zip(roles, tensors, strict=True) if _step(one))
-    unit = size if how.pixel_boxes else (1, 1)
-    return Ssd(roles, quantised & {"classes", "count"}, unit, how.min_score, how.max_detections)
+    name = how.head or ("boxes" if unbatched else _form(probe, roles.index("boxes")))
+    pixels = how.pixel_boxes or name == "boxes"
+    limits = how.min_score, how.max_detections
+    return FinishedRows(roles, quantised & {"classes", "count"}, pixels, *limits, name)
+
+
+def _form(probe: Probe, boxes: int) -> HeadName:
+    """Tell the two forms apart where both have a batch axis."""
+    names = " ".join(tensor.name for tensor in probe.tensors)
+    if probe.from_tensorflow or probe.how.pixel_boxes:
+        return "ssd"
+    reach = probe.sample[boxes].max(initial=0)
+    is_ssd = reach <= _LARGEST_FRACTION and (reach > 0 or _TENSORFLOW.search(names))
+    return "ssd" if is_ssd else "boxes"
 
 
 def _roles_by_shape(sample: Outputs) -> list[str | None] | None:
@@ -96,11 +122,17 @@ def _roles_by_shape(sample: Outputs) -> list[str | None] | None:
     if len(boxes) != 1:
         return None
     alike = [at for at, one in enumerate(sample) if one.shape == boxes[0].shape[:2]]
-    roles = [
-        None if at in alike else "boxes" if one is boxes[0] else "count" if one.size == 1 else ""
-        for at, one in enumerate(sample)
+    roles: list[str | None] = [
+        None if at in alike else _role(one, boxes[0]) for at, one in enumerate(sample)
     ]
-    return roles if len(alike) == 2 and "" not in roles and len(roles) <= 4 else None
+    distinct = len(set(roles)) == len(roles) - 1
+    return roles if len(alike) == 2 and "" not in roles and distinct else None
+
+
+def _role(output: NDArray[np.float32], boxes: NDArray[np.float32]) -> str:
+    if output.ndim == 5 and output.shape[:3] == (*boxes.shape[:2], 1):  # as Mask R-CNN has them
+        return "masks"
+    return "boxes" if output is boxes else "count" if output.size == 1 else ""
 
 
 def _find_scores(
@@ -135,10 +167,13 @@ def _named_so(scores: str, classes: str) -> bool:
 def _checked(roles: tuple[str, ...], sample: Outputs) -> tuple[str, ...]:
     sizes = {role: one.size for role, one in zip(roles, sample, strict=False) if role != "skip"}
     rows = sizes.get("scores", -1)
+    masks = [one for role, one in zip(roles, sample, strict=False) if role == "masks"]
     wanted = {"boxes": 4 * rows, "classes": rows, "scores": rows}
+    if masks and masks[0].ndim >= 3 and math.prod(masks[0].shape[:-2]) == rows:
+        wanted["masks"] = sizes["masks"]
     distinct = len(sizes) + roles.count("skip") == len(roles) == len(sample)
     if not distinct or sizes not in (wanted, wanted | {"count": 1}):
-        fix = "name every output, in order, as boxes, classes, scores, count or skip"
+        fix = "name every output, in order, as boxes, classes, scores, count, masks or skip"
         raise HeadError(f"does not have the outputs {','.join(roles)}", fix)
     return roles
 

@@ -1,23 +1,26 @@
-"""YOLO heads: one tensor with a row for each candidate box."""
+"""The heads of Ultralytics' exports: one table with a row for each candidate box."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snellen.metrics.nms import suppress
+from snellen.runners.backends.base import Outputs
 from snellen.runners.detection.heads import (
     HeadError,
     ImageDetections,
-    Outputs,
+    Probe,
     check_finite,
+    chosen_rows,
     class_indices,
-    select,
+    from_centres,
+    sigmoid,
 )
-from snellen.runners.detection.options import DetectorOptions, HeadName
+from snellen.runners.detection.options import HeadName
 
 MIN_SCORE = 0.01
 NMS_IOU = 0.7
@@ -26,95 +29,179 @@ _STRIDES = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
 _BEFORE_CLASSES: dict[HeadName, int] = {"yolov8": 4, "yolov5": 5}  # a box; in v5, objectness
 _FINISHED_ROW = 6  # a box, a score and a class
 _LARGEST_FRACTION = 4  # boxes that reach past this are in pixels
+_QUERIES = 300  # of RT-DETR, and the rows of a YOLO that suppresses overlaps by itself
+_KEYPOINT_VALUES = (17 * 3, 17 * 2, 21 * 3, 21 * 2)  # for a body or a hand, with or without v
+TASKS = {"pose": "a pose (keypoint)", "obb": "an oriented-box (OBB)", "classify": "a classifier's"}
 _LARGEST_SCORE = 1.05  # quantisation can overshoot 1
 
 
 @dataclass(frozen=True, slots=True)
 class Yolo:
-    """`yolov8` and `yolov5` are raw, with centres and sizes. `yolo-nms` has finished corners."""
+    """A row is a box, then either a score for each class or one score and a class.
+
+    In a segmentation model the weights of the mask prototypes follow.
+    """
 
     name: HeadName
     output: int  # which of the outputs
     transposed: bool  # whether that is [1, candidates, features]
-    classes: int | None
-    size: tuple[int, int]  # of the input
+    first_class: int  # the column; in yolov5, objectness stands before it
+    classes: int | None  # None where a row has one score and a class
     min_score: float
     nms_iou: float | None
     max_detections: int
 
-    def decode(self, outputs: Outputs) -> ImageDetections:
+    def decode(self, outputs: Outputs, size: tuple[int, int]) -> ImageDetections:
         """Give each candidate its best class, then keep the best that overlap no better one."""
         table = outputs[self.output][0]
         features = table.T if self.transposed else table
+        score = self._scores(features)
+        rows = np.flatnonzero(score > self.min_score)
+        has_corners = self.classes is None and self.name != "rt-detr"
+        in_pixels = features[: 4 if has_corners else 2].max(initial=0) > _LARGEST_FRACTION
+        boxes = features[:4, rows].T / np.array(size * 2 if in_pixels else 1, np.float32)
+        if has_corners and _are_centres(boxes):
+            fix = "if its boxes are centres and sizes, give --head rt-detr"
+            raise HeadError("gave boxes that end before they start", fix)
         if self.classes is None:
-            check_finite(features)
-            corners = features[:4].T / self._unit(features[:4])
-            found = ImageDetections(corners, features[4], class_indices(np.rint(features[5])))
-            return select(found, self.min_score, self.max_detections)
-        found = self._candidates(features, self.classes)
-        iou = self.nms_iou or 0.0
-        return found[
-            suppress(found.corners, found.score, found.index, iou=iou, limit=self.max_detections)
-        ]
+            index = class_indices(np.rint(features[5, rows]))
+        else:
+            index = features[self.first_class :][: self.classes, rows].argmax(axis=0)
+        found = ImageDetections(boxes if has_corners else from_centres(boxes), score[rows], index)
+        if self.nms_iou is None:
+            kept = chosen_rows(found.score, None, self.max_detections)
+        else:
+            limit = self.max_detections
+            kept = suppress(found.corners, found.score, index, iou=self.nms_iou, limit=limit)
+        if self.name != "yolo-seg":
+            return found[kept]
+        prototypes = _channels_first(outputs[1 - self.output], size)
+        weights = features[-len(prototypes) :, rows[kept]].T
+        check_finite(weights, prototypes)
+        return replace(found[kept], masks=sigmoid(np.tensordot(weights, prototypes, 1)))
 
     def describe(self) -> dict[str, object]:
         """How the outputs are read, as JSON values."""
         shown = ("name", "classes", "min_score", "nms_iou", "max_detections")
         return {name: getattr(self, name) for name in shown}
 
-    def _candidates(self, features: NDArray[np.float32], classes: int) -> ImageDetections:
-        start = _BEFORE_CLASSES[self.name]
-        by_class = features[start : start + classes]
-        score = by_class.max(axis=0)
-        if self.name == "yolov5":
+    def _scores(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
+        if self.classes is None:
+            check_finite(features)
+            return np.asarray(features[4])
+        score: NDArray[np.float32] = features[self.first_class :][: self.classes].max(axis=0)
+        if self.first_class == _BEFORE_CLASSES["yolov5"]:
             score = score * features[4]
         check_finite(features[:4], score)
         if score.max() > _LARGEST_SCORE or score.min() < 1 - _LARGEST_SCORE:
-            fix = "export the model with its last sigmoid, or name its kind with --head"
+            fix = (
+                "export the model with its last sigmoid, or name its kind with --head; "
+                "pose and oriented-box models are not supported"
+            )
             raise HeadError(f"gave scores from {score.min():g} to {score.max():g}", fix)
-        kept = np.flatnonzero(score > self.min_score)
-        boxes = features[:4, kept].T / self._unit(features[:2])
-        centre, half = boxes[:, :2], boxes[:, 2:] / 2
-        corners = np.concatenate([centre - half, centre + half], axis=1)
-        return ImageDetections(corners, score[kept], by_class[:, kept].argmax(axis=0))
-
-    def _unit(self, coordinates: NDArray[np.float32]) -> NDArray[np.float32]:
-        in_pixels = coordinates.max(initial=0) > _LARGEST_FRACTION
-        return np.array(self.size * 2 if in_pixels else [1] * 4, np.float32)
+        return score
 
 
-def recognise_yolo(
-    sample: Outputs, size: tuple[int, int], class_counts: Collection[int], how: DetectorOptions
-) -> Yolo | None:
-    """Tell the kind of head from its shape. `class_counts` are those that the labels allow.
+def recognise_yolo(probe: Probe) -> Yolo | None:
+    """Tell the kind of head from its shape.
 
-    A segmentation model's second output, and its mask coefficients, are passed over.
+    If `--head` names a head without masks, a segmentation model gives only its boxes.
     """
+    how, sample = probe.how, probe.sample
     ranks = [one.ndim for one in sample]
-    if sorted(ranks) not in ([3], [3, 4]):
+    if sorted(ranks) not in ([3], [3, 4]) or (how.head == "yolo-seg" and len(ranks) == 1):
         return None
     output = ranks.index(3)
-    masks = _mask_coefficients(sample[1 - output].shape, size) if len(sample) == 2 else 0
+    masks = len(_channels_first(sample[1 - output], probe.size)) if len(sample) == 2 else 0
     batch, *sides = sample[output].shape
     layouts = [(False, sides[0] - masks, sides[1]), (True, sides[1] - masks, sides[0])]
     layouts.sort(key=lambda layout: layout[1])  # candidates usually outnumber features
-    found = _identify(layouts, size, class_counts, how.head) if batch == 1 else None
+    if batch != 1:
+        return None
+    if not masks and (rt_detr := _rt_detr(probe, sample[output][0])):
+        return rt_detr
+    asked = None if how.head == "yolo-seg" else how.head
+    if asked is None and not masks:
+        _refuse_other_tasks(probe, layouts[0])
+    found = _identify(layouts, probe.size, probe.class_counts, asked)
     if found is None:
         return None
     name, transposed, features = found
-    raw = name in _BEFORE_CLASSES
-    if not raw and how.nms_iou is not None:
-        raise HeadError("suppresses overlaps by itself", "leave out --nms-iou")
+    first = _BEFORE_CLASSES.get(name)
+    if first is None:
+        probe.refuse_nms_iou()
     return Yolo(
-        name,
+        "yolo-seg" if masks and asked is None else name,
         output,
         transposed,
-        features - _BEFORE_CLASSES[name] if raw else None,
-        size,
+        first or 4,
+        first and features - first,
         MIN_SCORE if how.min_score is None else how.min_score,
-        NMS_IOU if raw and how.nms_iou is None else how.nms_iou,
+        NMS_IOU if first and how.nms_iou is None else how.nms_iou,
         how.max_detections or MAX_DETECTIONS,
     )
+
+
+def _rt_detr(probe: Probe, table: NDArray[np.float32]) -> Yolo | None:
+    """RT-DETR's rows have fractional centres, and need no suppression."""
+    how, family, (rows, columns) = probe.how, probe.card.family, table.shape
+    # A quantised class is only near a whole number.
+    slack = 0.501 * probe.tensors[0].scale
+    finished = columns == _FINISHED_ROW and np.allclose(table[:, 5], table[:, 5].round(), 0, slack)
+    if how.head is None and not family:
+        if columns == _FINISHED_ROW and (finished or rows == _QUERIES):  # as yolo-nms has too
+            shaped = _are_centres(table[table[:, 4:].any(axis=1), :4])
+        else:
+            shaped = rows == _QUERIES and 4 < columns < rows
+        on_grid = any(rows in one for one in _anchors(probe.size).values())
+        if not shaped or on_grid or table[:, :4].max() > _LARGEST_FRACTION:
+            return None
+    elif (how.head or family) != "rt-detr" or columns <= 4:
+        return None
+    probe.refuse_nms_iou()
+    if not finished and columns > _FINISHED_ROW:
+        _refuse_other_tasks(probe, (True, columns, rows))
+    least = MIN_SCORE if how.min_score is None else how.min_score
+    classes = None if finished else columns - 4
+    return Yolo("rt-detr", 0, True, 4, classes, least, None, how.max_detections or MAX_DETECTIONS)
+
+
+def _are_centres(boxes: NDArray[np.float32]) -> bool:
+    """Read as corners, centres and sizes mostly give boxes that end before they start."""
+    return bool((boxes[:, 2:] < boxes[:, :2] - 0.02).any(axis=1).sum() > len(boxes) / 4)
+
+
+def other_task(task: str, verb: str) -> HeadError:
+    """Refuse one of `TASKS`."""
+    fix = (
+        "give a detection or segmentation model, or score its own predictions with `snellen score`"
+    )
+    return HeadError(f"{verb} {TASKS[task]} head, which is not supported", fix)
+
+
+def _refuse_other_tasks(probe: Probe, layout: tuple[bool, int, int]) -> None:
+    """Know a pose or an oriented-box head by how many values its rows have beyond the classes."""
+    _, features, candidates = layout
+    counts = probe.class_counts
+    before = 5 if candidates in _anchors(probe.size)["yolov5"] else 4
+    on_grid = any(candidates in one for one in _anchors(probe.size).values())
+    fitting = {features - before} if on_grid else {features - 4, features - 5}
+    if probe.card.task or probe.how.head or fitting & set(counts):
+        return
+    extra = {features - before - count for count in counts or [1]}
+    if candidates == _QUERIES:
+        extra.add(features - _FINISHED_ROW)
+    if extra & set(_KEYPOINT_VALUES if counts else _KEYPOINT_VALUES[:1]):
+        raise other_task("pose", "has the shape of")
+    if 1 in extra and counts:
+        error = other_task("obb", "has one value more than its labels explain, as has")
+        raise HeadError(error.problem, f"if the labels lack a class, add it; else {error.fix}")
+
+
+def _anchors(size: tuple[int, int]) -> dict[str, set[int]]:
+    """How many candidates each raw head may have, on an input of this size."""
+    cells = {sum(-(-size[0] // by) * -(-size[1] // by) for by in one) for one in _STRIDES}
+    return {"yolov8": cells, "yolov5": {3 * count for count in cells}}
 
 
 def _identify(
@@ -124,8 +211,6 @@ def _identify(
     asked: HeadName | None,
 ) -> tuple[HeadName, bool, int] | None:
     """Apply ever weaker signs to each layout (transposed, features, candidates), until one fits."""
-    cells = {sum(-(-size[0] // by) * -(-size[1] // by) for by in one) for one in _STRIDES}
-    anchored = {"yolov8": cells, "yolov5": {3 * count for count in cells}}
     raw = [
         (name, transposed, features, candidates)
         for transposed, features, candidates in layouts
@@ -137,7 +222,7 @@ def _identify(
         for layout in layouts
         if layout[:2] == (True, _FINISHED_ROW) and asked in (None, "yolo-nms")
     ]
-    on_grid = [one for one in raw if one[3] in anchored[one[0]]]
+    on_grid = [one for one in raw if one[3] in _anchors(size)[one[0]]]
     labelled = [one for one in raw if one[2] - _BEFORE_CLASSES[one[0]] in class_counts]
     both = [one for one in on_grid if one in labelled]
     for fitting in (both, on_grid, finished, labelled, raw if asked else []):
@@ -148,7 +233,7 @@ def _identify(
     return None
 
 
-def _mask_coefficients(prototypes: tuple[int, ...], size: tuple[int, int]) -> int:
-    """The channels of the mask prototypes, which are a quarter of the input's size."""
-    channels_last = prototypes[1:3] == (size[1] // 4, size[0] // 4)
-    return prototypes[3] if channels_last else prototypes[1]
+def _channels_first(prototypes: NDArray[np.float32], size: tuple[int, int]) -> NDArray[np.float32]:
+    """The mask prototypes as (channels, h, w). Their sides are a quarter of the input's."""
+    channels_last = prototypes.shape[1:3] == (size[1] // 4, size[0] // 4)
+    return np.asarray(prototypes[0].transpose(2, 0, 1) if channels_last else prototypes[0])
