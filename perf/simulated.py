@@ -11,13 +11,12 @@ import numpy as np
 from snellen.api.pipeline import summarise
 from snellen.core.benchmark import Benchmark
 from snellen.core.context import Context
-from snellen.core.evidence import Evidence, Summary, defined
+from snellen.core.evidence import Evidence, Summary
 from snellen.core.signature import Setup
-from snellen.engines.ranked.tracks import Tally
+from snellen.engines.ranked.summary import Mean, RankedSummariser
+from snellen.engines.ranked.tracks import Ranking, Tally, Track
 from snellen.metrics.average_precision import (
     Grid,
-    PrecisionRecall,
-    mean_of_defined,
 )
 
 GRID = Grid(np.linspace(0, 1, 101))
@@ -78,6 +77,9 @@ class Detection(Fileless):
     def headline(self, evidence):
         return ["mAP"]
 
+    def metric_kind(self, evidence, metric):
+        return "ranked"
+
     def class_sizes(self, evidence):
         truths = evidence.tables["truths"]
         labels, _ = np.unique([truths["label"], truths["sample"]], axis=1)
@@ -87,17 +89,9 @@ class Detection(Fileless):
         truths, found = evidence.tables["truths"], evidence.tables["detections"]
         count = evidence.constants["classes"]
         names = [f"class {label}" for label in range(count)]
-        curves = PrecisionRecall.of(
-            found["label"], found["score"], found["hit"], count, found["sample"]
-        )
-
-        def summary(weights):
-            positives = Tally(truths, count)(weights)
-            (ap,) = curves.average_precision(GRID, positives, weights)
-            classes = dict(zip(names, map(defined, ap), strict=True))
-            return Summary({"mAP": mean_of_defined(ap)}, classes)
-
-        return summary
+        counted = np.ones(len(found["hit"]), np.bool_)
+        track = Track(Ranking(found, count), Tally(truths, count), GRID, found["hit"], counted)
+        return RankedSummariser({"mAP": Mean(track)}, wanted, track, names)
 
 
 def quiz(generator, size, accuracy, *, cluster=1, graded=False):

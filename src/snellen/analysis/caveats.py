@@ -37,6 +37,8 @@ def _few_samples(card: Scorecard, resampled: Resampled) -> Notice | None:
 
 
 def _rare_classes(card: Scorecard) -> Notice | None:
+    if card.rules.metric_kind(card.evidence, card.rules.headline(card.evidence)[0]) != "ranked":
+        return None
     sizes = [size for size in card.rules.class_sizes(card.evidence).values() if size]
     rare = sum(size < TINY_UNITS for size in sizes)
     if not rare or rare < _RARE_SHARE * len(sizes):

@@ -10,6 +10,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from snellen.core.batches import Joined
 from snellen.core.benchmark import AnyBenchmark, Scorecard
 from snellen.core.evidence import Evidence, Summariser, Summary, Weights
 
@@ -19,10 +20,9 @@ MEAN_SCORE = "mean_score"
 def added_metrics(card: Scorecard) -> list[str]:
     """`MEAN_SCORE` if the metric that ranks models covers only some samples, else nothing."""
     rules, evidence = card.rules, card.evidence
-    partial = rules.support(evidence).get(rules.headline(evidence)[0], len(evidence)) < len(
-        evidence
-    )
-    useful = partial and "score" in evidence.samples and not rules.class_sizes(evidence)
+    main = rules.headline(evidence)[0]
+    partial = rules.support(evidence).get(main, len(evidence)) < len(evidence)
+    useful = partial and "score" in evidence.samples and rules.metric_kind(evidence, main) == "mean"
     return [MEAN_SCORE] if useful else []
 
 
@@ -31,13 +31,11 @@ def summariser(rules: AnyBenchmark, evidence: Evidence, wanted: Collection[str])
     if MEAN_SCORE not in wanted:
         return rules.summariser(evidence, wanted)
     others = [name for name in wanted if name != MEAN_SCORE]
-    own = rules.summariser(evidence, others) if others else lambda weights: Summary({})
     scores = evidence.samples["score"].astype(np.float64)
     known, earned = ~np.isnan(scores), rules.scale * np.nan_to_num(scores)
 
     def summarise(weights: Weights) -> Summary:
-        summary, total = own(weights), float((weights * known).sum())
-        mean = float((weights * earned).sum()) / total if total else None
-        return Summary(summary.metrics | {MEAN_SCORE: mean}, summary.classes)
+        total = float((weights * known).sum())
+        return Summary({MEAN_SCORE: float((weights * earned).sum()) / total if total else None})
 
-    return summarise
+    return Joined(rules.summariser(evidence, others), summarise) if others else summarise

@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal, TypeVar
 
 import numpy as np
 
 from snellen.analysis.mean_score import summariser
 from snellen.core import forks
+from snellen.core.batches import BatchSummariser, Summaries, summarise_many
 from snellen.core.benchmark import AnyBenchmark
 from snellen.core.context import Progress, no_progress
 from snellen.core.errors import bad_option, shown
@@ -18,10 +20,14 @@ from snellen.core.memory import keep_freed_memory
 from snellen.core.workers import Workers, cores
 from snellen.metrics.arrays import Doubles
 
+T = TypeVar("T")
 RESAMPLES = 1000
 FEWEST_RESAMPLES = 50
 _MOST_RESAMPLES = 1_000_000
 _CHUNK = 25  # resamples from one generator; a constant, so that threads change no number
+_BATCH = 250  # resamples in one call, for a summariser that takes many
+_MOST_WEIGHTS = 1 << 22  # in one batch
+_FLOAT32_NOISE = 1e-6  # resamples of a ranked metric may be rounded by this much
 _LARGE = 50_000  # rows of evidence; below this, threads only wait for each other
 
 
@@ -75,6 +81,11 @@ class Design:
         counts = np.bincount(self._by_stratum[places], minlength=self.clusters)
         return counts.astype(np.float64)[self._cluster]
 
+    def draw_many(self, seed: int, resamples: range) -> Weights:
+        """The weights of these resamples, a row each. They start at a multiple of `_CHUNK`."""
+        generators = {start: np.random.default_rng([seed, start]) for start in resamples[::_CHUNK]}
+        return np.array([self.draw(generators[place - place % _CHUNK]) for place in resamples])
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Series:
@@ -101,13 +112,16 @@ class Series:
     def error(self) -> float:
         """The standard error: the spread of the resamples about their own mean."""
         kept = self.draws[~np.isnan(self.draws)]
-        return math.sqrt(float(kept.var(ddof=1)) * self.inflation) if len(kept) > 1 else 0.0
+        return self._resolved(math.sqrt(kept.var(ddof=1) * self.inflation) if len(kept) > 1 else 0)
 
     @property
     def bias(self) -> float:
         """How far the resamples lie above the value, on average."""
         kept = self.draws[~np.isnan(self.draws)]
-        return float(kept.mean()) - self.value if len(kept) else 0.0
+        return self._resolved(kept.mean() - self.value if len(kept) else 0)
+
+    def _resolved(self, value: float) -> float:
+        return 0.0 if self.ranked and abs(value) < _FLOAT32_NOISE else float(value)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -126,70 +140,63 @@ def resample(
     design = Design(models[0])
     summarisers = [summariser(rules, evidence, wanted) for evidence in models]
     wholes = [summarise(models[0].ones()) for summarise in summarisers]
+
+    def batch(resamples: range) -> list[Summaries]:
+        weights = design.draw_many(bootstrap.seed, resamples)
+        return [summarise_many(summarise, weights) for summarise in summarisers]
+
+    batched = all(isinstance(summarise, BatchSummariser) for summarise in summarisers)
+    most = min(_BATCH if batched else _CHUNK, _MOST_WEIGHTS // len(models[0]))
+    batches = _run_batches(batch, bootstrap, most, large=_rows(models[0]) >= _LARGE)
+    draws = [_Draws([(size, each[at]) for size, each in batches]) for at in range(len(models))]
     sizes = rules.class_sizes(models[0])
-    layouts = [_Layout.of(whole, wanted, sizes) for whole in wholes]
-
-    def chunk(start: int) -> list[Doubles]:
-        generator = np.random.default_rng([bootstrap.seed, start])
-        count = min(_CHUNK, bootstrap.resamples - start)
-        drawn = [design.draw(generator) for _ in range(count)]
-        return [  # a model at a time, so that its evidence stays in the processor's cache
-            np.array([layout.row(summarise(weights)) for weights in drawn])
-            for summarise, layout in zip(summarisers, layouts, strict=True)
-        ]
-
-    chunks = _run_chunks(chunk, bootstrap, large=_rows(models[0]) >= _LARGE)
-    draws = map(np.concatenate, zip(*chunks, strict=True))
     return [
-        _resampled(rules, design, sizes, *parts)
-        for parts in zip(models, layouts, wholes, draws, strict=True)
+        _resampled(rules, design, wanted, sizes, *parts)
+        for parts in zip(models, wholes, draws, strict=True)
     ]
 
 
-def _run_chunks(
-    chunk: Callable[[int], list[Doubles]], bootstrap: Bootstrap, *, large: bool
-) -> list[list[Doubles]]:
-    """Share large work among forks, which scale with the cores, or failing that among threads."""
-    starts = range(0, bootstrap.resamples, _CHUNK)
-    parallel = large and bootstrap.threaded
-    shares = min(cores(), len(starts)) if parallel and forks.available() else 1
+def _run_batches(
+    batch: Callable[[range], T], bootstrap: Bootstrap, most: int, *, large: bool
+) -> list[tuple[int, T]]:
+    """Run batches of about `most` resamples or fewer, and give each one's size and result.
+
+    Large work is shared among forks, which scale with the cores, or failing that among threads.
+    """
+    parallel, every = large and bootstrap.threaded, range(bootstrap.resamples)
+    size = min(most, math.ceil(len(every) / cores())) if parallel else most
+    size = max(size // _CHUNK, 1) * _CHUNK
+    parts = [every[start : start + size] for start in every[::size]]
+    shares = min(cores(), len(parts)) if parallel and forks.available() else 1
     workers = Workers(None if parallel and shares == 1 else 1)
     if large:
         keep_freed_memory()
 
-    def run(share: int) -> list[list[Doubles]]:
-        own = starts[share * len(starts) // shares : (share + 1) * len(starts) // shares]
+    def run(share: int) -> list[tuple[int, T]]:
+        own = parts[share * len(parts) // shares : (share + 1) * len(parts) // shares]
         progress = no_progress if share else bootstrap.progress  # one share stands for all
-        chunks = []
-        with progress("Resampling", bootstrap.resamples) as advance:
-            for done in workers.map(chunk, own):
-                chunks.append(done)
-                advance(len(done[0]) * len(starts) // len(own))
-        return chunks
+        results = []
+        with progress("Resampling", len(every)) as advance:
+            for part, result in zip(own, workers.map(batch, own), strict=True):
+                results.append((len(part), result))
+                advance(len(part) * len(parts) // len(own))
+        return results
 
-    return [done for part in forks.forked_map(run, range(shares)) for done in part]
+    return [result for part in forks.forked_map(run, range(shares)) for result in part]
 
 
 @dataclass(frozen=True, slots=True)
-class _Layout:
-    """Which metrics and classes stand in a row of draws, in order."""
+class _Draws:
+    """One model's batches, each with its number of resamples."""
 
-    metrics: list[str]
-    classes: list[str]
+    batches: list[tuple[int, Summaries]]
 
-    @classmethod
-    def of(cls, whole: Summary, wanted: Collection[str], classes: Collection[str]) -> _Layout:
-        return cls(
-            [name for name in wanted if whole.metrics.get(name) is not None],
-            [name for name in classes if whole.classes.get(name) is not None],
-        )
-
-    def row(self, summary: Summary) -> Doubles:
-        values = [*map(summary.metrics.get, self.metrics), *map(summary.classes.get, self.classes)]
-        return np.array(values, np.float64)  # None becomes NaN
-
-    def __len__(self) -> int:
-        return len(self.metrics) + len(self.classes)
+    def of(self, part: Literal["metrics", "classes"], name: str) -> Doubles | None:
+        """A quantity in every resample, or None if no batch has it."""
+        found = [(size, getattr(one, part).get(name)) for size, one in self.batches]
+        if all(values is None for _, values in found):
+            return None
+        return np.concatenate([np.full(n, np.nan) if one is None else one for n, one in found])
 
 
 def _rows(evidence: Evidence) -> int:
@@ -199,26 +206,32 @@ def _rows(evidence: Evidence) -> int:
 def _resampled(
     rules: AnyBenchmark,
     design: Design,
+    wanted: Collection[str],
     sizes: Mapping[str, int],
     evidence: Evidence,
-    layout: _Layout,
     whole: Summary,
-    draws: Doubles,
+    draws: _Draws,
 ) -> Resampled:
-    support = rules.metric_sizes(evidence)
+    support, main = rules.metric_sizes(evidence), rules.headline(evidence)[0]
     inflation = design.clusters / max(design.clusters - design.strata, 1)
     per_cluster = len(evidence) / design.clusters
-    columns = zip(layout.row(whole).tolist(), draws.T, strict=True)
+    is_ranked = {name: rules.metric_kind(evidence, name) == "ranked" for name in (main, *wanted)}
 
-    def series(size: int | None) -> Series:
-        value, column = next(columns)
+    def series(value: float, column: Doubles, size: int | None, metric: str) -> Series:
         stated = _units_implied(column) if size is None else size
         units = max(min(stated, design.clusters), 1)
         counts = round(units), round(units * per_cluster)
-        return Series(value, column, *counts, inflation, ranked=bool(sizes))
+        return Series(float(value), column, *counts, inflation, ranked=is_ranked[metric])
 
-    metrics = {name: series(support.get(name)) for name in layout.metrics}
-    classes = {name: series(sizes[name]) for name in layout.classes}
+    metrics, classes = {}, {}
+    for name in wanted:
+        value, column = whole.metrics.get(name), draws.of("metrics", name)
+        if value is not None and column is not None:
+            metrics[name] = series(value, column, support.get(name), name)
+    for name, size in sizes.items():
+        value, column = whole.classes.get(name), draws.of("classes", name)
+        if value is not None and column is not None:
+            classes[name] = series(value, column, size, main)
     return Resampled(metrics, classes, design.clusters)
 
 

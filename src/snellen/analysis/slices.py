@@ -124,6 +124,6 @@ def _table(card: Scorecard, by: str, slices: list[Slice]) -> Table:
         notes.append(f"{MEAN_SCORE} is the plain mean over the slice's samples.")
     if any(one.size < FEW_UNITS for one in slices):
         notes.append(f"On a slice of fewer than {FEW_UNITS} they are only a rough guide.")
-    if card.rules.class_sizes(card.evidence):
+    if card.rules.metric_kind(card.evidence, first) == "ranked":
         notes.append("Each slice averages over the classes in it, and AP runs high on small ones.")
     return Table(f"By {by}", columns, rows, " ".join(notes))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,7 @@ from snellen.core.views import Diagnosis, Gallery
 
 OptionsT = TypeVar("OptionsT", bound=Options)
 TruthT = TypeVar("TruthT")
+MetricKind: TypeAlias = Literal["mean", "ranked"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +96,13 @@ class AnalysisHooks(HostingHooks[OptionsT]):
         """Whether a fall in this metric is a gain."""
         return False
 
+    def metric_kind(self, evidence: Evidence, metric: str) -> MetricKind:
+        """Say ``"ranked"`` for an AP or AR of scored predictions, whose statistics differ.
+
+        A mean of what samples earned is ``"mean"``, also if it is taken class by class.
+        """
+        return "mean"
+
     def official_intervals(self, evidence: Evidence) -> Mapping[str, tuple[float, float]]:
         """Intervals that the protocol itself defines. They take the place of a bootstrap."""
         return {}
@@ -108,7 +116,7 @@ class AnalysisHooks(HostingHooks[OptionsT]):
         return self.support(evidence)
 
     def class_sizes(self, evidence: Evidence) -> Mapping[str, int]:
-        """For a mean over classes: how many samples hold a true instance of each class."""
+        """For the classes of a `Summary`: how many samples hold a true instance of each class."""
         return {}
 
     def confidences(self, evidence: Evidence) -> tuple[NDArray[Any], NDArray[Any]] | None:

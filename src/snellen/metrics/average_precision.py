@@ -6,6 +6,7 @@ Protocols differ only in a `Grid` of recall levels and in which predictions they
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import Any, Self
 
@@ -28,11 +29,16 @@ class Grid:
     levels: Floats  # ascending, and at most 255
     scale: float = 1
 
+    def reached(self, hits: NDArray[Any], positives: Floats | float) -> Index:
+        """How many levels are reached with so many hits."""
+        recall = np.divide(hits, positives, dtype=self.levels.dtype)
+        return np.asarray(np.searchsorted(self.levels, recall * self.scale, "right"))
+
     def levels_short(self, positives: float, most: int) -> NDArray[np.uint8]:
         """How many levels are not yet reached with 0, 1, ... `most` hits."""
-        recall = np.divide(np.arange(most + 1), positives or 1, dtype=self.levels.dtype)
-        reached = np.searchsorted(self.levels, recall * self.scale, "right")
-        return (len(self.levels) - reached).astype(np.uint8)
+        return (len(self.levels) - self.reached(np.arange(most + 1), positives or 1)).astype(
+            np.uint8
+        )
 
 
 def rank(labels: Integers, scores: Floats, ties: Integers | None = None) -> Index:
@@ -73,7 +79,7 @@ class PrecisionRecall:
         seen = np.ones_like(hit) if ignored is None else hit | ~ignored
         columns = np.flatnonzero(seen.any(axis=0))
         rows, hit, seen = rows[columns], hit.take(columns, axis=1), seen.take(columns, axis=1)
-        self._peaks = Peaks(labels, samples, classes, rows, hit, seen, np.flatnonzero(unmatched))
+        self.peaks = Peaks(labels, samples, classes, rows, hit, seen, np.flatnonzero(unmatched))
 
     @classmethod
     def of(
@@ -101,12 +107,12 @@ class PrecisionRecall:
         # The levels reached depend on the class and its count of hits alone, so look them up.
         most, levels = np.maximum(totals.max(axis=0, initial=0), positives), len(grid.levels)
         lengths = most.astype(np.intp) + 1
-        tables = map(grid.levels_short, positives.tolist(), (lengths - 1).tolist())
+        tables = map(cache(grid.levels_short), positives.tolist(), (lengths - 1).tolist())
         row_starts = np.concatenate([np.zeros(0, np.intp), *tables]) * totals.size
-        cell = self._peaks.spread(np.tile(np.cumsum(lengths) - lengths, self._shape[0]))
+        cell = self.peaks.spread(np.tile(np.cumsum(lengths) - lengths, self._shape[0]))
         cell += found
         cell = row_starts.take(cell, mode="clip")
-        cell += self._peaks.curve
+        cell += self.peaks.curve
 
         best = np.zeros((levels + 1, *self._shape), precision.dtype)  # the highest level first
         np.maximum.at(best.reshape(-1), cell, precision)
@@ -137,16 +143,16 @@ class PrecisionRecall:
     def _area(self, weights: Floats | None) -> Floats:
         found, precision, totals = self._at_peaks(weights, np.dtype(np.float64))
         # Complex numbers order by real part first, which restarts the maximum at each curve.
-        envelope = np.maximum.accumulate((1j * precision - self._peaks.curve)[::-1]).imag[::-1]
-        gained = np.where(is_first(self._peaks.curve), found, np.diff(found, prepend=0))
-        area = np.bincount(self._peaks.curve, envelope * gained, totals.size)
+        envelope = np.maximum.accumulate((1j * precision - self.peaks.curve)[::-1]).imag[::-1]
+        gained = np.where(is_first(self.peaks.curve), found, np.diff(found, prepend=0))
+        area = np.bincount(self.peaks.curve, envelope * gained, totals.size)
         return area.astype(np.float64).reshape(self._shape)
 
     def _at_peaks(
         self, weights: Floats | None, dtype: np.dtype[Any]
     ) -> tuple[Integers, Floats, Integers]:
         """The hits so far and the precision at each peak, and each curve's hits in all."""
-        found, seen, totals = self._peaks.counts(weights)
+        found, seen, totals = self.peaks.counts(weights)
         precision = np.maximum(seen, 1, out=seen).astype(dtype)
         return found, np.divide(found.astype(dtype), precision, out=precision), totals
 

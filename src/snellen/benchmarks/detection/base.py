@@ -16,7 +16,7 @@ from snellen.benchmarks.detection import notices
 from snellen.core.benchmark import Benchmark, Scorecard
 from snellen.core.context import Context
 from snellen.core.evidence import Evidence, Summariser
-from snellen.core.hooks import DemoFiles
+from snellen.core.hooks import DemoFiles, MetricKind
 from snellen.core.options import option
 from snellen.core.signature import Setup
 from snellen.core.source import Source
@@ -144,6 +144,9 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
         counts = np.bincount(required_objects(evidence)[1], minlength=len(evidence))
         names = np.array(["0", "1", "2-4", "5-9", "10+"])
         return {"objects": names[np.digitize(counts, [1, 2, 5, 10])]}
+
+    def metric_kind(self, evidence: Evidence, metric: str) -> MetricKind:
+        return "ranked" if metric in self.protocol_of(evidence).metrics else "mean"
 
     def class_sizes(self, evidence: Evidence) -> Mapping[str, int]:
         names = evidence.constants["class_names"]

@@ -18,7 +18,7 @@ from snellen.core.benchmark import Benchmark, PredictionsT, Scorecard
 from snellen.core.context import Context
 from snellen.core.errors import InputError
 from snellen.core.evidence import Evidence, defined, rows_of
-from snellen.core.hooks import OptionsT, TruthT
+from snellen.core.hooks import MetricKind, OptionsT, TruthT
 from snellen.core.views import Diagnosis, Gallery
 from snellen.engines.ranked.summary import RankedSummariser
 from snellen.metrics.arrays import Flags
@@ -75,6 +75,9 @@ class Interactions(Benchmark[OptionsT, TruthT, PredictionsT]):
                 f"Right and wrong predictions have equal scores, and their order can move "
                 f"{', '.join(moved)}. Ties are taken by image, then in the file's order.",
             )
+
+    def metric_kind(self, evidence: Evidence, metric: str) -> MetricKind:
+        return "ranked"
 
     def tie_range(self, evidence: Evidence) -> Mapping[str, tuple[float, float]]:
         return self.summariser(evidence, self.headline(evidence)).tie_range()

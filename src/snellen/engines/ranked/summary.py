@@ -8,16 +8,18 @@ from typing import TypeAlias
 
 import numpy as np
 
+from snellen.core.batches import Summaries
 from snellen.core.evidence import Summary, Weights, defined
 from snellen.engines.ranked.ties import tie_bounds
-from snellen.engines.ranked.tracks import Track
-from snellen.metrics.arrays import Flags, Floats, Index
+from snellen.engines.ranked.tracks import Track, share
+from snellen.metrics.arrays import Doubles, Flags, Floats, Index
 from snellen.metrics.average_precision import mean_of_defined
 
-Measure: TypeAlias = Callable[[Weights], Floats]
+Measure: TypeAlias = Callable[[Floats], Floats]
 """From weights to (settings, classes), with NaN for a class that is left out of a mean.
 
-A `Track` is one, and so is its `recall`, or any arithmetic on `Tally` counts.
+A `Track` is one, and so is its `recall`, or any arithmetic on `Tally` counts. Like them, it
+must also take the weights of many resamples.
 """
 
 
@@ -35,6 +37,13 @@ class Mean:
         chosen = values[self.settings]
         return self.average(chosen if self.classes is None else chosen[:, self.classes])
 
+    def of_many(self, values: Floats) -> Doubles:
+        """The metric in each resample, or NaN."""
+        chosen = values[self.settings]
+        sums = chosen.sum(axis=0)[slice(None) if self.classes is None else self.classes]
+        counts = np.count_nonzero(~np.isnan(sums), axis=0) * len(chosen)
+        return share(np.nansum(sums, axis=0, dtype=np.float64), counts).astype(np.float64)
+
 
 class RankedSummariser:
     """Gives the wanted metrics, and each class's AP. Metrics share the work of their measure."""
@@ -50,23 +59,37 @@ class RankedSummariser:
         """`main` gives the AP of the classes `names`, of which a summary has the `listed` ones."""
         self._metrics = {k: mean for k, mean in metrics.items() if wanted is None or k in wanted}
         self._main = main
+        self._measures = {mean.measure for mean in self._metrics.values()}
         self._listed = np.arange(len(names)) if listed is None else np.flatnonzero(listed)
         self._names = [names[label] for label in self._listed.tolist()]
 
     def __call__(self, weights: Weights) -> Summary:
-        measures: set[Measure] = {self._main, *(mean.measure for mean in self._metrics.values())}
-        values = {measure: measure(weights) for measure in measures}
+        values = {measure: measure(weights) for measure in self._measures | {self._main}}
         metrics = {name: mean.of(values[mean.measure]) for name, mean in self._metrics.items()}
         by_class = values[self._main].mean(axis=0, dtype=np.float64)[self._listed].tolist()
         return Summary(metrics, dict(zip(self._names, map(defined, by_class), strict=True)))
 
+    def many(self, weights: Weights) -> Summaries:
+        """Summarise (resamples, samples). Classes come only with a metric of the main track."""
+        columns = np.ascontiguousarray(weights.T, np.float32)
+        metrics: dict[str, Doubles] = {}
+        classes = {}
+        for measure in self._measures if self._metrics else [self._main]:
+            values = measure(columns)
+            own = {name: mean for name, mean in self._metrics.items() if mean.measure == measure}
+            metrics |= {name: mean.of_many(values) for name, mean in own.items()}
+            if measure is self._main:
+                by_class = values.mean(axis=0)[self._listed].astype(np.float64)
+                classes = dict(zip(self._names, by_class, strict=True))
+        return Summaries(metrics, classes)
+
     def tie_range(self) -> dict[str, tuple[float, float]]:
         """Each AP under the worst and the best order of tied scores, if that order matters."""
-        measures = {mean.measure for mean in self._metrics.values()}
-        bounds = {one: tie_bounds(one) if isinstance(one, Track) else None for one in measures}
+        bounds: dict[Measure, tuple[Floats, Floats] | None]
+        bounds = {one: tie_bounds(one) for one in self._measures if isinstance(one, Track)}
         ranges = {}
         for name, mean in self._metrics.items():
-            low, high = map(mean.of, sides) if (sides := bounds[mean.measure]) else (None, None)
+            low, high = map(mean.of, sides) if (sides := bounds.get(mean.measure)) else (None, None)
             if low is not None and high is not None:
                 ranges[name] = (low, high)
         return ranges

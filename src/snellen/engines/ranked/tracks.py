@@ -3,6 +3,9 @@
 Each table has the columns `sample` and `label`, and a table of predictions has `score` too.
 Nothing is sorted or counted until a value is asked for, so a track that no wanted metric uses
 costs nothing.
+
+Weights are one for each sample, or (samples, resamples) in float32. In the second case every
+result gains a last axis, for the resamples.
 """
 
 from __future__ import annotations
@@ -14,9 +17,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.core.evidence import Columns, Weights
+from snellen.core.evidence import Columns
 from snellen.metrics.arrays import Flags, Floats, Index, Integers
 from snellen.metrics.average_precision import Grid, PrecisionRecall, rank
+from snellen.metrics.batched_ap import BatchedCurves
 from snellen.metrics.grouping import is_first
 
 
@@ -28,10 +32,21 @@ class Tally:
     classes: int
     amounts: NDArray[Any] | None = None  # what each row adds; 1 by default
 
-    def __call__(self, weights: Weights | None = None) -> Floats:
+    def __call__(self, weights: Floats | None = None) -> Floats:
         labels, samples, amounts = self._runs
+        if weights is not None and weights.ndim == 2:
+            return np.asarray(self._matrix @ weights[: self._matrix.shape[1]], np.float64)
         weighted = amounts if weights is None else amounts * weights.take(samples)
         return np.bincount(labels, weighted, self.classes).astype(np.float64, copy=False)
+
+    @cached_property
+    def _matrix(self) -> Any:
+        """The amounts as a sparse (classes, samples) matrix, up to the last sample that has any."""
+        from scipy.sparse import csr_array
+
+        labels, samples, amounts = self._runs
+        shape = self.classes, samples.max(initial=0) + 1
+        return csr_array((amounts.astype(np.float32), (labels, samples)), shape)
 
     @cached_property
     def _runs(self) -> tuple[Index, Index, Floats]:
@@ -81,14 +96,17 @@ class Track:
     settings: range = range(1)
     counts_spurious: bool = False  # a class with predictions but no true instance has AP 0
 
-    def __call__(self, weights: Weights | None = None) -> Floats:
+    def __call__(self, weights: Floats | None = None) -> Floats:
         """Each class's AP, as (settings, classes). It is NaN for a class that does not count."""
-        precision = self.curves.average_precision(self.grid, self.positives(weights), weights)
+        if weights is not None and weights.ndim == 2:
+            precision = self._batched.average_precision(self.grid, self.positives(weights), weights)
+        else:
+            precision = self.curves.average_precision(self.grid, self.positives(weights), weights)
         if self.counts_spurious:
             precision[np.isnan(precision) & (self.predicted(weights) > 0)] = 0
         return precision
 
-    def recall(self, weights: Weights | None = None) -> Floats:
+    def recall(self, weights: Floats | None = None) -> Floats:
         """Each class's recall with all predictions, averaged over the settings, as (1, classes)."""
         return share(self._found(weights) / len(self.settings), self.positives(weights))[None]
 
@@ -126,6 +144,10 @@ class Track:
     def _unpacked(self, bits: Flags | Integers) -> Flags:
         own = self.own_bits(bits)
         return np.asarray(own & 1 << np.arange(len(self.settings), dtype=own.dtype)[:, None] != 0)
+
+    @cached_property
+    def _batched(self) -> BatchedCurves:
+        return BatchedCurves(self.curves.peaks)
 
     @cached_property
     def _found(self) -> Tally:
