@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import TypeVar
+from functools import partial
+from operator import call
+from typing import Any, TypeVar
 
 from snellen.analysis.caveats import caveats, units_of
 from snellen.analysis.inference import interval
 from snellen.analysis.resampling import RESAMPLES, Bootstrap, resample
+from snellen.core import forks
 from snellen.core.benchmark import Scorecard
 from snellen.core.errors import Notice
 from snellen.core.views import Block, Column, Table
@@ -31,12 +34,16 @@ def add_intervals(card: CardT, bootstrap: Bootstrap) -> CardT:
     intervals = dict(rules.official_intervals(evidence))
     candidates = rules.headline(evidence) if intervals else card.metrics
     wanted = [name for name in scores_among(card, candidates) if name not in intervals]
-    card = with_ties(card)
     if not wanted:
-        return replace(card, intervals=intervals)
-    (resampled,) = resample(rules, [evidence], wanted, bootstrap)
+        return replace(with_ties(card), intervals=intervals)
+    # A fork finds the tie range while this process gets ready to resample.
+    jobs: list[Callable[[], Any]] = [
+        partial(resample, rules, [evidence], wanted, bootstrap),
+        lambda: with_ties(card).provenance,
+    ]
+    (resampled,), provenance = (forks.forked_map if bootstrap.threaded else map)(call, jobs)
     intervals |= {name: interval(one, rules.scale) for name, one in resampled.metrics.items()}
-    provenance = {**card.provenance, "bootstrap": bootstrap.to_dict()}
+    provenance = {**provenance, "bootstrap": bootstrap.to_dict()}
     card = replace(card, intervals=intervals, provenance=provenance)
     return with_warnings(card, caveats(card, resampled))
 
@@ -73,8 +80,10 @@ def scores_among(card: Scorecard, names: Iterable[str]) -> list[str]:
 
 def comparable_scores(card: Scorecard) -> list[str]:
     """The scores that resampling gives too, and so not those that a diagnosis added."""
-    summary = card.rules.summariser(card.evidence)(card.evidence.ones())
-    return scores_among(card, filter(summary.metrics.__contains__, card.metrics))
+    rules, evidence, scores = card.rules, card.evidence, scores_among(card, card.metrics)
+    if all(rules.metric_kind(evidence, name) == "ranked" for name in scores):
+        return scores  # which spares ranking the predictions
+    return list(filter(rules.summariser(evidence)(evidence.ones()).metrics.__contains__, scores))
 
 
 def with_warnings(card: CardT, notices: Iterable[Notice]) -> CardT:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from snellen.core.batches import BatchSummariser, Summaries, summarise_many
 from snellen.core.benchmark import AnyBenchmark
 from snellen.core.context import Progress, no_progress
 from snellen.core.errors import bad_option, shown
-from snellen.core.evidence import Evidence, Summary, Weights
+from snellen.core.evidence import Evidence, Summariser, Summary, Weights
 from snellen.core.memory import keep_freed_memory
 from snellen.core.workers import Workers, cores
 from snellen.metrics.arrays import Doubles
@@ -139,64 +140,67 @@ def resample(
     """Summarise the evidence of models with the same samples under the same resamples."""
     design = Design(models[0])
     summarisers = [summariser(rules, evidence, wanted) for evidence in models]
-    wholes = [summarise(models[0].ones()) for summarise in summarisers]
-
-    def batch(resamples: range) -> list[Summaries]:
-        weights = design.draw_many(bootstrap.seed, resamples)
-        return [summarise_many(summarise, weights) for summarise in summarisers]
-
     batched = all(isinstance(summarise, BatchSummariser) for summarise in summarisers)
-    most = min(_BATCH if batched else _CHUNK, _MOST_WEIGHTS // len(models[0]))
-    batches = _run_batches(batch, bootstrap, most, large=_rows(models[0]) >= _LARGE)
-    draws = [_Draws([(size, each[at]) for size, each in batches]) for at in range(len(models))]
+    parallel = bootstrap.threaded and _rows(models[0]) >= _LARGE
+    size = min(_BATCH if batched else _CHUNK, _MOST_WEIGHTS // len(models[0]))
+    size = min(size, len(models) * bootstrap.resamples // cores()) if parallel else size
+    size, every = max(size // _CHUNK, 1) * _CHUNK, range(bootstrap.resamples)
+    parts = [every[start : start + size] for start in every[::size]]
+
+    def run(task: tuple[Summariser, range]) -> _Batch:
+        summarise, part = task
+        whole = summarise(models[0].ones()) if part.start == 0 else None
+        return _Batch(
+            len(part), summarise_many(summarise, design.draw_many(bootstrap.seed, part)), whole
+        )
+
+    # Tasks go model by model, so that a fork prepares as few models' curves as it can.
+    done = _shared(run, list(product(summarisers, parts)), bootstrap, parallel=parallel)
     sizes = rules.class_sizes(models[0])
     return [
-        _resampled(rules, design, wanted, sizes, *parts)
-        for parts in zip(models, wholes, draws, strict=True)
+        _resampled(rules, design, wanted, sizes, evidence, done[at * len(parts) :][: len(parts)])
+        for at, evidence in enumerate(models)
     ]
 
 
-def _run_batches(
-    batch: Callable[[range], T], bootstrap: Bootstrap, most: int, *, large: bool
-) -> list[tuple[int, T]]:
-    """Run batches of about `most` resamples or fewer, and give each one's size and result.
-
-    Large work is shared among forks, which scale with the cores, or failing that among threads.
-    """
-    parallel, every = large and bootstrap.threaded, range(bootstrap.resamples)
-    size = min(most, math.ceil(len(every) / cores())) if parallel else most
-    size = max(size // _CHUNK, 1) * _CHUNK
-    parts = [every[start : start + size] for start in every[::size]]
-    shares = min(cores(), len(parts)) if parallel and forks.available() else 1
-    workers = Workers(None if parallel and shares == 1 else 1)
-    if large:
-        keep_freed_memory()
-
-    def run(share: int) -> list[tuple[int, T]]:
-        own = parts[share * len(parts) // shares : (share + 1) * len(parts) // shares]
-        progress = no_progress if share else bootstrap.progress  # one share stands for all
-        results = []
-        with progress("Resampling", len(every)) as advance:
-            for part, result in zip(own, workers.map(batch, own), strict=True):
-                results.append((len(part), result))
-                advance(len(part) * len(parts) // len(own))
-        return results
-
-    return [result for part in forks.forked_map(run, range(shares)) for result in part]
-
-
 @dataclass(frozen=True, slots=True)
-class _Draws:
-    """One model's batches, each with its number of resamples."""
+class _Batch:
+    """A run of one model's resamples. The first also has the summary of the test set itself."""
 
-    batches: list[tuple[int, Summaries]]
+    size: int
+    draws: Summaries
+    whole: Summary | None
 
-    def of(self, part: Literal["metrics", "classes"], name: str) -> Doubles | None:
-        """A quantity in every resample, or None if no batch has it."""
-        found = [(size, getattr(one, part).get(name)) for size, one in self.batches]
-        if all(values is None for _, values in found):
-            return None
-        return np.concatenate([np.full(n, np.nan) if one is None else one for n, one in found])
+
+def _shared(
+    run: Callable[[T], _Batch], tasks: Sequence[T], bootstrap: Bootstrap, *, parallel: bool
+) -> list[_Batch]:
+    """Share `parallel` work among forks, which scale with the cores, or else among threads."""
+    shares = min(cores(), len(tasks)) if parallel and forks.available() else 1
+    workers = Workers(None if parallel and shares == 1 else 1)
+    keep_freed_memory()
+
+    def run_share(share: int) -> list[_Batch]:
+        own = tasks[share * len(tasks) // shares : (share + 1) * len(tasks) // shares]
+        progress = no_progress if share else bootstrap.progress  # one share stands for all
+        batches = []
+        with progress("Resampling", bootstrap.resamples) as advance:
+            for batch in workers.map(run, own):
+                batches.append(batch)
+                advance(bootstrap.resamples // len(own))
+        return batches
+
+    return [batch for part in forks.forked_map(run_share, range(shares)) for batch in part]
+
+
+def _column(
+    batches: Sequence[_Batch], of: Literal["metrics", "classes"], name: str
+) -> Doubles | None:
+    """One quantity in every resample, or None if no batch has it."""
+    found = [(batch.size, getattr(batch.draws, of).get(name)) for batch in batches]
+    if all(values is None for _, values in found):
+        return None
+    return np.concatenate([np.full(size, np.nan) if one is None else one for size, one in found])
 
 
 def _rows(evidence: Evidence) -> int:
@@ -209,9 +213,10 @@ def _resampled(
     wanted: Collection[str],
     sizes: Mapping[str, int],
     evidence: Evidence,
-    whole: Summary,
-    draws: _Draws,
+    batches: Sequence[_Batch],
 ) -> Resampled:
+    whole = batches[0].whole
+    assert whole is not None
     support, main = rules.metric_sizes(evidence), rules.headline(evidence)[0]
     inflation = design.clusters / max(design.clusters - design.strata, 1)
     per_cluster = len(evidence) / design.clusters
@@ -225,11 +230,11 @@ def _resampled(
 
     metrics, classes = {}, {}
     for name in wanted:
-        value, column = whole.metrics.get(name), draws.of("metrics", name)
+        value, column = whole.metrics.get(name), _column(batches, "metrics", name)
         if value is not None and column is not None:
             metrics[name] = series(value, column, support.get(name), name)
     for name, size in sizes.items():
-        value, column = whole.classes.get(name), draws.of("classes", name)
+        value, column = whole.classes.get(name), _column(batches, "classes", name)
         if value is not None and column is not None:
             classes[name] = series(value, column, size, main)
     return Resampled(metrics, classes, design.clusters)

@@ -97,7 +97,7 @@ class AnalysisHooks(HostingHooks[OptionsT]):
         return False
 
     def metric_kind(self, evidence: Evidence, metric: str) -> MetricKind:
-        """Say ``"ranked"`` for an AP or AR of scored predictions, whose statistics differ.
+        """Say ``"ranked"`` for an AP or AR that the summariser gives, whose statistics differ.
 
         A mean of what samples earned is ``"mean"``, also if it is taken class by class.
         """

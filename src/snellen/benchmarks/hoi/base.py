@@ -77,7 +77,7 @@ class Interactions(Benchmark[OptionsT, TruthT, PredictionsT]):
             )
 
     def metric_kind(self, evidence: Evidence, metric: str) -> MetricKind:
-        return "ranked"
+        return "ranked" if metric in self.summariser(evidence).metrics else "mean"
 
     def tie_range(self, evidence: Evidence) -> Mapping[str, tuple[float, float]]:
         return self.summariser(evidence, self.headline(evidence)).tie_range()

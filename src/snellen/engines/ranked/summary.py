@@ -57,15 +57,15 @@ class RankedSummariser:
         listed: Flags | None = None,
     ) -> None:
         """`main` gives the AP of the classes `names`, of which a summary has the `listed` ones."""
-        self._metrics = {k: mean for k, mean in metrics.items() if wanted is None or k in wanted}
+        self.metrics = {k: mean for k, mean in metrics.items() if wanted is None or k in wanted}
         self._main = main
-        self._measures = {mean.measure for mean in self._metrics.values()}
+        self._measures = {mean.measure for mean in self.metrics.values()}
         self._listed = np.arange(len(names)) if listed is None else np.flatnonzero(listed)
         self._names = [names[label] for label in self._listed.tolist()]
 
     def __call__(self, weights: Weights) -> Summary:
         values = {measure: measure(weights) for measure in self._measures | {self._main}}
-        metrics = {name: mean.of(values[mean.measure]) for name, mean in self._metrics.items()}
+        metrics = {name: mean.of(values[mean.measure]) for name, mean in self.metrics.items()}
         by_class = values[self._main].mean(axis=0, dtype=np.float64)[self._listed].tolist()
         return Summary(metrics, dict(zip(self._names, map(defined, by_class), strict=True)))
 
@@ -74,9 +74,9 @@ class RankedSummariser:
         columns = np.ascontiguousarray(weights.T, np.float32)
         metrics: dict[str, Doubles] = {}
         classes = {}
-        for measure in self._measures if self._metrics else [self._main]:
+        for measure in self._measures if self.metrics else [self._main]:
             values = measure(columns)
-            own = {name: mean for name, mean in self._metrics.items() if mean.measure == measure}
+            own = {name: mean for name, mean in self.metrics.items() if mean.measure == measure}
             metrics |= {name: mean.of_many(values) for name, mean in own.items()}
             if measure is self._main:
                 by_class = values.mean(axis=0)[self._listed].astype(np.float64)
@@ -88,7 +88,7 @@ class RankedSummariser:
         bounds: dict[Measure, tuple[Floats, Floats] | None]
         bounds = {one: tie_bounds(one) for one in self._measures if isinstance(one, Track)}
         ranges = {}
-        for name, mean in self._metrics.items():
+        for name, mean in self.metrics.items():
             low, high = map(mean.of, sides) if (sides := bounds.get(mean.measure)) else (None, None)
             if low is not None and high is not None:
                 ranges[name] = (low, high)
