@@ -1,3 +1,6 @@
+import unicodedata
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -163,3 +166,38 @@ def test_a_second_id_column_that_is_only_less_exact_is_no_contradiction(tmp_path
         ("light", "day", 1, 1),
         ("light", "night", 2, 0),
     ]
+
+
+def split_accents(text):
+    return unicodedata.normalize("NFD", text)
+
+
+def test_both_unicode_forms_of_a_value_are_one_slice(tmp_path):
+    result = sliced(tmp_path, CLEAN.replace("3,día", split_accents("3,día")))
+    assert parts(result) == [("light", "day", 2, 1.0), ("light", "día", 4, 0.25)]
+
+
+def test_both_unicode_forms_of_an_attributes_name_and_of_an_id_are_one():
+    ids = np.array(["a/é", *"12345"], object)
+    result = replace(
+        RESULT, evidence=replace(RESULT.evidence, samples={**RESULT.evidence.samples, "id": ids})
+    )
+    attributes = {split_accents("météo"): {split_accents("a/é"): "rain"}}
+    found = result.with_slices("météo", attributes=attributes, resamples=50)
+    assert parts(found) == [("météo", "rain", 1, 1.0)]
+
+
+def test_a_gate_and_a_comparison_take_either_form_also_from_a_stored_column(tmp_path):
+    new = sliced(tmp_path, CLEAN)
+    stored = np.array(list(map(split_accents, new.evidence.samples["attribute.light"])), object)
+    samples = {**new.evidence.samples, "attribute.light": stored}
+    old = replace(new, evidence=replace(new.evidence, samples=samples))
+    moves = snellen.compare(old, new, resamples=50).comparisons[0].slices
+    assert {one.value for one in moves if one.by == "light"} == {"day", "día"}
+    rule = {
+        "metric": "accuracy",
+        "slice": split_accents("light=día"),
+        "max_drop": 0,
+        "min_samples": 2,
+    }
+    assert snellen.gate(old, new, {"rule": rule}, resamples=50).verdict == "pass"

@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 from urllib.parse import quote, unquote
 
 import numpy as np
@@ -19,8 +19,10 @@ from snellen.analysis.intervals import CardT, with_warnings
 from snellen.analysis.sample_ids import find_samples
 from snellen.core.benchmark import Scorecard
 from snellen.core.errors import Faults, InputError, Notice, counted, shown, some, suggest
+from snellen.core.evidence import text_column
 from snellen.core.source import Source
 from snellen.formats.csv import column_key, read_sheet
+from snellen.formats.ids import composed
 from snellen.formats.values import as_id
 
 Labels: TypeAlias = NDArray[np.object_]  # text for each sample; "" is none
@@ -100,8 +102,8 @@ def with_attributes(card: CardT, table: Attributes) -> CardT:
 
 
 def _one_spelling(cells: Sequence[str]) -> list[str | None]:
-    """Make one slice of 2 and 2.0, and of Day and day, under the commoner spelling."""
-    values = [as_id(cell) for cell in cells]
+    """Make one slice of 2 and 2.0, of Day and day, and of both forms of é. The commoner wins."""
+    values = [as_id(composed(cell)) for cell in cells]
     usual: dict[str, str] = {}
     for value, _ in Counter(filter(None, values)).most_common():
         usual.setdefault(value.casefold(), value)
@@ -120,10 +122,16 @@ def _unmatched(card: Scorecard, source: str, places: Mapping[str, int | None]) -
 
 def user_attributes(card: Scorecard) -> dict[str, Labels]:
     """The attributes that `with_attributes` stored."""
-    columns = card.evidence.samples.items()
     return {
-        unquote(key.removeprefix(PREFIX)): one for key, one in columns if key.startswith(PREFIX)
+        composed(unquote(key.removeprefix(PREFIX))): _composed(labels)
+        for key, labels in card.evidence.samples.items()
+        if key.startswith(PREFIX)
     }
+
+
+def _composed(labels: NDArray[Any]) -> Labels:
+    """A benchmark's groups, and attributes that the first release stored, may mix both forms."""
+    return text_column(map(composed, labels.tolist()))
 
 
 def attributes_of(*cards: Scorecard) -> dict[str, Labels]:
@@ -139,7 +147,7 @@ def attributes_of(*cards: Scorecard) -> dict[str, Labels]:
                 fix = "score them with the same --attributes file"
                 raise InputError("", "", problem, fix, code="incomparable")
     groups = cards[0].rules.groups(cards[0].evidence)
-    return {name: np.asarray(labels, object) for name, labels in groups.items()} | found
+    return {name: _composed(labels) for name, labels in groups.items()} | found
 
 
 def values_of(labels: Labels) -> list[str]:

@@ -13,6 +13,7 @@ from snellen.analysis.pairing import renamed_classes
 from snellen.analysis.slices import choose_attributes
 from snellen.core.benchmark import Scorecard
 from snellen.core.errors import InputError, shown, suggest
+from snellen.formats.ids import composed
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +87,8 @@ def _found(
     names: Sequence[str], known: Collection[str], noun: str, where: str, owner: str = "the base"
 ) -> dict[str, bool]:
     """Each name that is meant, and whether it was spelt out."""
+    spellings = {composed(name): name for name in known}
+    names = [name if name in known else spellings.get(composed(name), name) for name in names]
     for name in names:
         if not known or (name != ANY and name not in known):
             problem = f"{owner} has no {noun} {shown(name)} that can be tested"

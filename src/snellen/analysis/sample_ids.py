@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from snellen.core.errors import InputError, some
 from snellen.core.evidence import Evidence
-from snellen.formats.ids import AMBIGUOUS, UNKNOWN, NameIndex, has_image_suffix
+from snellen.formats.ids import AMBIGUOUS, UNKNOWN, NameIndex, composed, has_image_suffix
 
 
 def find_samples(
@@ -34,7 +34,8 @@ def find_samples(
 
 def _places(evidence: Evidence, keys: Sequence[str]) -> list[int]:
     """Go by id, or else by a name's other spellings: of the images' files if those are named."""
-    exact = {key: place for place, key in enumerate(evidence.ids)}
+    exact = {composed(key): place for place, key in enumerate(evidence.ids)}
+    keys = list(map(composed, keys))
     files = NameIndex(list(evidence.samples.get("file", ())))
     if any(has_image_suffix(key) and files.find(key) != UNKNOWN for key in keys):
         return [exact[key] if key in exact else files.find(key) for key in keys]

@@ -23,6 +23,8 @@ BUILT_IN = {
     "grit": "snellen.benchmarks.grit:Grit",
     "benchlmm": "snellen.benchmarks.benchlmm:BenchLmm",
     "cirr": "snellen.benchmarks.cirr:Cirr",
+    "fashioniq": "snellen.benchmarks.fashioniq:FashionIq",
+    "circo": "snellen.benchmarks.circo:Circo",
 }
 
 

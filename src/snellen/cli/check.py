@@ -22,6 +22,7 @@ def command(inputs: Inputs, as_json: bool) -> None:
         "metrics": {},
         "intervals": {},
     }
-    lines = (f"{source}: no faults found" for source in inputs.predictions)
+    but = ", but see the warnings" if context.warnings else ""
+    lines = (f"{source}: no faults found{but}" for source in inputs.predictions)
     summary = {"benchmark": inputs.rules.name, **unscored, "ok": True}
     print_outcome(summary, lines, context.warnings, as_json)

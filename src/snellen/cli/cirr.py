@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from snellen.cli.options import PATH, json_option
-from snellen.cli.output import note, print_json, print_warnings, progress
+from snellen.cli.options import json_option
+from snellen.cli.retrieval import folder_option, run_rank
 
 
 @click.group("cirr")
@@ -20,15 +20,7 @@ def command() -> None:
 @click.argument("embeddings")
 @click.option("--split", metavar="NAME", help="val, test1 or train.  [default: val]")
 @click.option("--dataset-version", metavar="NAME", help="Needed if ROOT holds several.")
-@click.option(
-    "-o",
-    "--output",
-    "--out",
-    type=PATH,
-    default=".",
-    metavar="FOLDER",
-    help="Where to write.  [default: the current folder]",
-)
+@folder_option
 @json_option
 def rank(
     root: str,
@@ -45,16 +37,6 @@ def rank(
     """
     from snellen.benchmarks.cirr.annotations import CirrOptions
     from snellen.benchmarks.cirr.submission import write_uploads
-    from snellen.core.context import Context
-    from snellen.core.source import Source
 
     options = CirrOptions(split=split, dataset_version=dataset_version)
-    context = Context(progress=progress)
-    sources = Source.of(root, "truth"), Source.of(embeddings, "embeddings")
-    paths = write_uploads(*sources, output, options, context)
-    if as_json:
-        print_json({"benchmark": "cirr", "files": paths, "warnings": context.warnings})
-    else:
-        for path in paths.values():
-            note(f"Wrote {path} ({path.stat().st_size:,} bytes).")
-    print_warnings(context.warnings)
+    run_rank("cirr", write_uploads, root, embeddings, output, options, as_json)

@@ -37,6 +37,7 @@ _COMMANDS = {
     "grit": "Download, build, distort, pack and show GRIT data.",
     "benchlmm": "Measure a judge against labelled answers.",
     "cirr": "Turn embeddings into CIRR's upload files.",
+    "circo": "Turn embeddings into CIRCO's upload file.",
 }
 _ENDLESS = {"serve", "worker"}  # their notes of what they have read would only grow
 _INTERRUPTED = 130

@@ -11,6 +11,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+TIE_ORDER = "tie_order"
+"""An option for an order of the truth that breaks ties. It is signed only where ties mattered,
+so a result without it compares with any other."""
+
 
 @dataclass(frozen=True, slots=True)
 class Setup:
@@ -28,6 +32,8 @@ class Setup:
         if self.protocol != other.protocol:  # its options and fingerprint follow from it
             return [f"protocol ({self.protocol} against {other.protocol})"]
         ours, theirs = self._fields(), other._fields()
+        if (TIE_ORDER in self.options) != (TIE_ORDER in other.options):
+            ours["tie-order"] = theirs["tie-order"] = ""
         return [
             f"{name} ({ours.get(name, 'the default')} against {theirs.get(name, 'the default')})"
             for name in ours | theirs

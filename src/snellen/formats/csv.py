@@ -13,6 +13,7 @@ from itertools import islice
 from snellen.core.errors import InputError, shown, some
 from snellen.core.source import Source
 from snellen.formats.files import PIECE, check_values, decode_text, encoding_of, too_large
+from snellen.formats.ids import composed
 from snellen.formats.kinds import other_kind
 from snellen.formats.limits import MAX_CSV_CELLS
 from snellen.formats.text import read_utf8
@@ -57,7 +58,7 @@ class Sheet:
 
 def column_key(title: str) -> str:
     """Fold a column's name: ``Image ID``, ``image-id`` and ``imageId`` all give ``image_id``."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|ID)", " ", title.strip())
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|ID)", " ", composed(title).strip())
     return re.sub(r"[\s_-]+", "_", spaced).casefold()
 
 

@@ -25,6 +25,11 @@ _SYNONYMS = {
 }
 
 
+def composed(name: str) -> str:
+    """A name in Unicode's NFC form. macOS writes ``é`` as ``e`` and an accent, which look alike."""
+    return unicodedata.normalize("NFC", name)
+
+
 def base_name(name: str) -> str:
     """A file's name without its folders, whichever slash they use."""
     return name.replace("\\", "/").rpartition("/")[2]
@@ -37,7 +42,7 @@ def has_image_suffix(name: str) -> bool:
 
 def image_stem(name: str) -> str:
     """A name without its folders and its image suffix. Other dots stay: ``a.rf.1f`` is a stem."""
-    return unicodedata.normalize("NFC", _SUFFIX.sub("", base_name(name)))  # macOS splits accents
+    return composed(_SUFFIX.sub("", base_name(name)))
 
 
 def unpadded(key: str) -> str:
@@ -134,7 +139,7 @@ def _folders(name: str) -> list[str]:
 
 def folded(name: str) -> str:
     """A name without letter case, spaces or punctuation."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFC", name).casefold())
+    return re.sub(r"[\W_]", "", composed(name).casefold())
 
 
 def class_key(name: str) -> str:

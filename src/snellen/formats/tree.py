@@ -29,6 +29,7 @@ from snellen.formats.files import (
     unreadable,
 )
 from snellen.formats.guard import unguarded
+from snellen.formats.ids import composed
 from snellen.formats.kinds import other_kind
 from snellen.formats.limits import MAX_ARCHIVE_ENTRIES
 
@@ -120,7 +121,7 @@ class _Folder(Tree):
                 yield from self._walk(Path(entry), inside, depth - 1, above | {real})
 
     def _path(self, name: str) -> Path | None:
-        spellings = (name, _composed(name), unicodedata.normalize("NFD", name))
+        spellings = (name, composed(name), unicodedata.normalize("NFD", name))
         paths = (self._root / one for one in spellings if is_confined(one))
         return next(filter(os.path.isfile, paths), None)
 
@@ -180,15 +181,15 @@ class _Zip(Tree):
         return sorted(name for name in self._members if name.count("/") <= depth)
 
     def __contains__(self, name: str) -> bool:
-        return _composed(name) in self._members
+        return composed(name) in self._members
 
     def size(self, name: str) -> int:
-        return self._members[_composed(name)].file_size
+        return self._members[composed(name)].file_size
 
     @contextmanager
     def stream(self, name: str) -> Iterator[IO[bytes]]:
         try:
-            with self._archive.open(self._members[_composed(name)]) as member:
+            with self._archive.open(self._members[composed(name)]) as member:
                 yield member
         except (*_DAMAGE, OSError) as error:
             raise self._refuse(name, f"is damaged ({error})") from None
@@ -196,7 +197,7 @@ class _Zip(Tree):
     def _file(self, name: str) -> Source:
         with self.stream(name) as member:
             data = member.read(self.size(name) + 1)  # bounded, whatever the data expands to
-        packed = self._members[_composed(name)].compress_size
+        packed = self._members[composed(name)].compress_size
         room = max(int(self._room_per_byte * packed), self._least_room)
         label, upload = f"{self.source}/{name}", self.source.upload
         return Unpacked(label, data=data, upload=upload, allowance=room, packed=packed)
@@ -282,13 +283,9 @@ def _is_litter(part: str) -> bool:
     return part.startswith(".") or part in _LITTER
 
 
-def _composed(name: str) -> str:
-    return unicodedata.normalize("NFC", name)  # macOS stores accents decomposed
-
-
 def _member_name(entry: zipfile.ZipInfo) -> str:
     name = entry.filename
     if not entry.flag_bits & _UTF8_NAMES:
         with suppress(UnicodeError):
             name = name.encode("cp437").decode()  # macOS writes UTF-8 without saying so
-    return _composed(name.replace("\\", "/"))
+    return composed(name.replace("\\", "/"))

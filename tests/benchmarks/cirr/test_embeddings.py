@@ -10,9 +10,19 @@ import pytest
 from hypothesis import given
 
 import snellen
-from tests.benchmarks.cirr.cases import EMBEDDINGS, FOLDER, TRUTH, arrays, load, metrics, refusal
+from snellen.api.registry import find_benchmark
+from tests.benchmarks.cirr.cases import (
+    EMBEDDINGS,
+    FOLDER,
+    TRUTH,
+    annotations,
+    arrays,
+    load,
+    metrics,
+    refusal,
+)
 from tests.mutations import damaged_bytes
-from tests.paths import ROOT
+from tests.paths import CASES, ROOT
 
 
 def npz(given, save=np.savez):
@@ -147,3 +157,37 @@ def test_the_gallery_is_never_held_whole(tmp_path):
 def test_a_damaged_file_gives_the_clean_result_or_an_input_error(data):
     with contextlib.suppress(snellen.InputError):
         assert metrics(data) == metrics(EMBEDDINGS)
+
+
+def reordered():
+    truth = annotations()
+    return truth | {"image_splits": dict(reversed(truth["image_splits"].items()))}
+
+
+def test_the_gallerys_order_is_signed_where_it_decided_ties():
+    tied = FOLDER / "embeddings" / "ok_all_tied.npz"
+    one, other = (snellen.score("cirr", truth, tied) for truth in (TRUTH, reordered()))
+    assert one.metrics != other.metrics
+    assert "|tie-order:" in one.signature and one.signature != other.signature
+    with pytest.raises(snellen.InputError, match="differ in tie-order"):
+        snellen.compare(one, other, resamples=50)
+
+
+def test_without_ties_the_order_is_not_signed_and_the_result_compares_with_any():
+    plain = [snellen.score("cirr", truth, EMBEDDINGS) for truth in (TRUTH, reordered())]
+    assert plain[0].signature == plain[1].signature
+    assert "tie-order" not in plain[0].signature
+    tied = snellen.score("cirr", TRUTH, FOLDER / "embeddings" / "ok_all_tied.npz")
+    assert snellen.compare(plain[1], tied, resamples=50).comparisons[0].metrics["average"].delta < 0
+
+
+def test_a_result_of_the_first_release_compares_with_one_that_signs_the_order(tmp_path):
+    demo = find_benchmark("cirr").demo(tmp_path, 0)
+    pairs = [one["pairid"] for one in load(demo.truth / "captions" / "cap.rc2.val.json")]
+    names = list(load(demo.truth / "image_splits" / "split.rc2.val.json"))
+    query, gallery = np.ones((len(pairs), 2)), np.ones((len(names), 2))
+    given = {"pair_ids": pairs, "query": query, "image_names": names, "gallery": gallery}
+    new = snellen.score("cirr", demo.truth, given)
+    assert "tie-order" in new.signature
+    found = snellen.compare(CASES / "stored" / "v1" / "cirr.result", new, resamples=50)
+    assert found.comparisons[0].metrics["average"].delta < 0

@@ -1,3 +1,4 @@
+import gzip
 import re
 import subprocess
 import sys
@@ -46,8 +47,10 @@ def test_a_refused_case_gives_its_cause(cli, case, verb):
     assert not case.get("keys") or set(case["keys"]) & set(re.findall(r"\d+", message))
 
 
-def test_the_eight_real_submissions_pass_the_check(cli, data):
-    files = sorted((data / "cirr" / "submissions").iterdir())
+def test_the_eight_real_submissions_pass_the_check(cli, data, tmp_path):
+    for path in (data / "cirr" / "submissions").iterdir():  # as they were uploaded
+        (tmp_path / path.stem).write_bytes(gzip.decompress(path.read_bytes()))
+    files = sorted(tmp_path.iterdir())
     outcome = cli("check", "cirr", data / "cirr", *files, "--split", "test1", "--json")
     assert (len(files), outcome.status, outcome.codes) == (8, 0, [])
 

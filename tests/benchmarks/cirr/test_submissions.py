@@ -3,6 +3,7 @@ import copy
 import gzip
 import json
 import shutil
+import unicodedata
 
 import numpy as np
 import pytest
@@ -23,6 +24,7 @@ from tests.benchmarks.cirr.cases import (
     metrics,
     refusal,
 )
+from tests.forms import zipped
 from tests.mutations import damaged_bytes, damaged_value
 
 
@@ -150,3 +152,25 @@ def test_only_someone_who_can_choose_the_split_is_told_to():
     assert "--split test1" in refusal(Source("mine.json", data=data))["unknown_pair"]
     sent = refusal(Source("mine.json", data=data, upload=True))["unknown_pair"]
     assert ("--split" in sent, "predictions for val" in sent) == (False, True)
+
+
+@pytest.mark.parametrize("name", ["upload.zip", "upload.json.gz"])
+def test_the_check_does_not_call_a_compressed_file_ready_for_upload(cli, tmp_path, name):
+    content = RECALL.read_bytes()
+    packed = gzip.compress(content) if name.endswith(".gz") else zipped({"recall.json": content})
+    (tmp_path / name).write_bytes(packed)
+    assert cli("check", "cirr", TRUTH, tmp_path / name, "--json").codes == ["compressed_upload"]
+    printed = cli("check", "cirr", TRUTH, tmp_path if name.endswith(".gz") else tmp_path / name)
+    assert "but see the warnings" in printed.out and "bare JSON" in printed.err
+    assert snellen.score("cirr", TRUTH, tmp_path / name).warnings == ()
+    assert snellen.check("cirr", TRUTH, Source(name, data=packed, upload=True)) == ()
+
+
+def test_an_images_name_may_be_in_either_unicode_form():
+    def accented(value, form):
+        return json.loads(json.dumps(value).replace("dev-", unicodedata.normalize(form, "dév-")))
+
+    truth, lists = accented(annotations(), "NFC"), accented(load(RECALL), "NFD")
+    assert metrics(lists, truth) == metrics(RECALL)
+    lists["945"][1] = unicodedata.normalize("NFC", lists["945"][0])
+    assert list(refusal(lists, truth)) == ["duplicate_image"]

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from snellen.engines.retrieval.cosine import CosineRanker, unit_rows
-from snellen.engines.retrieval.scores import credit_at, gains_of, rank_of
+from snellen.engines.retrieval.scores import average_precision_at, credit_at, first_rank, gains_of
 
 
 def images(*rows):
@@ -13,7 +13,7 @@ def images(*rows):
 
 def test_a_rank_counts_from_one_and_is_zero_for_an_unlisted_target():
     ranked = images([7, 3, 5], [2, 4, 5], [1, 2, 3])
-    assert rank_of(ranked, images(7, 5, 9)).tolist() == [1, 3, 0]
+    assert first_rank(ranked == images([7], [5], [9])).tolist() == [1, 3, 0]
 
 
 def test_gains_are_looked_up_within_each_row():
@@ -43,8 +43,10 @@ def test_the_angle_decides_and_the_banned_image_takes_no_place():
     gallery = np.array([[1.0, 1.0], [100.0, 900.0], [2.0, 0.0], [5.0, 1.0]])
     ranker = CosineRanker(np.array([[1.0, 0.0]]), 2, images(2), images([1, 0]))
     ranker.add(images(0, 1, 2, 3), gallery)
-    assert ranker.nearest().tolist() == [[3, 0]]
-    assert ranker.sorted_subsets().tolist() == [[0, 1]]  # 1 is sorted, though it is not in the top
+    assert ranker.nearest().images.tolist() == [[3, 0]]
+    assert ranker.sorted_subsets(2).images.tolist() == [
+        [0, 1]
+    ]  # 1 is sorted, though it is not in the top
 
 
 @given(
@@ -66,5 +68,24 @@ def test_blocks_in_any_order_give_the_stable_sort_of_all_cosines(
         ranker.add(part, pool[choice[part]])
     cosines = (queries @ pool.T / np.linalg.norm(pool, axis=1))[:, choice]
     for row, order in enumerate(np.argsort(-cosines, kind="stable")):
-        assert ranker.nearest()[row].tolist() == order[order != banned[row]][:depth].tolist()
-        assert ranker.sorted_subsets()[row].tolist() == [i for i in order if i in subsets[row]]
+        assert ranker.nearest().images[row].tolist() == order[order != banned[row]][:depth].tolist()
+        assert ranker.sorted_subsets(4).images[row].tolist() == [
+            i for i in order if i in subsets[row]
+        ]
+
+
+def test_average_precision_divides_by_the_most_hits_that_k_allows():
+    right = np.array([[True, False, False, True, False]])
+    assert average_precision_at(right, np.array([3]), 5) == pytest.approx((1 / 1 + 2 / 4) / 3)
+    assert average_precision_at(right, np.array([3]), 2) == pytest.approx((1 / 1) / 2)
+
+
+def test_a_tie_across_the_cut_is_seen():
+    gallery = np.array([[1.0, 0.0], [1.0, 1.0], [2.0, 2.0], [0.0, 1.0]])
+    ranker = CosineRanker(np.array([[1.0, 0.0]]), 2, None, None)
+    ranker.add(images(0, 1, 2, 3), gallery)
+    lists = ranker.nearest()
+    assert (lists.images.tolist(), lists.tied.tolist()) == ([[0, 1]], [[False, True]])
+    assert not lists.rest_on_order(np.array([[1, 0]]))  # the target is first by itself
+    assert lists.rest_on_order(np.array([[0, 1]]))
+    assert lists.rest_on_order(np.array([[0, 0]]))  # the target may be image 2

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Iterable
+
+from snellen.formats.ids import base_name, composed
 
 FAMILIES = {
     "artistic": (
@@ -42,7 +43,7 @@ def is_data_file(name: str) -> bool:
 
 def stem(name: str) -> str:
     """A file's name without its folders and its suffix."""
-    last = unicodedata.normalize("NFC", name.replace("\\", "/").rpartition("/")[2])
+    last = composed(base_name(name))
     return _SUFFIX.sub("", last.encode(errors="replace").decode())
 
 

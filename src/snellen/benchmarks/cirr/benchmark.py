@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snellen.benchmarks.cirr import scoring
 from snellen.benchmarks.cirr.annotations import (
+    HEADER,
     KS,
     RECALL,
     SUBSET,
@@ -19,7 +20,7 @@ from snellen.benchmarks.cirr.annotations import (
     CirrSplit,
     read_split,
 )
-from snellen.benchmarks.cirr.submission import HEADER, rank_both, read_submission
+from snellen.benchmarks.cirr.submission import rank_both, read_submission
 from snellen.core.benchmark import Scorecard
 from snellen.core.context import Context
 from snellen.core.evidence import Evidence, Summariser
@@ -29,12 +30,9 @@ from snellen.engines.retrieval.batches import Listed
 from snellen.engines.retrieval.benchmark import RetrievalBenchmark
 from snellen.engines.retrieval.diagnosis import Failures, Wording, percent
 from snellen.engines.retrieval.records import Rankings
-from snellen.engines.retrieval.scores import percentages
+from snellen.engines.retrieval.scores import AVERAGE, credit_names, percentages
 from snellen.formats.values import is_column
 
-_TRUTH = re.compile(r'"img_set"\s*:|"[\w-]+-img\d"\s*:\s*"')
-_PREDICTIONS = re.compile(r'"metric"\s*:\s*"recall(_subset)?"|"\d+"\s*:\s*\[\s*"[\w-]+-img\d"')
-_LENGTHS = {"short (up to 7 words)": 0, "medium (8 to 12 words)": 8, "long (13 words or more)": 13}
 _TITLES = {RECALL: "Recall", SUBSET: "Recall_subset"}
 _KINDS = {
     "target": "The target",
@@ -59,6 +57,10 @@ class Cirr(RetrievalBenchmark[CirrOptions, CirrSplit]):
     searches = tuple(KS)
     one_model = "a recall file, a recall_subset file, both, or one .npz of embeddings"
     batch_forms = '{pairid: names}, {pairid: {"recall": names, "recall_subset": names}}'
+    truth_start = re.compile(r'"img_set"\s*:|"[\w-]+-img\d"\s*:\s*"')
+    predictions_start = re.compile(
+        r'"metric"\s*:\s*"recall(_subset)?"|"\d+"\s*:\s*\[\s*"[\w-]+-img\d"'
+    )
     wording = Wording("pair", _KINDS, ("is_target", "in_set"), _RANKS)
 
     read_split = staticmethod(read_split)
@@ -71,16 +73,11 @@ class Cirr(RetrievalBenchmark[CirrOptions, CirrSplit]):
         return scoring.match(truth, predictions, options, context.detailed)
 
     def summariser(self, evidence: Evidence, wanted: Collection[str] | None = None) -> Summariser:
-        credits = {name: evidence.samples[name] for name in scoring.metric_names(evidence.samples)}
+        credits = {name: evidence.samples[name] for name in credit_names(evidence.samples)}
         return percentages(credits, evidence.constants["divisor_ratio"])
 
     def headline(self, evidence: Evidence) -> Sequence[str]:
         return scoring.headline(evidence.samples)
-
-    def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
-        if _TRUTH.search(head):
-            return "truth"
-        return "predictions" if _PREDICTIONS.search(head) else None
 
     def split_lists(self, batch: Mapping[str, Any], split: CirrSplit) -> Listed:
         for key, value in batch.items():
@@ -89,12 +86,9 @@ class Cirr(RetrievalBenchmark[CirrOptions, CirrSplit]):
                 long = is_column(names) and len(names) > split.subset.shape[1]
                 yield metric or (RECALL if long else SUBSET), key, names
 
-    def groups(self, evidence: Evidence) -> Mapping[str, NDArray[np.str_]]:
-        length = np.digitize(evidence.samples["words"], list(_LENGTHS.values())) - 1
-        return {
-            "caption_length": np.array(list(_LENGTHS))[length],
-            "right_answers": np.where(evidence.samples["positives"] > 1, "several", "one"),
-        }
+    def groups(self, evidence: Evidence) -> Mapping[str, NDArray[Any]]:
+        answers = np.where(evidence.samples["positives"] > 1, "several", "one")
+        return {**super().groups(evidence), "right_answers": answers}
 
     def diagnose(self, evidence: Evidence, options: CirrOptions) -> Diagnosis:
         """Sort the top answers by kind, and list the worst queries, all by the hard target."""
@@ -114,7 +108,7 @@ class Cirr(RetrievalBenchmark[CirrOptions, CirrSplit]):
             note = "Each takes that kind of image out of the lists, and scores them again."
             title = "Recall@1 lost to each kind of wrong image"
             blocks.insert(1, Bars(title, gains, "points", note=note))
-        return Diagnosis(metrics, blocks, lambda: self.sample_rows(evidence))
+        return Diagnosis(metrics, blocks, failures.rows)
 
     def describe(self, card: Scorecard, options: CirrOptions) -> list[Block]:
         constants = card.evidence.constants
@@ -126,16 +120,13 @@ class Cirr(RetrievalBenchmark[CirrOptions, CirrSplit]):
             if (name := f"{metric}@{k}") in card.metrics
         ]
         note = f"{len(card.evidence):,} queries against {constants['images']:,} images. "
-        if scoring.AVERAGE in card.metrics:
-            rows.append(["Average", card.cell(scoring.AVERAGE), None])
+        if AVERAGE in card.metrics:
+            rows.append(["Average", card.cell(AVERAGE), None])
             note += "The average is of Recall@5 and Recall_subset@1."
         else:
             note += "The average needs both the recall and the recall_subset file."
         title = f"CIRR {card.evidence.setup.options['split']}, {card.protocol} labels"
         return [Table(title, [Column("Metric"), Column("%"), Column("Chance")], rows, note)]
-
-    def sample_rows(self, evidence: Evidence) -> Iterable[Mapping[str, object]]:
-        return Failures(evidence, self.wording).rows(scoring.metric_names(evidence.samples))
 
     def demo(self, folder: Path, seed: int) -> DemoFiles:
         from snellen.benchmarks.cirr.demo import write_demo

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from snellen.benchmarks.cirr.annotations import (
+    HEADER,
     KS,
     RECALL,
     SUBSET,
@@ -20,13 +21,12 @@ from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, shown
 from snellen.core.source import Source
 from snellen.engines.retrieval.embeddings import rank_embeddings
-from snellen.engines.retrieval.lists import check_ids, read_lists
-from snellen.engines.retrieval.records import Images, Rankings
+from snellen.engines.retrieval.lists import check_ids, keyed_by_text, read_lists
+from snellen.engines.retrieval.records import RankedLists, Rankings
 from snellen.formats.atomic import check_output, write_bytes
 from snellen.formats.files import iter_bytes, wide_encoding
 from snellen.formats.json import encode_json, parse_json, paused_gc
 
-HEADER = ("version", "metric")
 _SHAPE = 'write one object: {"version": "rc2", "metric": "recall", "<pairid>": [names], ...}'
 _BOM = "\ufeff".encode()
 
@@ -37,13 +37,7 @@ def read_submission(
 ) -> Rankings:
     """Read one file, or the object that it would hold, and raise all of its faults."""
     given = source.value if source.is_loaded else _parse(source, options.max_bytes)
-    if not isinstance(given, Mapping):
-        found = "a list" if isinstance(given, list) else shown(given)
-        raise InputError(source, "", f"holds {found}, not an object", _SHAPE, code="not_object")
-    document = {str(key): value for key, value in given.items()}
-    if len(document) != len(given):
-        problem = "has a pair id both as a number and as text"
-        raise InputError(source, "", problem, "keep one of them", code="duplicate_key")
+    document = keyed_by_text(source, given, _SHAPE)
     with Faults() as faults:
         _check_version(source, document, split, faults)
         metric = _metric(source, document, faults)
@@ -61,7 +55,7 @@ def rank_both(source: Source, split: CirrSplit, context: Context) -> Rankings:
     """Make both kinds of list from embeddings."""
     ranker = rank_embeddings(source, split.searches[RECALL], context, split.subset)
     depth = split.searches[SUBSET].depth
-    return {RECALL: ranker.nearest(), SUBSET: ranker.sorted_subsets()[:, :depth]}
+    return {RECALL: ranker.nearest(), SUBSET: ranker.sorted_subsets(depth)}
 
 
 def write_uploads(
@@ -74,7 +68,7 @@ def write_uploads(
         check_output(path, [embeddings.name])
     split = read_split(root, options, labels=False)
     for metric, ranked in rank_both(embeddings, split, context).items():
-        data = encode_submission(split, metric, ranked)
+        data = encode_json(submission(split, metric, ranked))
         write_bytes(paths[metric], data)
         if len(data) > options.max_bytes:
             sizes = f"{len(data):,} bytes, and CIRR's server takes at most {options.max_bytes:,}"
@@ -82,10 +76,10 @@ def write_uploads(
     return paths
 
 
-def encode_submission(split: CirrSplit, metric: str, ranked: Images) -> bytes:
-    """Write one upload file, without spaces."""
-    lists = dict(zip(split.pairs, split.gallery.names(ranked).tolist(), strict=True))
-    return encode_json({"version": split.version, "metric": metric, **lists})
+def submission(split: CirrSplit, metric: str, ranked: RankedLists) -> dict[str, object]:
+    """What one upload file holds."""
+    lists = dict(zip(split.pairs, split.gallery.names(ranked.images).tolist(), strict=True))
+    return {"version": split.version, "metric": metric, **lists}
 
 
 def _parse(source: Source, max_bytes: int) -> object:

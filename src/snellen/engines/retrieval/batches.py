@@ -14,6 +14,7 @@ import numpy as np
 from snellen.core.errors import InputError, shown
 from snellen.core.source import Source
 from snellen.engines.retrieval.embeddings import ARRAYS, loaded_array
+from snellen.engines.retrieval.lists import as_list
 from snellen.formats.values import as_id
 
 Listed: TypeAlias = Iterator[tuple[object, object, object]]  # a search's key, a query's id, a list
@@ -54,8 +55,8 @@ def split_batch(
             for key, vector in zip(ids.tolist(), rows, strict=True):
                 yield keyed(matrix, key), np.array(vector)
     for search, key, given in () if any(name in batch for name in ARRAYS) else lists(batch):
-        names = given.tolist() if isinstance(given, np.ndarray) else given
-        if search not in searches or not isinstance(names, list | tuple):
+        names = as_list(given)
+        if search not in searches or names is None:
             raise refusal(f"query {key}", f"has {shown(given)} for {shown(search)}")
         yield keyed(search, key), [str(name) if isinstance(name, str) else name for name in names]
 

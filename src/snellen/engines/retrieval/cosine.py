@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.engines.retrieval.records import Images
+from snellen.engines.retrieval.records import UNKNOWN, Images, RankedLists
 from snellen.metrics.arrays import Doubles
 from snellen.metrics.grouping import place_in_run
 
@@ -39,19 +39,25 @@ class CosineRanker:
     Equal similarities put the lower position first. Memory does not grow with the gallery.
     """
 
-    def __init__(self, queries: NDArray[Any], depth: int, banned: Images, subsets: Images) -> None:
+    def __init__(
+        self, queries: NDArray[Any], depth: int, banned: Images | None, subsets: Images | None
+    ) -> None:
         """Prepare to keep `depth` images a query, never its `banned` one, and to sort `subsets`."""
         self._queries = unit_rows(queries)
         self._queries *= _SCORE_UNITS
-        self._banned, self._subsets = banned, subsets
+        self._banned = np.full(len(queries), UNKNOWN) if banned is None else banned
+        self._subsets = np.zeros((len(queries), 0), np.int32) if subsets is None else subsets
+        self.size = 0  # how many images have come
         # A key packs a similarity and a position, so that the greater key is the better image.
-        self._best = np.full((len(queries), depth + 1), _NOTHING)  # ascending; one may be banned
-        self._subset_keys = np.full(subsets.shape, _NOTHING)
+        # They ascend. Of the two spare ones, one may be banned and one shows a tie at the cut.
+        self._best = np.full((len(queries), depth + 2), _NOTHING)
+        self._subset_keys = np.full(self._subsets.shape, _NOTHING)
 
     def add(self, images: Images, vectors: NDArray[Any]) -> None:
         """Take in gallery images that have not come before."""
         if not len(images):
             return
+        self.size += len(images)
         order = np.argsort(images)
         images, gallery = images[order], unit_rows(vectors[order])
         step = max(1, _TILE // len(images))
@@ -61,16 +67,16 @@ class CosineRanker:
             self._keep_best(rows, scores, images)
             self._keep_subsets(rows, scores, images)
 
-    def nearest(self) -> Images:
-        """The best images of each query, best first: (queries, depth)."""
-        ranked = _images(self._best[:, ::-1])
-        dropped = ranked == self._banned[:, None]
+    def nearest(self) -> RankedLists:
+        """The best images of each query. A gallery that is too small leaves `UNKNOWN`."""
+        keys = self._best[:, ::-1]
+        dropped = (_images(keys) == self._banned[:, None]) & (keys != _NOTHING)
         dropped[:, -1] |= ~dropped.any(axis=1)
-        return np.extract(~dropped, ranked).reshape(len(ranked), -1)
+        return _lists(keys[~dropped].reshape(len(keys), -1), keys.shape[1] - 2)
 
-    def sorted_subsets(self) -> Images:
-        """Each query's subset in the order that it has in the whole ranking."""
-        return _images(np.sort(self._subset_keys)[:, ::-1])
+    def sorted_subsets(self, depth: int) -> RankedLists:
+        """The first of each query's subset, in the order that they have in the whole ranking."""
+        return _lists(np.sort(self._subset_keys)[:, ::-1], depth)
 
     def _keep_best(self, rows: slice, scores: Doubles, images: Images) -> None:
         best = self._best[rows]
@@ -102,6 +108,13 @@ def _reached_by(scores: Doubles, count: int) -> Doubles:
     whole = scores[:, : scores.shape[1] // size * size]
     maxima = whole.reshape(len(scores), size, -1).max(axis=1)
     return np.partition(maxima, -count)[:, -count, None]
+
+
+def _lists(keys: NDArray[np.int64], depth: int) -> RankedLists:
+    similarity, tied = keys >> _IMAGE_BITS, np.zeros(keys.shape, bool)
+    tied[:, 1:] = similarity[:, 1:] == similarity[:, :-1]
+    tied[:, :-1] |= tied[:, 1:]
+    return RankedLists(_images(keys[:, :depth]), tied[:, :depth])
 
 
 def _keys(scores: Doubles, images: Images) -> NDArray[np.int64]:

@@ -7,18 +7,23 @@ first few images, with `image`, `is_target` and a flag for each kind of wrong im
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snellen.core.evidence import Evidence, Metrics, rows_of
-from snellen.core.views import Block, Column, Example, Gallery, Picture, Table
+from snellen.core.views import Bars, Block, Column, Diagnosis, Example, Gallery, Picture, Table
+from snellen.engines.retrieval.scores import credit_names
 from snellen.metrics.arrays import Flags
 
 _WORST_SHOWN = 10
 _ANSWERS_PICTURED = 3
+_FIXES = {
+    "fix.reference": "Take the reference image out of the lists",
+    "fix.order": "Put the right answers that are listed first",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +34,25 @@ class Wording:
     kinds: Mapping[str, str]  # each kind of answer to its label: "target" first, the rest last
     flags: tuple[str, ...]  # the column of `answers` that marks each kind but the last
     ranks: Mapping[str, tuple[str, int]]  # each column of ranks to its title and its depth
+
+
+ONE_ANSWER = Wording(
+    "query",
+    {"target": "The target", "reference": "The reference image", "other": "Another image"},
+    ("is_target", "is_reference"),
+    {"recall.rank": ("rank of the target", 50)},
+)
+SEVERAL_ANSWERS = Wording(
+    "query",
+    {
+        "target": "The target",
+        "other_answer": "Another right answer",
+        "reference": "The reference image",
+        "other": "A wrong image",
+    },
+    ("is_target", "is_answer", "is_reference"),
+    {"answer.rank": ("first right answer", 50), "recall.rank": ("rank of the target", 50)},
+)
 
 
 def percent(marks: Flags) -> float:
@@ -49,10 +73,10 @@ class Failures:
             self.top = np.searchsorted(answers["sample"], np.arange(len(evidence)))
             self.outcomes = self._kinds[self.top]
 
-    def rows(self, metrics: Iterable[str]) -> Iterator[Mapping[str, object]]:
+    def rows(self) -> Iterator[Mapping[str, object]]:
         """Each query's score, credits and ranks, and with detailed evidence its top answer."""
         samples = self._samples
-        columns = {name: samples[name].tolist() for name in ("id", "score", *metrics)}
+        columns = {name: samples[name].tolist() for name in ("id", "score", *credit_names(samples))}
         columns |= {name: [rank or None for rank in samples[name].tolist()] for name in self._ranks}
         if self._answers:
             columns |= {name: samples[name].tolist() for name in ("caption", "reference", "target")}
@@ -71,6 +95,21 @@ class Failures:
             "The last row overlaps the two before it." if overlapping else "",
         )
         return {f"top1.{key}": percent(marks) for key, (_, marks) in kinds.items()}, table
+
+    def with_fixes(self) -> Diagnosis:
+        """Diagnose evidence from `query_evidence`."""
+        metrics, table = self.top_answers("The top answer")
+        fixed = {name: self._mean(name) for name in _FIXES}
+        gains = {label: fixed[name] - self._mean("score") for name, label in _FIXES.items()}
+        note = "The second is the most that reranking the lists could gain."
+        bars = Bars("What each fix would add to the score", gains, "points", note=note)
+        return Diagnosis(metrics | fixed, [table, bars, self.worst_table()], self.rows)
+
+    def _mean(self, name: str) -> float:
+        """A column's mean as a percentage, in which every stratum counts alike."""
+        column = self._samples[name]
+        strata = self._samples.get("stratum", np.zeros(len(column)))
+        return 100 * float(np.mean([column[strata == one].mean() for one in np.unique(strata)]))
 
     def worst_table(self) -> Block:
         """The first few of the worst queries, with their captions."""

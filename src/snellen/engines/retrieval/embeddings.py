@@ -13,10 +13,11 @@ from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, counted, shown, some
 from snellen.core.source import Source
 from snellen.engines.retrieval.cosine import CosineRanker
-from snellen.engines.retrieval.records import Images, Index, Search
+from snellen.engines.retrieval.records import UNKNOWN, Images, Index, Search
 from snellen.formats.npy import StoredArray, open_npz
 from snellen.formats.tree import is_tree, open_tree
 from snellen.formats.values import as_array, as_id
+from snellen.metrics.arrays import Flags
 
 ARRAYS = ("pair_ids", "query", "image_names", "gallery")
 _IMAGE = ("image", "images")
@@ -38,22 +39,32 @@ def is_embeddings(source: Source) -> bool:
 
 
 def rank_embeddings(
-    source: Source, search: Search, context: Context, subsets: Images
+    source: Source, search: Search, context: Context, subsets: Images | None = None
 ) -> CosineRanker:
     """Rank the gallery for each query, reading it once and holding one block of it at a time."""
-    with _open(source, search, context) as (queries, gallery):
-        assert search.banned is not None
+    with _open(source, search, context) as (queries, size, gallery):
         ranker = CosineRanker(queries, search.depth, search.banned, subsets)
-        with context.progress("Ranking images", len(search.gallery)) as advance:
+        with context.progress("Ranking images", size) as advance:
             for images, vectors in gallery:
                 ranker.add(images, vectors)
                 advance(len(images))
     return ranker
 
 
+def embedded_keys(source: Source) -> tuple[set[str], set[str]]:
+    """The ids of the queries and the names of the images that have a vector."""
+    with _arrays(source) as arrays:
+        _check_shapes(source, arrays)
+        ids, names = (
+            {as_id(key) or "" for block in _blocks(keys, _BLOCK_ROWS) for key in block.tolist()}
+            for keys in (arrays["pair_ids"], arrays["image_names"])
+        )
+    return ids, names
+
+
 def check_embeddings(source: Source, search: Search, context: Context) -> None:
     """Raise every fault that `rank_embeddings` would, without its arithmetic."""
-    with _open(source, search, context) as (_, gallery):
+    with _open(source, search, context) as (_, _, gallery):
         for _block in gallery:
             pass
 
@@ -61,20 +72,24 @@ def check_embeddings(source: Source, search: Search, context: Context) -> None:
 @contextmanager
 def _open(
     source: Source, search: Search, context: Context
-) -> Iterator[tuple[NDArray[Any], Iterator[tuple[Images, NDArray[Any]]]]]:
-    """Give the queries in the search's order, and blocks of the gallery. Their faults come last."""
+) -> Iterator[tuple[NDArray[Any], int, Iterator[tuple[Images, NDArray[Any]]]]]:
+    """Give the queries in the search's order, and the gallery's size and blocks."""
     with _arrays(source) as arrays:
         _check_shapes(source, arrays)
         faults = Faults()
         queries = _Vectors(source, search.nouns, search.queries, arrays["pair_ids"], faults)
         images = _Vectors(source, _IMAGE, search.gallery, arrays["image_names"], faults)
+        if search.needed is not None and not source.upload:  # a refusal would reveal labels
+            images.needed = search.needed
+        if search.candidates is not None:
+            images.keep_only(search.candidates)
         fix = "embed every query, also the last batch"
-        if queries.extra and 2 * len(queries.missing) > len(search.queries):
+        if queries.extra and 2 * queries.size < len(search.queries):
             fix = search.other_split_hint(source)
         queries.refuse_missing(search.split, fix, "missing_pair")
         fix = "embed the whole gallery, not only the references"
         if images.strangers:
-            fix += f", under {search.naming} (not {shown(images.strangers[0])})"
+            fix += f", under {search.gallery.naming} (not {shown(images.strangers[0])})"
         images.refuse_missing(search.split, fix, "missing_image")
         blocks = list(queries.blocks(arrays["query"]))
         if faults:
@@ -86,7 +101,7 @@ def _open(
                 which = f"{counted(part.extra, *part.nouns)} outside {search.split}"
                 context.warn(code, f"{source}: ignored {which}: {some(part.strangers, 3)}.")
         rows, vectors = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
-        yield vectors[np.argsort(rows)], images.blocks(arrays["gallery"])
+        yield vectors[np.argsort(rows)], images.size, images.blocks(arrays["gallery"])
         faults.raise_any()
 
 
@@ -137,10 +152,17 @@ class _Vectors:
         blocks = _blocks(keys, max(1, _BLOCK_VALUES // keys.dtype.itemsize))
         self._positions = np.concatenate([np.zeros(0, np.int32), *map(self._find, blocks)])
         self.extra = int(np.count_nonzero(self._positions < 0))
-        counts = np.bincount(self._positions[self._positions >= 0], minlength=len(known))
-        self.missing = np.flatnonzero(counts == 0)
+        self.needed = np.fromiter(known.values(), np.int32, len(known))
+        self._held = held = np.sort(self._positions[self._positions >= 0])
         fix = "keep one; a distributed sampler's padding leaves such repeats"
-        self._refuse(np.flatnonzero(counts > 1), "has more than one vector", fix)
+        self._refuse(held[1:][held[1:] == held[:-1]], "has more than one vector", fix)
+
+    @property
+    def size(self) -> int:
+        return int(np.count_nonzero(self._positions >= 0))
+
+    def keep_only(self, wanted: Flags) -> None:
+        self._positions[~wanted[self._positions]] = UNKNOWN
 
     def _find(self, block: NDArray[Any]) -> Images:
         keys = block.tolist()
@@ -169,9 +191,9 @@ class _Vectors:
         self._refuse(np.concatenate(zero), "has a vector of zeros, which has no direction", fix)
 
     def refuse_missing(self, split: str, fix: str, code: str) -> None:
-        if len(self.missing):
-            count = f"{len(self.missing):,} of the {len(self._known):,} {self.nouns[1]} of {split}"
-            problem = f"has no vector for {count}: {some(self._known.names(self.missing))}"
+        if len(missing := self.needed[~np.isin(self.needed, self._held)]):
+            count = f"{len(missing):,} of the {len(self.needed):,} {self.nouns[1]} of {split}"
+            problem = f"has no vector for {count}: {some(self._known.names(missing))}"
             self._faults.add(self._source, "", problem, fix, code=code)
 
     def _refuse(self, positions: NDArray[Any], problem: str, fix: str) -> None:

@@ -6,24 +6,23 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import PurePosixPath
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from snellen.core.context import Context
-from snellen.core.errors import Faults, counted, shown, some
+from snellen.core.errors import Faults, InputError, counted, shown, some
 from snellen.core.source import Source
-from snellen.engines.retrieval.records import UNKNOWN, Images, Search
-from snellen.engines.retrieval.scores import among
-from snellen.formats.values import as_id
+from snellen.engines.retrieval.records import ABSENT, UNKNOWN, Images, RankedLists, Search
+from snellen.engines.retrieval.scores import among, moved_forward
+from snellen.formats.ids import composed
+from snellen.formats.values import as_array, as_id, is_column
 from snellen.metrics.arrays import Flags
-
-_ABSENT = -2  # past the end of a short list
 
 
 def read_lists(
     source: Source, lists: Mapping[str, object], search: Search, context: Context, hint: str = ""
-) -> Images:
+) -> RankedLists:
     """Check the ids and the lists. Each cause is one fault. `hint` is for lists that are short."""
     with Faults() as faults:
         check_ids(source, lists, search, faults)
@@ -31,11 +30,26 @@ def read_lists(
         ranked = checker.positions(lists, hint)
         checker.check_names(ranked)
         checker.check_images(ranked)
-    if checker.too_long:
+    if search.candidates is not None:
+        counts = search.candidates[ranked.clip(0)] & (ranked >= 0)
+        ranked = moved_forward(np.where(counts, ranked, ABSENT), counts)[:, : search.depth]
+    elif checker.too_long:
         cut = f"only the first {search.depth} images of a list count"
         longer = counted(checker.too_long, "query", "queries")
         context.warn("extra_ranks", f"{source}: {cut}, and {longer} had more.")
-    return ranked
+    return RankedLists(ranked)
+
+
+def keyed_by_text(source: Source, given: object, shape: str) -> Mapping[str, object]:
+    """Take an object of lists by id. `shape` says what to write in place of anything else."""
+    if not isinstance(given, Mapping):
+        found = "a list" if isinstance(given, list) else shown(given)
+        raise InputError(source, "", f"holds {found}, not an object", shape, code="not_object")
+    document = {str(key): value for key, value in given.items()}
+    if len(document) != len(given):
+        problem = "has an id both as a number and as text"
+        raise InputError(source, "", problem, "keep one of them", code="duplicate_key")
+    return document
 
 
 def check_ids(source: Source, lists: Mapping[str, object], search: Search, faults: Faults) -> None:
@@ -64,44 +78,45 @@ class _ListChecker:
     def __init__(self, source: Source, search: Search, faults: Faults) -> None:
         self._source, self._search, self._faults = source, search, faults
         self._ids = list(search.queries)
-        self._names: dict[int, Sequence[str]] = {}  # by row; only lists of text, cut to the depth
+        self._names: dict[int, Sequence[str]] = {}  # by row; only lists of text, cut to what counts
         first = "" if search.banned is None else "remove the reference image first, then "
         self._how_to_cut = f"{first}keep the top {search.depth}"
         self.too_long = 0
 
     def positions(self, lists: Mapping[str, object], hint: str) -> Images:
-        queries, depth = self._search.queries, self._search.depth
+        queries, gallery, depth = self._search.queries, self._search.gallery, self._search.depth
+        cut = depth if self._search.candidates is None else len(gallery)
         for key in filter(queries.__contains__, lists):
             row, given = queries[key], lists[key]
-            names = given.tolist() if isinstance(given, np.ndarray) else given
-            if not isinstance(names, list | tuple) or not _all_text(names):
-                fix = "list the images' names as text, best first, not their positions or scores"
-                self._fault(row, f"is {shown(names)}, not a list of names", fix, "bad_ranking")
+            names = as_list(given)
+            if names is None or not _all_text(names := gallery.spelt(names)):
+                fix = f"list {gallery.naming}, best first, not positions or scores"
+                self._fault(row, f"is {shown(given)}, not a list of images", fix, "bad_ranking")
                 continue
             if len(names) < depth:
                 problem = f"lists {counted(len(names), 'image')}, but needs {depth}"
                 self._fault(row, problem, self._how_to_cut + hint, "too_short")
-            self._names[row] = names[:depth]
+            self._names[row] = names[:cut]
             self.too_long += len(names) > depth
         rows, lengths = sorted(self._names), np.zeros(len(queries), np.intp)
         lengths[rows] = [len(self._names[row]) for row in rows]
-        ranked = np.full((len(queries), depth), _ABSENT, np.int32)
+        ranked = np.full((len(queries), max(depth, lengths.max())), ABSENT, np.int32)
         listed = chain.from_iterable(map(self._names.__getitem__, rows))
-        ranked[np.arange(depth) < lengths[:, None]] = self._search.gallery.find(listed)
+        ranked[np.arange(ranked.shape[1]) < lengths[:, None]] = gallery.find(listed)
         return ranked
 
     def check_names(self, ranked: Images) -> None:
-        unknown, fix = ranked == UNKNOWN, f"use {self._search.naming}"
+        unknown, fix = ranked == UNKNOWN, f"use {self._search.gallery.naming}"
         if unknown.any():
             row, place = divmod(int(unknown.argmax()), ranked.shape[1])
             stem = PurePosixPath(self._names[row][place].strip()).stem
             if stem in self._search.gallery:
                 fix = f"write the bare name, without a folder or a suffix: {shown(stem)}"
-        self._refuse(unknown, "which is not in the gallery", fix, "unknown_image")
+        self._refuse(unknown, self._search.gallery.unknown, fix, "unknown_image")
         ordered = np.sort(ranked)
-        repeats = (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] != _ABSENT)
+        repeats = (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] != ABSENT)
         for row in np.flatnonzero(repeats.any(axis=1)).tolist():
-            ((name, count),) = Counter(self._names[row]).most_common(1)
+            ((name, count),) = Counter(map(composed, self._names[row])).most_common(1)
             if count > 1:  # or else they are different unknown names
                 fix = "list each image once; look for repeats in the gallery that was ranked"
                 self._fault(row, f"lists {shown(name)} more than once", fix, "duplicate_image")
@@ -123,6 +138,13 @@ class _ListChecker:
     def _fault(self, row: int, problem: str, fix: str, code: str) -> None:
         record = f"{self._search.nouns[0]} {self._ids[row]}"
         self._faults.add(self._source, record, problem, fix, code=code)
+
+
+def as_list(given: object) -> Sequence[Any] | None:
+    """A list, a tuple, or the items of an array or a tensor; else None."""
+    if isinstance(given, list | tuple):
+        return given
+    return as_array(given).tolist() if is_column(given) else None
 
 
 def _all_text(values: Sequence[object]) -> bool:
