@@ -45,7 +45,7 @@ def test_a_contour_with_a_corner_at_every_pixel_of_a_large_image_is_drawn():
         ([*SQUARE, 1], "not a list of points"),
         ([1], "not a list of points"),
         ([*SQUARE, float("nan"), 1], "not a list of points"),
-        ([1e12] * 6, "not a list of points"),
+        ([1e12] * 6, "a corner at 1e+12, far outside any image"),
         ([0, 0, 3e6, 0, 0, 5], "outline is over 4,000,000 pixels"),
     ],
 )

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from snellen.core.errors import Faults, InputError, shown
 from snellen.core.source import Source
 from snellen.datasets.coco_entries import object_column
-from snellen.datasets.coco_results import from_records, records_in
+from snellen.datasets.coco_results import from_document, from_records, records_in
 from snellen.datasets.options import FileOptions
 from snellen.datasets.records import BoxFormat, Instances, Results
 from snellen.formats.blame import Blame
@@ -55,7 +55,7 @@ def read_loaded(source: Source, iou_type: str, faults: Faults) -> Results:
         found = Instances.join([part for part, _ in parts])
         return Results(found, lambda row: f"detection {row + 1}", parts[0][1])
     rows = [] if value == {} else records_in(source, value)
-    results = from_records(source, rows, iou_type, faults)
+    results = from_document(source, value or [], iou_type, faults)
     if value is source.value or len(results.found) < len(rows):  # or some records have faults
         return results
     return replace(results, found=_with_loaded_areas(results.found, rows))

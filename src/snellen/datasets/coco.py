@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
@@ -14,14 +15,14 @@ from numpy.typing import NDArray
 from snellen.core.errors import Faults, InputError, Notice, counted, shown, some
 from snellen.core.source import Source
 from snellen.datasets import coco_entries as entries
-from snellen.datasets.options import FileOptions
-from snellen.datasets.records import Dataset, Federation, Instances, distinct_ids
+from snellen.datasets.options import FileOptions, Purpose
+from snellen.datasets.records import Dataset, Federation, Instances, distinct_ids, rotated_boxes
 from snellen.datasets.shapes import check_numbers, with_keypoints, with_masks
 from snellen.formats.blame import Blame
-from snellen.formats.ids import look_up
+from snellen.formats.ids import base_name, look_up
 from snellen.formats.json import check_bulk, parse_json, paused_gc
 from snellen.formats.text import read_utf8
-from snellen.formats.values import as_id, as_int
+from snellen.formats.values import as_finite, as_id, as_int
 
 _MAX_SIDE = 2**31
 
@@ -31,6 +32,7 @@ class _ImageEntry(msgspec.Struct, gc=False):
     file_name: str = ""
     width: float = 0
     height: float = 0
+    coco_url: Any = None  # LVIS has this in place of a file name
     neg_category_ids: list[int] | None = None
     not_exhaustive_category_ids: list[int] | None = None
 
@@ -49,6 +51,8 @@ class _ObjectEntry(msgspec.Struct, gc=False):
     iscrowd: bool = False
     ignore: bool = False
     id: int | str | None = None
+    attributes: Any = None  # where CVAT keeps a box's rotation
+    rotation: Any = None
 
 
 class _ShapeEntry(_ObjectEntry, gc=False):
@@ -66,29 +70,28 @@ class _AnnotationFile(msgspec.Struct, Generic[AnnotationT]):
     categories: list[_CategoryEntry] | None = None
 
 
-def read(source: Source, options: FileOptions, public: bool) -> Dataset:
+def read(source: Source, options: FileOptions, purpose: Purpose) -> Dataset:
     """Read the shapes that the options ask to compare."""
     masks, keypoints = options.iou_type == "segm", options.iou_type == "keypoints"
-    return read_dataset(source, masks=masks, keypoints=keypoints, public=public)
+    return read_dataset(source, masks=masks, keypoints=keypoints, purpose=purpose)
 
 
 def read_dataset(
-    source: Source, *, masks: bool = False, keypoints: bool = False, public: bool = False
+    source: Source, *, masks: bool = False, keypoints: bool = False, purpose: Purpose = "score"
 ) -> Dataset:
     """Read a file, a loaded dict or a pycocotools `COCO`.
 
     Masks and keypoints are read, and then required, only on request. Annotations of an image
-    or a category that the file does not list are left out, with a notice. A `public` file, as a
-    test split has, may lack annotations.
+    or a category that the file does not list are left out, with a notice.
     """
-    kind = _ShapeEntry if masks or keypoints else _ObjectEntry
+    kind = _ShapeEntry if masks or keypoints or purpose == "audit" else _ObjectEntry
     with paused_gc():
         try:
             file = _parse(source, kind)
-            if file.annotations is None and not public:
+            if file.annotations is None and purpose != "check":
                 fix = "give a file with labels; for a test split there is only `snellen check`"
                 raise InputError(source, "", "has images but no annotations", fix, code="not_coco")
-            return _dataset(source, file, masks, keypoints)
+            return _dataset(source, file, masks, keypoints, purpose == "audit")
         except struct.error:
             problem, fix = "holds an id or a size too large for 64 bits", "use smaller numbers"
             raise InputError(source, "", problem, fix, code="bad_value") from None
@@ -100,10 +103,11 @@ def _parse(source: Source, kind: type[_ObjectEntry]) -> _AnnotationFile[Any]:
         document = getattr(source.value, "dataset", source.value)
     else:
         check_bulk(source, data := read_utf8(source))
-        try:
-            return msgspec.json.decode(data, type=layout, strict=False)
-        except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
-            documents, lines = parse_json(source, data)
+        # Typed decoding keeps the last of two equal keys without a word; `parse_json` refuses them.
+        if all(data.count(key) < 2 for key in (b'"images"', b'"annotations"', b'"categories"')):
+            with suppress(msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
+                return msgspec.json.decode(data, type=layout, strict=False)
+        documents, lines = parse_json(source, data)
         document = documents if lines else documents[0]
     try:
         return msgspec.convert(document, layout, strict=False)
@@ -135,7 +139,9 @@ def _mended(source: Source, document: Any, kind: type[_ObjectEntry]) -> _Annotat
     return _AnnotationFile(**parts)
 
 
-def _dataset(source: Source, file: _AnnotationFile[Any], masks: bool, keypoints: bool) -> Dataset:
+def _dataset(
+    source: Source, file: _AnnotationFile[Any], masks: bool, keypoints: bool, any_masks: bool
+) -> Dataset:
     annotations = file.annotations or []
     with Faults() as faults:
         images = _distinct_images(source, file.images, faults)
@@ -151,12 +157,16 @@ def _dataset(source: Source, file: _AnnotationFile[Any], masks: bool, keypoints:
     if len(rows) < len(annotations):
         annotations = [annotations[row] for row in rows.tolist()]
 
+    extras = [one for one in annotations if one.attributes or one.rotation]
+    if not masks and (turned := sum(map(_is_rotated, extras))):
+        notices.append(rotated_boxes(source, turned))
+
     unlabelled = np.zeros(len(rows), np.bool_)
     with Faults() as faults:
         blame = Blame(str(source), lambda row: f"annotations[{rows[row]}]", faults)
         objects = _objects(image[rows], category[rows], annotations, blame)
-        if masks:
-            objects = _with_masks(objects, annotations, sizes, blame)
+        if masks or any_masks:
+            objects = _with_masks(objects, annotations, sizes, blame, masks)
         if keypoints:
             objects, unlabelled = _with_keypoints(objects, annotations, blame)
         if not faults:
@@ -166,7 +176,7 @@ def _dataset(source: Source, file: _AnnotationFile[Any], masks: bool, keypoints:
         str(source),
         "coco",
         list(images),
-        [one.file_name for one in images.values()],
+        [one.file_name or base_name(as_id(one.coco_url) or "") for one in images.values()],
         sizes,
         categories,
         replace(objects, id=entries.id_column([one.id for one in annotations])),
@@ -175,6 +185,11 @@ def _dataset(source: Source, file: _AnnotationFile[Any], masks: bool, keypoints:
         tuple(notices),
         _federation(list(images.values()), file.categories or []),
     )
+
+
+def _is_rotated(annotation: _ObjectEntry) -> bool:
+    inner = annotation.attributes.get("rotation") if isinstance(annotation.attributes, dict) else 0
+    return (as_finite(inner) or as_finite(annotation.rotation) or 0) % 180 != 0
 
 
 def _federation(images: list[_ImageEntry], categories: list[_CategoryEntry]) -> Federation | None:
@@ -267,11 +282,12 @@ def _with_masks(
     annotations: list[_ShapeEntry],
     sizes: NDArray[np.int64],
     blame: Blame,
+    required: bool,
 ) -> Instances:
     columns = entries.mask_columns([one.segmentation for one in annotations])
-    checked = with_masks(replace(objects, **columns), sizes, blame)
+    checked = with_masks(replace(objects, **columns), sizes, blame, required=required)
     assert checked.area is not None and checked.mask_extent is not None
-    area = np.where(np.isnan(checked.area), checked.mask_extent[:, 0], checked.area)
+    area = np.where(np.isnan(checked.area) & required, checked.mask_extent[:, 0], checked.area)
     return replace(checked, area=area)
 
 

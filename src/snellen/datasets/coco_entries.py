@@ -89,6 +89,7 @@ _ID = _Field(as_id, "a whole number or text", "bad_id")
 _SIDE = _Field(as_finite, "a number of pixels", "bad_image_size")
 _FLAG = _Field(as_bool, "0 or 1", "bad_value")
 _CATEGORIES = _Field(_whole_numbers, "a list of category ids", "bad_value")
+_ANYTHING = _Field(lambda value: value, "anything", "bad_value")
 _FIELDS = {
     "id": _ID,
     "image_id": _ID,
@@ -105,7 +106,7 @@ _FIELDS = {
     "name": _Field(_text, "text", "bad_value"),
     "neg_category_ids": _CATEGORIES,
     "not_exhaustive_category_ids": _CATEGORIES,
-    "frequency": _Field(lambda value: value, "r, c or f", "bad_value"),
+    "category_name": _Field(_text, "text", "bad_value"),
     "width": _SIDE,
     "height": _SIDE,
 }
@@ -142,7 +143,7 @@ def _read_fields(
 ) -> tuple[dict[str, Any], list[tuple[str, str, str]]]:
     values, complaints = {}, []
     for spec in specs:
-        name, field, given = spec.name, _FIELDS[spec.name], row.get(spec.name)
+        name, field, given = spec.name, _FIELDS.get(spec.name, _ANYTHING), row.get(spec.name)
         if given is None or (isinstance(given, _SIZED) and not given and not spec.required):
             if spec.required:
                 fix = f"give every record a {name}: {field.wanted}"

@@ -13,9 +13,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from operator import attrgetter
+from sys import intern
 from typing import Any, TypeAlias
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from snellen.core import forks
 from snellen.core.errors import Faults, InputError, some
@@ -23,16 +27,18 @@ from snellen.core.source import Source
 from snellen.core.workers import Workers
 from snellen.datasets import coco_entries as entries
 from snellen.datasets.options import FileOptions
-from snellen.datasets.records import Instances, Results
+from snellen.datasets.records import Instances, Results, distinct_ids
 from snellen.formats.files import is_file
 from snellen.formats.json import parse_json, paused_gc
 from snellen.formats.json_pieces import PIECE_BYTES, array_pieces, range_blocks, split_array
 from snellen.formats.text import iter_utf8, read_utf8
+from snellen.formats.values import as_id
 
 _BYTES_A_FORK = 8 << 20
 _MAX_FORKS = 8
 _POLYGON_COST = 4  # a truth with polygons takes this many times as long a byte as results do
 _RECORDS_A_PIECE = 2000
+_FILE_NAME, _CLASS_NAME = attrgetter("file_name"), attrgetter("category_name")
 _UNREADABLE = (msgspec.MsgspecError, UnicodeError, RecursionError, struct.error, TypeError)
 
 
@@ -43,6 +49,8 @@ class _BoxRecord(msgspec.Struct, gc=False):
     category_id: int
     bbox: entries.Box
     score: float
+    file_name: str | None = None
+    category_name: str | None = None
 
 
 class _ShapeRecord(msgspec.Struct, gc=False, kw_only=True):
@@ -52,6 +60,8 @@ class _ShapeRecord(msgspec.Struct, gc=False, kw_only=True):
     score: float
     segmentation: entries.Segmentation | None = None
     keypoints: list[float] | None = None
+    file_name: str | None = None
+    category_name: str | None = None
 
 
 _Kind: TypeAlias = type[_BoxRecord | _ShapeRecord]
@@ -76,7 +86,7 @@ def read(source: Source, options: FileOptions, faults: Faults) -> Results:
     with paused_gc():
         for kind in _kinds(iou_type):
             try:
-                return Results(_read_pieces(source, kind), _labeller(source))
+                return Results(_read_pieces(source, kind), _labeller(source), numbering="either")
             except _UNREADABLE:
                 continue
         documents, lines = parse_json(source, read_utf8(source))
@@ -84,7 +94,7 @@ def read(source: Source, options: FileOptions, faults: Faults) -> Results:
             return from_records(
                 source, documents, iou_type, faults, lambda row: f"line {lines[row]}"
             )
-        return from_records(source, records_in(source, documents[0]), iou_type, faults)
+        return from_document(source, documents[0], iou_type, faults)
 
 
 @contextmanager
@@ -144,6 +154,41 @@ def _labeller(source: Source) -> Callable[[int], str]:
     return lambda row: f"line {lines()[row]}" if lines() else numbered(row)
 
 
+def from_document(source: Source, document: Any, iou_type: str, faults: Faults) -> Results:
+    """Read parsed or loaded results. A whole COCO file's own tables name its images and classes."""
+    results = from_records(source, records_in(source, document), iou_type, faults)
+    found = results.found
+    if files := _table(source, document, "images", "file_name"):
+        found = replace(found, file_name=_looked_up(found.image, files, found.file_name))
+        results = replace(results, named=list(files), named_files=list(files.values()))
+    if classes := _table(source, document, "categories", "name"):
+        found = replace(found, class_name=_looked_up(found.category, classes, found.class_name))
+    return replace(results, found=found)
+
+
+def _table(source: Source, document: Any, key: str, field: str) -> dict[str, str]:
+    rows = document.get(key) if isinstance(document, Mapping) else None
+    names: dict[str, str] = {}
+    for place, row in enumerate(rows if isinstance(rows, list | tuple) else ()):
+        number, name = (
+            as_id(row.get(k)) if isinstance(row, Mapping) else None for k in ("id", field)
+        )
+        if number and name and names.setdefault(number, name) != name:
+            problem, fix = f"has the id {number} of {names[number]}", "give each an id of its own"
+            code = "duplicate_image" if key == "images" else "duplicate_category"
+            raise InputError(source, f"{key}[{place}]", problem, fix, code=code)
+    return names
+
+
+def _looked_up(
+    ids: NDArray[Any], table: Mapping[str, str], own: NDArray[np.object_] | None
+) -> NDArray[np.object_]:
+    """Each row's name in a table. A name in the record itself comes first."""
+    texts, inverse = distinct_ids(ids)
+    names = entries.object_column([table.get(text, "") for text in texts])[inverse]
+    return names if own is None else np.where(own == "", names, own)
+
+
 def records_in(source: Source, document: Any) -> Sequence[Any]:
     """The records of a list, of a whole annotation file that has scores, or of a lone record."""
     if isinstance(document, Mapping) and "image_id" in document:
@@ -183,7 +228,7 @@ def from_records(
                 sound = entries.typed(piece, kind, source, named, faults)
                 parts.append(_columns(list(sound.values()), kind))
                 places += [start + place for place in sound]
-    return Results(Instances.join(parts), lambda row: label(places[row]))
+    return Results(Instances.join(parts), lambda row: label(places[row]), numbering="either")
 
 
 def _has_box(row: Any) -> bool:
@@ -196,6 +241,14 @@ def _columns(records: Sequence[Any], kind: _Kind) -> Instances:
     if kind is _ShapeRecord:
         shapes = entries.mask_columns([one.segmentation for one in records])
         shapes["keypoints"] = entries.object_column([one.keypoints for one in records])
+    if any(map(_FILE_NAME, records)):
+        shapes["file_name"] = entries.object_column(
+            [intern(one.file_name or "") for one in records]
+        )
+    if any(map(_CLASS_NAME, records)):
+        shapes["class_name"] = entries.object_column(
+            [intern(one.category_name or "") for one in records]
+        )
     boxes = [one.bbox for one in records]
     box = entries.box_column(boxes)
     if entries.written_as_nan(boxes, box, entries.NO_BOX).any():

@@ -1,93 +1,278 @@
 """The table of layouts, which are told apart by their content.
 
-A layout is a module of this package and a row of `LAYOUTS`. The module is imported only when a
-file gets as far as its row, and has two functions:
+A layout is a module of this package and a row of `LAYOUTS`. The module is imported only when an
+input gets as far as its row. What it defines depends on the row's `form`:
 
-- ``recognise(head)`` says whether a file that starts with this text is in the layout.
-- ``read(source, options, public)`` gives a `Dataset`; for predictions,
+- "file": ``recognise(head)`` says whether a file that starts with this text is in the layout.
+  ``read(source, options, purpose)`` gives a `Dataset`, or for predictions,
   ``read(source, options, faults)`` gives `Results`.
+- "folder": ``find(folder, names)`` gives an anchor, such as ``data.yaml``, for each data set among
+  these files of a folder or zip. ``read_folder(folder, anchor, options, purpose)`` reads one. If
+  it also has ``recognise``, the anchor may be given in place of its folder.
 """
 
 from __future__ import annotations
 
+import posixpath
 import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from importlib import import_module
-from types import ModuleType
-from typing import Literal, TypeAlias
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 
 from snellen.core.context import Context
-from snellen.core.errors import Faults, InputError, bad_option
+from snellen.core.errors import Faults, InputError, bad_option, some
 from snellen.core.source import Source
-from snellen.datasets.options import FileOptions
+from snellen.datasets.options import FileOptions, Purpose
 from snellen.datasets.records import Dataset, Results, TfliteBoxes
+from snellen.formats.files import is_file, read_bytes
+from snellen.formats.guard import will_read
+from snellen.formats.ids import base_name, has_image_suffix
 from snellen.formats.text import head_text
+from snellen.formats.tree import is_tree
+
+if TYPE_CHECKING:
+    from snellen.datasets.folders import Folder
 
 Role: TypeAlias = Literal["truth", "predictions"]
 
-LAYOUTS: dict[str, Role] = {  # tried in this order, after COCO's JSON
-    "arrays": "predictions",
-    "tflite_proto": "truth",
-    "tflite_debug": "predictions",
-    "csv_results": "predictions",
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """A row of the table."""
+
+    title: str
+    role: Role
+    form: Literal["file", "folder"] = "file"
+
+
+LAYOUTS = {  # by module, in the order in which they are tried
+    "coco": Layout("COCO annotations", "truth"),
+    "coco_results": Layout("COCO results", "predictions"),
+    "arrays": Layout("a NumPy array", "predictions"),
+    "tflite_proto": Layout("a TFLite ground truth", "truth"),
+    "tflite_debug": Layout("the output of run_eval", "predictions"),
+    "cvat": Layout("CVAT's XML", "truth"),
+    "voc": Layout("Pascal VOC's XML", "truth", "folder"),
+    "yolo": Layout("a YOLO data.yaml", "truth", "folder"),
+    "darknet": Layout("Darknet's obj.names with labels", "truth", "folder"),
+    "text_results": Layout("text files of detections", "predictions", "folder"),
+    "csv_results": Layout("a CSV table", "predictions"),
 }
-_SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", ".pb", ".pbtxt", ".txt", ".log", ".npy")
+_SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", ".pb", ".pbtxt", ".txt", ".log", ".npy", ".xml")
+_DEPTHS = (1, 4)  # a large folder is walked deeper only if nothing lies near its top
+_TEXTS_TRIED = 32  # in a folder with more, they are labels and not one run's log
 # Not a proto whose first record is 123 bytes long, "{", nor adb's progress, "[ 10%]".
 _JSON = re.compile(r'\s*(\{(?!\x12|\n.\x08)|\[\s*([\[{"\]]|\d++(?!%)|$))', re.DOTALL)
 
 
+@dataclass(frozen=True, slots=True)
+class Located:
+    """An input whose layout is known."""
+
+    source: Source  # the file, or for a layout of many files their folder or zip
+    layout: str
+    anchor: str = ""
+    image_root: Path | None = None  # the archive that a file came from, if it also has images
+    by_split: bool = False  # `--split` chose it among others
+
+
 def read_truth(
-    source: Source, options: FileOptions, context: Context, *, public: bool = False
+    source: Source, options: FileOptions, context: Context, purpose: Purpose = "score"
 ) -> Dataset:
-    """Read labels in any layout. A `public` file, as a test split has, may lack the objects."""
-    source, layout = locate(source, "truth")
-    for flag, given in (("--labels", options.labels), ("--image-folder", options.image_folder)):
-        if given and layout != "tflite_proto":
-            raise bad_option(flag, "applies only to a ground-truth proto", "drop it")
+    """Read labels in any layout. Where the images are goes to the context, for reports."""
     dataset: Dataset = source.value
     if not isinstance(dataset, Dataset):
-        dataset = _module(layout).read(source, options, public)
+        found = locate(source, "truth", options.split)
+        if found.by_split:
+            options = replace(options, split=None)
+        if LAYOUTS[found.layout].form == "folder":
+            from snellen.datasets.folders import open_folder
+
+            with open_folder(found.source) as folder:
+                dataset = _module(found.layout).read_folder(folder, found.anchor, options, purpose)
+        elif (
+            options.split
+            and found.layout != "cvat"
+            and not _is_of_split(source.name, options.split)
+        ):
+            raise bad_option("--split", f"{source} has no splits", "drop it")
+        else:
+            dataset = _module(found.layout).read(found.source, options, purpose)
+        root = dataset.image_root or found.image_root or _images_near(found.source, dataset)
+        dataset = replace(dataset, image_root=options.image_folder or root)
     context.warnings.extend(dataset.notices)
+    if dataset.image_root and dataset.image_root.exists():
+        will_read(dataset.image_root)
+        context.provenance["image_root"] = str(dataset.image_root.absolute())
     return dataset
 
 
-def read_results(source: Source, layout: str, options: FileOptions, faults: Faults) -> Results:
-    """Read predictions that were located. Faults of single records go to `faults`."""
-    if LAYOUTS.get(layout) == "truth":
+def _images_near(source: Source, dataset: Dataset) -> Path | None:
+    """The folder that holds a file's first image, among those where exports put images."""
+    if source.path is None or source.upload or not any(dataset.file_names[:1]):
+        return None
+    home, split = (
+        source.path.absolute().parent,
+        source.path.name.partition(".")[0].rpartition("_")[2],
+    )
+    places = (
+        top / inner
+        for top in (home, home.parent)
+        for inner in ("images", "", split, f"images/{split}")
+    )
+    return next(
+        (place for place in places if is_file(place / dataset.file_names[0].lstrip("/"))), None
+    )
+
+
+def gather(sources: Sequence[Source]) -> list[list[Located]]:
+    """Locate the parts of a run. Text files that a shell listed one by one are one part."""
+    if len(sources) > 1 and all(not one.is_loaded and one.name.endswith(".txt") for one in sources):
+        heads = (head for one in sources if (head := head_text(one)).strip())
+        if _recognised(next(heads, "")) == "text_results":
+            return [[Located(source, "text_results") for source in sources]]
+    return [[locate(source, "predictions")] for source in sources]
+
+
+def read_results(
+    part: Sequence[Located], options: FileOptions, points: int, faults: Faults
+) -> Results:
+    """Read one part of a run. Faults of single records go to `faults`."""
+    source, layout = part[0].source, part[0].layout
+    if LAYOUTS[layout].role == "truth":
         fix = "give a results file, or the text that run_eval prints with --debug_mode=true"
-        raise InputError(source, "", "is a TFLite ground truth", fix, code="not_results")
-    results: Results = _module(layout).read(source, options, faults)
-    return results
+        raise InputError(source, "", f"is {LAYOUTS[layout].title}", fix, code="not_results")
+    if LAYOUTS[layout].form == "file":
+        return cast(Results, _module(layout).read(source, options, faults))
+    if is_tree(source):
+        from snellen.datasets.folders import open_folder
+
+        with open_folder(source) as folder:
+            files = {n: folder.read(n) for n in folder.under("") if n.lower().endswith(".txt")}
+    else:
+        files = {one.source.name: read_bytes(one.source) for one in part}
+    return cast(Results, _module(layout).read_files(name_of(part), files, options, points))
 
 
-def locate(source: Source, role: Role) -> tuple[Source, str]:
-    """Give the file to read, which a folder must hold exactly one of, and its layout."""
+def name_of(part: Sequence[Located]) -> str:
+    """What messages call a part of a run."""
+    return some((one.source for one in part), 1)
+
+
+def locate(source: Source, role: Role, split: str | None = None) -> Located:
+    """Find the one input of this role in a file, a folder or a zip, and its layout."""
     if source.is_loaded:
         if isinstance(source.value, TfliteBoxes):
-            return source, "tflite_proto" if role == "truth" else "tflite_debug"
-        return source, "coco" if role == "truth" else "arrays"
-    if source.is_folder:
-        from snellen.formats.tree import open_tree
-
-        with open_tree(source) as tree:
-            names = [n for n in tree.list(1) if n.lower().removesuffix(".gz").endswith(_SUFFIXES)]
-            found = [name for name in names if _role_of_file(tree.file(name)) == role]
-            source = tree.only(found, f"the COCO {role}")
+            return Located(source, "tflite_proto" if role == "truth" else "tflite_debug")
+        return Located(source, "coco" if role == "truth" else "arrays")
+    if is_tree(source) and (found := _in_tree(source, role, split)):
+        return found
     head = head_text(source)
     layout = _recognised(head)
-    if role == "truth":
-        return source, layout if LAYOUTS.get(layout) == "truth" else "coco"
-    # What is not recognised goes to the reader that can best say what is wrong with it.
-    if layout in ("", "csv_results"):
-        like_json = head.lstrip().startswith(("<", "[", "{", "//", "```", "version https:"))
-        layout = "coco_results" if like_json or not head.strip() else "csv_results"
-    return source, layout
+    if role == "predictions":
+        if layout in ("", "csv_results"):  # that reader can best say what is wrong with the file
+            like_json = head.lstrip().startswith(("<", "[", "{", "//", "```", "version https:"))
+            layout = "coco_results" if like_json or not head.strip() else "csv_results"
+        return Located(source, layout)
+    if not layout and source.path:  # a list of class names shows nothing in its content
+        layout = "darknet" * bool(_module("darknet").ANCHOR.fullmatch(source.path.name))
+        layout = "yolo" if source.path.suffix.lower() in (".yaml", ".yml") else layout
+    if not layout or LAYOUTS[layout].role != "truth":
+        return Located(source, "coco")
+    if LAYOUTS[layout].form == "file":
+        return Located(source, layout)
+    if source.path is None or source.upload or not is_file(source.path):
+        problem = f"is {LAYOUTS[layout].title}, which needs the files around it"
+        raise InputError(
+            source, "", problem, "give its folder, or a zip of it", code="missing_file"
+        )
+    return Located(Source.of(source.path.parent, "truth"), layout, source.path.name)
+
+
+def _in_tree(source: Source, role: Role, split: str | None) -> Located | None:
+    """Search a folder or a zip. None stands for an archive that only wraps one file."""
+    from snellen.datasets.folders import open_folder
+
+    with open_folder(source) as folder:
+        names = folder.tree.list(_DEPTHS[0]) if source.is_folder else folder.tree.names
+        is_lone = len(names) == 1 and not source.is_folder
+        if "[Content_Types].xml" in names or (is_lone and not names[0].endswith((".txt", ".xml"))):
+            return None
+        found = _candidates(folder, folder.tree.list(_DEPTHS[0]), role)
+        found = found or _candidates(folder, folder.tree.list(_DEPTHS[1]), role)
+        if not found and is_lone:
+            return None
+        fitting = [one for one in found if split and len(found) > 1 and _is_of_split(one[0], split)]
+        if len(chosen := fitting or found) != 1:
+            raise _not_one(folder, [anchor or "." for anchor, _ in chosen], role)
+        ((anchor, layout),) = chosen
+        if LAYOUTS[layout].form == "folder":
+            return Located(source, layout, anchor, by_split=bool(fitting))
+        root = source.path if not source.is_folder and any(map(has_image_suffix, names)) else None
+        return Located(folder.tree.file(anchor), layout, "", root, bool(fitting))
+
+
+def _candidates(folder: Folder, names: Sequence[str], role: Role) -> list[tuple[str, str]]:
+    found = list(_single_files(folder, names, role))
+    if found and role == "predictions":  # Ultralytics writes one run as JSON and as text files
+        return found
+    for name, layout in LAYOUTS.items():
+        # A data.yaml says more than the classes.txt that a labelling tool left beside it.
+        is_outranked = name == "darknet" and any(other == "yolo" for _, other in found)
+        if layout.role == role and layout.form == "folder" and not is_outranked:
+            found += [(anchor, name) for anchor in _module(name).find(folder, names)]
+    return found
+
+
+def _single_files(folder: Folder, names: Sequence[str], role: Role) -> Iterator[tuple[str, str]]:
+    tried = Counter[tuple[str, str]]()
+    for name in names:
+        suffix = posixpath.splitext(name.lower().removesuffix(".gz"))[1]
+        tried[kind := (posixpath.dirname(name), suffix)] += suffix in (".txt", ".xml")
+        if suffix not in _SUFFIXES or tried[kind] > _TEXTS_TRIED or base_name(name) == "notes.json":
+            continue
+        try:
+            head = (
+                head_text(folder.tree.file(name))
+                if folder.source.is_folder
+                else folder.tree.head(name)
+            )
+        except InputError:
+            continue
+        if role_of(head) == role:
+            layout = "coco" if role == "truth" and _JSON.match(head) else _recognised(head)
+            if LAYOUTS[layout].form == "file":
+                yield name, layout
+
+
+def _is_of_split(path: str, split: str) -> bool:
+    """Whether a path names a split, as valid/labels.json and instances_val2017.json do."""
+    from snellen.datasets.folders import is_split
+
+    return any(
+        is_split(word, split) for word in re.findall(r"[A-Za-z]+", path) + re.split(r"[\W_]+", path)
+    )
+
+
+def _not_one(folder: Folder, anchors: Sequence[str], role: Role) -> InputError:
+    if anchors:
+        problem = f"holds several files that could be the {role}: {some(anchors, 8)}"
+        fix = "name the one to use" + ", or choose with --split" * (role == "truth")
+        return InputError(folder.source, "", problem, fix, code="ambiguous")
+    found = some(folder.tree.list(2), 8) or "nothing"
+    problem = f"holds no file that could be the {role} (found: {found})"
+    fix = f"give one of: {', '.join(one.title for one in LAYOUTS.values() if one.role == role)}"
+    return InputError(folder.source, "", problem, fix, code="missing_file")
 
 
 def role_of(head: str) -> Role | None:
     """Whether a file that starts so is plainly a truth or predictions of a detector."""
     if not _JSON.match(head):
-        layout = _recognised(head)
-        return None if layout == "arrays" else LAYOUTS.get(layout)  # an array may hold anything
+        layout = _recognised(head)  # an array, or rows of numbers, may hold anything
+        return None if layout in ("", "arrays", "text_results") else LAYOUTS[layout].role
     keys = set(re.findall(r'"(\w+)"\s*:', head))
     if any(key.startswith("hoi") or key in ("example_id", "question_id") for key in keys):
         return None
@@ -98,18 +283,12 @@ def role_of(head: str) -> Role | None:
     return "truth" if {"annotations", "category_id", "image_id"} <= keys else None
 
 
-def _role_of_file(source: Source) -> Role | None:
-    try:
-        return role_of(head_text(source))
-    except InputError:
-        return None
-
-
 def _recognised(head: str) -> str:
     if _JSON.match(head):
         return "coco_results"
-    return next((name for name in LAYOUTS if _module(name).recognise(head)), "")
+    recognisers = ((name, getattr(_module(name), "recognise", None)) for name in LAYOUTS)
+    return next((name for name, recognise in recognisers if recognise and recognise(head)), "")
 
 
-def _module(layout: str) -> ModuleType:
+def _module(layout: str) -> Any:
     return import_module(f"snellen.datasets.{layout}")

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +12,27 @@ from numpy.typing import NDArray
 from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, counted, some
 from snellen.core.source import Source
-from snellen.datasets.layouts import locate, read_results
+from snellen.datasets.joining import (
+    choose_numbering,
+    find_images,
+    join_class_names,
+    named_by_labels,
+)
+from snellen.datasets.layouts import gather, name_of, read_results
 from snellen.datasets.options import FileOptions
-from snellen.datasets.records import Dataset, Images, Instances, Predictions, Reading, distinct_ids
+from snellen.datasets.records import (
+    NO_CLASS,
+    BoxFormat,
+    Dataset,
+    Images,
+    Instances,
+    Predictions,
+    Reading,
+    Results,
+)
 from snellen.datasets.shapes import check_numbers, with_keypoints, with_masks
 from snellen.formats.blame import Blame
-from snellen.formats.files import is_file
-from snellen.formats.ids import NameIndex, base_name, look_up
+from snellen.formats.ids import NameIndex
 from snellen.formats.run_record import read_run_record
 
 
@@ -37,72 +51,116 @@ def read_predictions(
     `scored` marks the images that count, and `keypoints` is their number in a pose. `fractions`
     says that boxes will be compared as TFLite does: in fractions, on the images that were run.
     """
-    located = [locate(source, "predictions") for source in sources]
-    images, parts, formats = truth.images(scored), [], set()
+    located = gather(sources)
+    name = some(map(name_of, located))
+    if len(sources) == 1 and located[0][0].layout != "tflite_debug":
+        read_run_record(located[0][0].source, context)
+    run = _Joiner(truth, options, context, keypoints, truth.images(scored))
     with Faults() as faults:
-        for source, layout in located:
+        for part in located:
             with faults.catching():
-                results = read_results(source, layout, options, faults)
-                found, blame = results.found, Blame(str(source), results.label, faults)
+                points = keypoints if options.iou_type == "keypoints" else truth.keypoint_count
+                results = read_results(part, options, points, faults)
+                context.warnings.extend(results.notices)
+                context.provenance.update(results.provenance)
                 if results.run is None:
-                    found = replace(found, image=_find_images(found.image, truth, blame, context))
-                    parts.append(_checked(found, truth, options, keypoints, blame, context))
+                    run.add(results, Blame(name_of(part), results.label, faults))
                 elif len(located) == 1:
-                    images, at = _find_run(source, results.run, truth, images, fractions, context)
-                    parts.append(replace(found, image=at[found.image]))
+                    run.add_log(part[0].source, results, leave_out=fractions)
                 else:
                     problem, fix = "a run's log cannot be joined to others", "score each on its own"
-                    raise InputError(source, "", problem, fix, code="ambiguous")
-                formats.add(options.box_format or results.box_format)
-                context.provenance.update(results.provenance)
-    name, is_run = some(source for source, _ in located), results.run is not None
+                    raise InputError(name_of(part), "", problem, fix, code="ambiguous")
     if len(located) > 1:
-        _refuse_unlike_parts(name, parts, len(formats), truth)
-    elif not is_run:
-        read_run_record(located[0][0], context)
-    found, normalised = Instances.join(parts), options.normalised or is_run
-    if normalised != fractions:  # one unit must become the other
-        images = with_sizes(truth, images, found.image)
-    reading = Reading(formats.pop(), normalised, options.class_ids, options.class_offset)
-    return Predictions(name, images, found, reading, boxes_are_certain=is_run)
+        _refuse_unlike_parts(name, run.parts, len(run.forms), truth)
+    found, form = Instances.join(run.parts), run.forms.pop() if run.forms else _Form()
+    if form.numbering == "names":
+        reading = Reading()
+    elif form.numbering == "ids" or options.numbers_classes:
+        reading = Reading("xywh", False, options.class_ids or "truth", options.class_offset or 0)
+    else:
+        reading = choose_numbering(found.category, form.numbering, truth, name, context)
+    reading = replace(reading, box_format=form.box_format, normalised=form.normalised)
+    # If the protocol works in the other unit, one must become the other.
+    images = (
+        run.images if form.normalised == fractions else with_sizes(truth, run.images, found.image)
+    )
+    others = (
+        {key: name for name, key in run.strangers.items()} if form.numbering == "names" else None
+    )
+    return Predictions(name, images, found, reading, results.run is not None, run.seen, others)
 
 
-def _find_images(
-    ids: NDArray[Any], truth: Dataset, blame: Blame, context: Context
-) -> NDArray[np.int32]:
-    """Find each detection's image, or -1.
+class _Form(NamedTuple):
+    """What the numbers of one file mean. All parts of a run must agree on it."""
 
-    Ids are the truth's ids, or else all of them are file names or stems. A proto lacks the images
-    without annotations, so there an unknown id is only a warning.
-    """
-    texts, inverse = distinct_ids(ids)
-    by_id = {key: index for index, key in enumerate(truth.image_ids)}
-    place = look_up(texts, by_id)
-    inexact = np.array([text not in by_id for text in texts], np.bool_)
-    if inexact.any():
-        named = NameIndex(truth.file_names).find_all(texts)
-        # 000001 is the stem of 000001.jpg before it is the id 1, where those are two images.
-        stems = inexact & (place >= 0) & (named >= 0) & (named != place)
-        if stems.any() or (np.all(place < 0) and np.any(named >= 0)):
-            place = named
-            message = f"{blame.source}: its image ids were matched to the truth's file names."
-            context.warn("matched_by_name", message)
-    unknown = [text for text, found in zip(texts, place.tolist(), strict=True) if found < 0]
-    if unknown and truth.is_proto and len(unknown) < len(texts):
-        context.warn(
-            "images_not_in_truth",
-            f"{blame.source}: {counted(len(unknown), 'image')} left out, which {truth.source} has "
-            f"no record of: {some(unknown)}. TFLite's tools drop images without annotations.",
+    box_format: BoxFormat = "xywh"
+    normalised: bool = False
+    numbering: str = "ids"  # as in `Results`, or "names" once classes are joined by name
+
+
+@dataclass(slots=True)
+class _Joiner:
+    """Gathers the parts of one run, each joined to the truth."""
+
+    truth: Dataset
+    options: FileOptions
+    context: Context
+    keypoints: int
+    images: Images
+    parts: list[Instances] = field(default_factory=list)
+    forms: set[_Form] = field(default_factory=set)
+    strangers: dict[str, int] = field(default_factory=dict)  # class names that the truth lacks
+    seen: NDArray[np.bool_] | None = None
+
+    def add(self, results: Results, blame: Blame) -> None:
+        truth, options = self.truth, self.options
+        image, silent, are_stems = find_images(results, truth, blame, self.context)
+        if results.named is not None:
+            self.seen = np.zeros(len(truth.image_ids), np.bool_) if self.seen is None else self.seen
+            self.seen[silent] = self.seen[image[image >= 0]] = True
+        found, numbering = self._classes(replace(results.found, image=image), results, blame.source)
+        if numbering == "either" and (not are_stems or "model" in self.context.provenance):
+            numbering = "ids"  # it is not Ultralytics' file, or `run detector` wrote it
+        box_format, normalised = options.box_format or results.box_format, results.normalised
+        if normalised and (found.mask is not None or found.keypoints is not None):
+            from snellen.datasets.rows import in_pixels
+
+            self.images = with_sizes(truth, self.images, image[image >= 0])
+            found = in_pixels(found, self.images.sizes[image])
+            box_format, normalised = "xywh", False
+        else:
+            normalised |= options.normalised
+        sizes = self.images.sizes
+        self.parts.append(_checked(found, sizes, options, self.keypoints, blame, self.context))
+        if len(found):
+            self.forms.add(_Form(box_format, normalised, numbering))
+
+    def add_log(self, source: Source, results: Results, *, leave_out: bool) -> None:
+        assert results.run is not None
+        self.images, at = _find_run(
+            source, results.run, self.truth, self.images, leave_out, self.context
         )
-    elif unknown:
-        blame.add(
-            place[inverse] < 0,
-            lambda row: f"image_id {texts[inverse[row]][:60]} is not in the truth",
-            f"score against the split that the model was run on. The truth lacks {len(unknown):,} "
-            f"of {counted(len(texts), 'image')} here; its ids are {some(truth.image_ids, 3)}",
-            "unknown_image",
-        )
-    return np.maximum(place, -1)[inverse]
+        self.seen = np.bincount(at, minlength=len(self.images.ids)) > 0
+        found = replace(results.found, image=at[results.found.image])
+        found, numbering = self._classes(found, results, source.name)
+        self.parts.append(found)
+        self.forms.add(_Form("xyxy", True, numbering))
+
+    def _classes(self, found: Instances, results: Results, source: str) -> tuple[Instances, str]:
+        """Go by a label file, else by the options on numbers, else by the file's own names."""
+        truth, options, context = self.truth, self.options, self.context
+        labels = None if truth.is_proto else options.labels
+        if len(found) and (found.class_name is None or found.category[0] != NO_CLASS):
+            if labels := labels or (None if options.numbers_classes else results.labels):
+                found = named_by_labels(found, labels, results.numbering, options, source, context)
+            elif options.numbers_classes:
+                found = replace(found, class_name=None)
+        bare = replace(found, file_name=None, class_name=None)
+        if found.class_name is not None:
+            category = join_class_names(found, truth, self.strangers, source, context)
+            if category is not None:
+                return replace(bare, category=category), "names"
+        return bare, results.numbering
 
 
 def _find_run(
@@ -154,29 +212,31 @@ def _find_run(
 
 
 def with_sizes(truth: Dataset, images: Images, used: NDArray[np.int32]) -> Images:
-    """See that the `used` images have sizes, reading those of a proto's images from their files."""
+    """See that the `used` images have sizes. Those that the truth lacks come from the files."""
     lacking = (np.bincount(used, minlength=len(images.ids)) > 0) & (images.sizes[:, 0] == 0)
-    sizes = images.sizes.copy()
-    with Faults() as faults:
-        for place in np.flatnonzero(lacking & images.scored).tolist():
-            path = truth.image_root / base_name(images.files[place]) if truth.image_root else None
-            if path is not None and is_file(path):
-                from snellen.formats.images import open_image
+    places, sizes = np.flatnonzero(lacking & images.scored), images.sizes.copy()
+    if len(places) and truth.image_root and truth.image_root.exists():
+        from snellen.datasets import folders
 
-                sizes[place] = open_image(Source.of(path, "image"), load=False).size[::-1]
-                continue
-            fix = "add its width and height"
-            if truth.is_proto:
-                fix = "name the images' folder with --image-folder, or give the COCO annotations"
-            problem = "has no size, which is needed to convert between pixels and fractions"
-            where = f"image {images.ids[place]}"
-            faults.add(truth.source, where, problem, fix, code="bad_image_size")
+        paths = folders.find_files(
+            truth.image_root, [images.files[place] for place in places.tolist()]
+        )
+        with folders.open_folder(Source.of(truth.image_root, "images")) as folder:
+            sizes[places] = folders.image_sizes(folder, paths, turned=not truth.is_proto)
+    fix = "name the images' folder with --image-folder, or "
+    with Faults() as faults:
+        Blame(truth.source, lambda row: f"image {images.ids[places[row]]}", faults).add(
+            sizes[places, 0] == 0,
+            "has no size, which is needed to convert between pixels and fractions",
+            fix + ("give the COCO annotations" if truth.is_proto else "add its width and height"),
+            "bad_image_size",
+        )
     return replace(images, sizes=sizes)
 
 
 def _checked(
     found: Instances,
-    truth: Dataset,
+    sizes: NDArray[np.int64],
     options: FileOptions,
     points: int,
     blame: Blame,
@@ -187,11 +247,11 @@ def _checked(
     known = found.image >= 0
     unboxed = np.isnan(found.box[:, 0])
     if options.iou_type == "segm":
-        found = with_masks(found, truth.sizes, blame)
+        found = with_masks(found, sizes, blame)
     elif options.iou_type == "keypoints":
         found = with_keypoints(found, points, blame)
     elif unboxed.any():
-        found = _boxed_by_shapes(found, truth.sizes, blame)
+        found = _boxed_by_shapes(found, sizes, blame)
         if options.iou_type is None:
             context.warn(
                 "boxes_derived",
@@ -245,4 +305,4 @@ def _refuse_unlike_parts(
         raise InputError(name, where, problem, fix, code="overlapping_files")
     if formats > 1:
         fix = "write all parts in one form"
-        raise InputError(name, "", "give boxes in different formats", fix, code="bad_box")
+        raise InputError(name, "", "give boxes or classes in different forms", fix, code="bad_box")

@@ -11,7 +11,8 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.core.errors import Notice
+from snellen.core.errors import Notice, counted
+from snellen.core.source import Source
 from snellen.datasets.coco_classes import COCO_IDS
 from snellen.formats.ids import base_name
 from snellen.formats.values import as_id
@@ -47,6 +48,8 @@ class Instances:
     mask: NDArray[np.object_] | None = None  # (n,), valid run-length strings
     mask_size: NDArray[np.int64] | None = None  # (n, 2): height, width
     mask_extent: NDArray[np.int64] | None = None  # (n, 3): area, start, stop; see `rle.Measures`
+    file_name: NDArray[np.object_] | None = None  # (n,), only fresh from a file; "" is none
+    class_name: NDArray[np.object_] | None = None  # (n,), likewise
 
     def __len__(self) -> int:
         return len(self.image)
@@ -58,13 +61,16 @@ class Instances:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        """Stack parts, keeping the columns that all of them have."""
+        """Stack parts, keeping the columns that all of them have, and any names."""
         parts = [part for part in parts if len(part)] or parts[:1]
         if len(parts) == 1:
             return parts[0]
         columns = {}
         for one in fields(cls):
             pieces = [getattr(part, one.name) for part in parts]
+            if one.name.endswith("_name") and any(piece is not None for piece in pieces):
+                blanks = (np.full(len(part), "", np.object_) for part in parts)
+                pieces = [b if p is None else p for p, b in zip(pieces, blanks, strict=True)]
             if all(piece is not None for piece in pieces):
                 columns[one.name] = np.concatenate(pieces)
         return cls(**columns)
@@ -89,9 +95,12 @@ class Images:
     files: Sequence[str]  # "" where the truth gives none
     sizes: NDArray[np.int64]  # (images, 2): height, width; zeros where they are not known
     scored: NDArray[np.bool_]
+    ids_are_names: bool = False  # then they already stand in byte order of name
 
     def order(self, by_file: bool = False) -> Index:
         """The order in which images break ties: by id, or by the file's name and then by id."""
+        if self.ids_are_names:
+            return np.arange(len(self.ids))
         numbers = all(map(_NUMBER.fullmatch, self.ids))
         keys = list(map(int, self.ids)) if numbers else self.ids
         order = sorted(range(len(keys)), key=keys.__getitem__)
@@ -125,6 +134,8 @@ class Dataset:
     notices: tuple[Notice, ...] = ()
     federation: Federation | None = None
     image_root: Path | None = None  # the folder or zip that holds the images, if that is known
+    ids_are_names: bool = False  # the layout has no image ids, so the files' stems stand in
+    keypoint_count: int = 0  # of a pose, where the layout states it
 
     @property
     def is_proto(self) -> bool:
@@ -134,7 +145,7 @@ class Dataset:
     def images(self, scored: NDArray[np.bool_] | None = None) -> Images:
         """The images, of which all are scored unless `scored` marks some."""
         scored = np.ones(len(self.image_ids), np.bool_) if scored is None else scored
-        return Images(self.image_ids, self.file_names, self.sizes, scored)
+        return Images(self.image_ids, self.file_names, self.sizes, scored, self.ids_are_names)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -158,6 +169,15 @@ class Results:
     box_format: BoxFormat = "xywh"
     run: Sequence[str] | None = None  # the images of a TFLite run, which `found.image` indexes
     provenance: Mapping[str, object] = field(default_factory=dict)
+    named: Sequence[str] | None = None  # the images that it names, with or without detections
+    named_files: Sequence[str] = ()  # their file names, if it has a table of them
+    by_name: bool = False  # `found.image` holds names, not ids
+    normalised: bool = False  # shapes are fractions of the image, as `rows.yolo_shapes` gives them
+    # What a bare class number is: an id of the truth, a model's index from 0, or, in records
+    # that Ultralytics may have written, an index from either 0 or 1.
+    numbering: Literal["ids", "indices", "either"] = "ids"
+    labels: Source | None = None  # a file of class names that came with it
+    notices: tuple[Notice, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -209,6 +229,9 @@ class Predictions:
     found: Instances
     reading: Reading
     boxes_are_certain: bool = False  # the source's own format leaves no doubt about them
+    seen: NDArray[np.bool_] | None = None  # (images,), those that it names, where a layout does
+    # If classes were joined by name, `found` has the truth's ids, and these ids for other names.
+    other_classes: Mapping[int, str] | None = None
 
     def pixel_boxes(self) -> Floats:
         """The boxes as x, y, width, height, in pixels of their images."""
@@ -216,6 +239,15 @@ class Predictions:
         if not self.reading.normalised:
             return box
         return np.asarray(box * self.images.sizes[self.found.image][:, [1, 0, 1, 0]])
+
+
+def rotated_boxes(source: object, count: int) -> Notice:
+    """The warning for boxes that are turned."""
+    message = (
+        f"{source} has {counted(count, 'rotated box', 'rotated boxes')}. They are scored as "
+        "upright boxes, so this is not the score of oriented detection."
+    )
+    return Notice("rotated_boxes", message)
 
 
 def distinct_ids(ids: NDArray[Any]) -> tuple[list[str], NDArray[np.intp]]:

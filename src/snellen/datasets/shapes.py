@@ -21,6 +21,7 @@ from snellen.metrics.arrays import Index
 MAX_COORDINATE = 1e15
 _MASKS_A_TASK = 20_000
 _POLYGONS_A_TASK = 2000
+_PARTS_A_MERGE = 16
 _FEWEST_NUMBERS = 6  # fewer than three corners enclose nothing
 _FARTHEST = 1e8  # the codec holds five times each coordinate in 32 bits
 
@@ -65,10 +66,13 @@ def with_keypoints(instances: Instances, count: int | None, blame: Blame) -> Ins
     return replace(instances, box=box, keypoints=matrix)
 
 
-def with_masks(instances: Instances, sizes: NDArray[np.int64], blame: Blame) -> Instances:
+def with_masks(
+    instances: Instances, sizes: NDArray[np.int64], blame: Blame, *, required: bool = True
+) -> Instances:
     """Turn every mask into a valid string, and give a row without a box its mask's box and area.
 
     `sizes` is the height and width of each image, or zeros where they are not known.
+    Unless masks are `required`, a row without one gets a blank mask of size 0.
     """
     image_size = np.vstack([sizes, [0, 0]])[instances.image]  # an unknown image, -1, has no size
     masks = np.full(len(instances), None) if instances.mask is None else instances.mask.copy()
@@ -77,7 +81,7 @@ def with_masks(instances: Instances, sizes: NDArray[np.int64], blame: Blame) -> 
     absent = np.zeros(len(masks), np.bool_)
     absent[other] = [not mask for mask in masks[other]]
     fix = "give every record a mask, or choose another --iou-type"
-    blame.add(absent, "has no segmentation", fix, "missing_segmentation")
+    blame.add(absent & required, "has no segmentation", fix, "missing_segmentation")
     size = np.where(size[:, :1] | size[:, 1:] != 0, size, image_size)
     skipped = absent | _bad_sizes(size, image_size, ~absent, blame)
     drawn = other & ~skipped
@@ -156,10 +160,21 @@ def encode_polygons(
         numbers += polygons[place]
     flat, bounds = float_column(numbers), np.append(0, np.cumsum(lengths[usable]))
     outline = np.bincount(owner[usable], _outlines(flat.reshape(-1, 2), bounds // 2), len(shapes))
+    reach = np.zeros(len(shapes))  # of the farthest corner; NaN if one is not a number
+    with np.errstate(invalid="ignore"):
+        np.maximum.at(reach, owner[usable], np.maximum.reduceat(np.abs(flat), bounds[:-1]))
 
-    bad = (np.bincount(owner, lengths % 2, len(shapes)) > 0) | np.isnan(outline)
+    bad = (np.bincount(owner, lengths % 2, len(shapes)) > 0) | np.isnan(reach)
     fix = "give x, y for each corner, in pixels of the image"
     blame.add(bad, "has a polygon that is not a list of points", fix, "bad_mask")
+    far = ~bad & (reach >= _FARTHEST)
+    blame.add(
+        far,
+        lambda row: f"has a polygon with a corner at {reach[row]:g}, far outside any image",
+        fix,
+        "bad_mask",
+    )
+    bad |= far
     vast = ~bad & (outline > MAX_OUTLINE_PIXELS)
     problem = f"has polygons whose outline is over {MAX_OUTLINE_PIXELS:,} pixels long"
     blame.add(vast, problem, f"{fix}, or give the mask as RLE", "bad_mask")
@@ -199,4 +214,6 @@ def _union(flat: NDArray[np.float64], bounds: list[int], height: int, width: int
     if not polygons:
         return encode_runs([height * width], height, width)
     parts = codec.frPyObjects(polygons, height, width)
-    return str((parts[0] if len(parts) == 1 else codec.merge(parts))["counts"], "ascii")
+    while len(parts) > 1:  # the codec adds parts one by one to a growing whole, in quadratic time
+        parts = [codec.merge(parts[at]) for at in slices(len(parts), _PARTS_A_MERGE)]
+    return str(parts[0]["counts"], "ascii")

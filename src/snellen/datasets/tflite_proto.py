@@ -15,7 +15,7 @@ import numpy as np
 
 from snellen.core.errors import Faults, InputError, require, shown
 from snellen.core.source import Source
-from snellen.datasets.options import FileOptions
+from snellen.datasets.options import FileOptions, Purpose
 from snellen.datasets.records import Dataset, Instances, TfliteBoxes
 from snellen.formats.files import read_bytes
 from snellen.formats.text import head_text, read_text
@@ -74,7 +74,7 @@ def recognise(head: str) -> bool:
     return bool(binary or _TEXT_START.match(head))
 
 
-def read(source: Source, options: FileOptions, public: bool) -> Dataset:
+def read(source: Source, options: FileOptions, purpose: Purpose) -> Dataset:
     """Read a proto as a data set. Its images go by their ids if all have one, else by name."""
     boxes: TfliteBoxes = source.value if source.is_loaded else read_ground_truth(source)
     count = len(boxes.names)

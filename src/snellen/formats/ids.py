@@ -151,8 +151,9 @@ def find_classes(names: Sequence[str], categories: Mapping[int, str]) -> list[li
     """The ids of the categories that each name fits: those spelt exactly so, or else alike."""
     exact: dict[str, list[int]] = {}
     alike: dict[str, list[int]] = {}
+    spelt = set(names)
     for key, name in categories.items():
         exact.setdefault(name, []).append(key)
-        if name not in names:
+        if name not in spelt:
             alike.setdefault(class_key(name), []).append(key)
     return [exact.get(name) or alike.get(class_key(name), []) for name in names]

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import io
 import warnings
+from collections.abc import Callable
 from pathlib import PurePosixPath
+from typing import IO
 
 from PIL import ExifTags, Image, UnidentifiedImageError
 
@@ -40,6 +42,20 @@ def open_image(source: Source, *, max_pixels: int = MAX_PIXELS, load: bool = Tru
     except Exception as error:  # Pillow's decoders raise many kinds on damaged data
         raise _not_an_image(source, data, error) from None
     return image
+
+
+def header_size(stream: IO[bytes], whole: Callable[[], Source], *, turned: bool) -> tuple[int, int]:
+    """An image's width and height from its header alone, if asked `turned` as EXIF says.
+
+    `whole` gives the file, and is called only to say what is wrong with it.
+    """
+    try:
+        image: Image.Image = Image.open(stream, formats=_DECODERS)
+    except Exception:  # Pillow raises many kinds on a damaged header
+        image = open_image(whole(), load=False)
+    # Asking a PNG for tags that its header lacks would decode all its pixels.
+    is_turned = turned and "exif" in image.info and _orientation(image) in (5, 6, 7, 8)
+    return (image.height, image.width) if is_turned else image.size
 
 
 def _not_an_image(source: Source, data: bytes, error: Exception) -> InputError:

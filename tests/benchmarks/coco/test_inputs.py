@@ -155,7 +155,7 @@ def test_a_proto_is_recognised_whatever_text_its_first_bytes_spell(objects):
         truth = dataset(*[thing(A)] * objects)
         truth["images"][0]["file_name"] = "a" * length
         proto = encode_ground_truth(prepare(read_dataset(Source.of(truth, "truth")), True))
-        assert locate(Source.of(proto, "truth"), "truth")[1] == "tflite_proto"
+        assert locate(Source.of(proto, "truth"), "truth").layout == "tflite_proto"
 
 
 def test_a_log_that_starts_with_adbs_progress():

@@ -23,7 +23,7 @@ from snellen.core.source import Source
 from snellen.core.views import Block, Diagnosis, Gallery
 from snellen.datasets import layouts
 from snellen.datasets.coco_results import read_ahead
-from snellen.datasets.options import FileOptions
+from snellen.datasets.options import FileOptions, Purpose
 from snellen.datasets.predictions import read_predictions
 from snellen.datasets.records import Dataset, Images, Instances, Predictions
 from snellen.engines.detection.matching import match_in_shards
@@ -81,9 +81,9 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
         return self.protocol(evidence.setup.protocol, evidence.setup.options)
 
     def read_truth(
-        self, source: Source, options: OptionsT, context: Context, public: bool = False
+        self, source: Source, options: OptionsT, context: Context, purpose: Purpose = "score"
     ) -> Truth:
-        dataset = layouts.read_truth(source, options, context, public=public)
+        dataset = layouts.read_truth(source, options, context, purpose)
         return self.prepare(dataset, options, context)
 
     def read_ahead(
@@ -109,7 +109,7 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
     def check(
         self, public: Source, sources: Sequence[Source], options: OptionsT, context: Context
     ) -> None:
-        truth = self.read_truth(public, options, context, public=True)
+        truth = self.read_truth(public, options, context, "check")
         notices.warn_of_boxes(self.read_predictions(sources, truth, options, context), context)
 
     def match(

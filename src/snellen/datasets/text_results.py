@@ -1,0 +1,152 @@
+"""Detections as text files: one for each image, or as Pascal VOC has it, one for each class."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from snellen.core.errors import Faults, InputError, bad_option
+from snellen.core.source import Source
+from snellen.datasets.coco_entries import object_column
+from snellen.datasets.folders import Folder, choose_split
+from snellen.datasets.options import FileOptions
+from snellen.datasets.records import NO_CLASS, Instances, Reading, Results, rotated_boxes
+from snellen.datasets.rows import Rows, looks_like_rows, read_rows, turned_rectangles, yolo_shapes
+from snellen.formats.ids import base_name
+from snellen.metrics.arrays import Floats
+
+_BY_CLASS = re.compile(r"(?:comp\d.*?_det_([^_]+)|det_(train|val|trainval|test))_(.+)\.txt")
+_NO_SCORE = "save the predictions again with save_conf=True, beside Ultralytics' save_txt=True"
+_CLASS_NAMES = "classes.txt"
+_TRIED = 20
+
+recognise = looks_like_rows
+
+
+def find(folder: Folder, names: Sequence[str]) -> list[str]:
+    """The folder itself, if it has such files. They may all be empty."""
+    texts = [
+        name for name in names if name.lower().endswith(".txt") and base_name(name) != _CLASS_NAMES
+    ]
+    heads = [folder.tree.head(name) for name in texts[:: len(texts) // _TRIED + 1]]
+    return [""] if texts and (any(map(recognise, heads)) or not "".join(heads).strip()) else []
+
+
+def read_files(name: str, files: Mapping[str, bytes], options: FileOptions, points: int) -> Results:
+    """Read files by their paths. `points` is the number of keypoints in a pose, or 0."""
+    by_class = {path: parts for path in files if (parts := _BY_CLASS.fullmatch(base_name(path)))}
+    with Faults() as faults:
+        if by_class:
+            return _by_class(name, files, by_class, options, faults)
+        tables = [path for path in files if base_name(path) == _CLASS_NAMES]
+        files, labels = dict(files), None
+        for path in tables:
+            labels = Source(f"{name}/{path}", data=files.pop(path))
+        rows = read_rows(name, files, "allowed", faults)
+        results = _by_image(rows, options, points)
+        stems = [path[:-4] if path.lower().endswith(".txt") else path for path in files]
+        found = replace(results.found, image=object_column(stems)[rows.file], class_name=rows.words)
+    return replace(
+        results, found=found, named=stems, by_name=True, numbering="indices", labels=labels
+    )
+
+
+def _by_class(
+    name: str,
+    files: Mapping[str, bytes],
+    parts: Mapping[str, re.Match[str]],
+    options: FileOptions,
+    faults: Faults,
+) -> Results:
+    """Read ``stem score x1 y1 x2 y2`` from files named ``comp4_det_SET_CLASS.txt``."""
+    sets = {path: part[1] or part[2] for path, part in parts.items()}
+    known = set(sets.values())
+    chosen = choose_split(name, known, options.split if len(known) > 1 else None)
+    paths = {parts[path][3]: path for path in parts if sets[path] == chosen}
+    for path in parts:
+        if sets[path] == chosen and paths[parts[path][3]] != path:
+            problem = f"has two files for one class: {path}, {paths[parts[path][3]]}"
+            raise InputError(name, "", problem, "give one run's files", code="overlapping_files")
+    rows = read_rows(name, {path: files[path] for path in paths.values()}, "always", faults)
+    rows.blame.add(
+        rows.length != 6, "lacks a number", "write `image score x1 y1 x2 y2`", "bad_record"
+    )
+    faults.raise_any()
+    found = Instances(
+        object_column([]) if rows.words is None else rows.words,
+        np.full(len(rows.file), NO_CLASS),
+        rows.cells(2, 4),
+        rows.cells(1, 1)[:, 0],
+        class_name=object_column(list(paths))[rows.file],
+    )
+    return Results(found, rows.blame.label, "xyxy", by_name=True)
+
+
+def _by_image(rows: Rows, options: FileOptions, points: int) -> Results:
+    """Tell Ultralytics' fractions, which end with the score, from pixels, which start with it."""
+    blame, length = rows.blame, rows.length
+    category = rows.classes() if rows.words is None else np.full(len(length), NO_CLASS)
+    if not len(length):
+        return Results(Instances(rows.file, category, np.zeros((0, 4)), np.zeros(0)), blame.label)
+    in_fractions = np.mean(rows.cells(4, 1) > 2) < 0.5  # that cell is a height, a width or x2
+    if in_fractions and not _starts_with_score(rows, options):
+        return _ultralytics(rows, category, options, points)
+    fix = "write `class score x1 y1 x2 y2`"
+    blame.add(length != 6, lambda row: f"has {length[row]} values", fix, "bad_record")
+    blame.faults.raise_any()
+    first, last = rows.cells(1, 1)[:, 0], rows.cells(5, 1)[:, 0]
+    score_is_last = _are_scores(last) and not _are_scores(first)
+    found = Instances(
+        rows.file, category, rows.cells(2 - score_is_last, 4), last if score_is_last else first
+    )
+    return Results(found, blame.label, "xyxy", normalised=bool(in_fractions))
+
+
+def _starts_with_score(rows: Rows, options: FileOptions) -> bool:
+    """Fractions may also follow the score. Then only that reading keeps the boxes in the image."""
+    if np.any(rows.length != 6):
+        return False
+
+    def inside(first: int, reading: Reading) -> float:
+        corners = reading.corners(rows.cells(first, 4)[:: len(rows.length) // 1000 + 1])
+        valid = (np.abs(corners - 0.5) < 0.55).all(axis=1) & (corners[:, 2:] >= corners[:, :2]).all(
+            axis=1
+        )
+        return float(valid.mean())
+
+    last = inside(1, Reading(options.box_format or "cxcywh"))
+    return last < 0.7 and inside(2, Reading(options.box_format or "xyxy")) > 0.95
+
+
+def _ultralytics(rows: Rows, category: np.ndarray, options: FileOptions, points: int) -> Results:
+    blame, length, iou_type = rows.blame, rows.length, options.iou_type or "bbox"
+    width = int(length[0]) if length.min() == length.max() else 0
+    # Rows of one length that fits the skeleton are poses. COCO's 17 points are the usual one.
+    poses = [(points, 3), (points, 2)] if points else [(17, 3)] * (iou_type != "segm")
+    pose = next((pose for pose in poses if width - 5 - pose[0] * pose[1] in (0, 1)), None)
+    last = rows.cells(-1, 1)[:, 0]
+    is_tracked = width == 7 and not pose and bool(np.all((last >= 1) & (last == np.floor(last))))
+    score = rows.cells(5, 1)[:, 0] if is_tracked else last
+    if pose:
+        unscored = length == 5 + pose[0] * pose[1]
+    else:  # a track's id stands where the score would
+        unscored = ((length % 2 == 1) & (not is_tracked)) | (
+            (score > 1) & (score == np.floor(score))
+        )
+    blame.add(unscored, "has no score", _NO_SCORE, "missing_score")
+    blame.faults.raise_any()
+    found = replace(yolo_shapes(rows, category, 1 + is_tracked, pose, iou_type), score=score)
+    if options.box_format not in (None, "cxcywh") and (length.max() > 7 or iou_type != "bbox"):
+        raise bad_option(
+            "--box-format", f"does not apply to the shapes in {blame.source}", "drop it"
+        )
+    turned = 0 if iou_type == "segm" else turned_rectangles(rows, 1)
+    notices = (rotated_boxes(blame.source, turned),) if turned else ()
+    return Results(found, blame.label, "cxcywh", normalised=True, notices=notices)
+
+
+def _are_scores(values: Floats) -> bool:
+    return bool(0 <= values.min() <= values.max() <= 1)
