@@ -79,7 +79,7 @@ def will_read(*paths: str | os.PathLike[str] | None, every_file: bool = False) -
             if os.path.isdir(path):  # noqa: PTH112 - never raises
                 kept = ("",) if every_file else IMAGE_SUFFIXES
                 ledger.folders[_real(path)] = ledger.folders.get(_real(path), ()) + kept
-            elif "\0" not in str(path) and _real(path) not in ledger.written:
+            elif _real(path) not in ledger.written:
                 ledger.named.add(_real(path))
                 ledger.read.update(filter(None, [_id_of(path)]))
         for output in list(ledger.planned):
@@ -122,7 +122,10 @@ def inputs_so_far() -> frozenset[FileId]:
 
 
 def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
+    try:
+        return Path(os.path.realpath(path))
+    except ValueError:  # no file can have that name, which its reader will say
+        return path
 
 
 def _id(status: os.stat_result) -> FileId:
@@ -132,7 +135,7 @@ def _id(status: os.stat_result) -> FileId:
 def _id_of(path: Path) -> FileId | None:
     try:
         return _id(path.stat())
-    except OSError:
+    except (OSError, ValueError):
         return None
 
 
