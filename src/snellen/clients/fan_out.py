@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,6 +15,7 @@ from snellen.core.errors import UnfinishedError
 
 T = TypeVar("T")
 _FAILURES_IN_A_ROW = 8
+_FAILURES_WITHOUT_SUCCESS = 100
 
 
 def fan_out(
@@ -49,6 +50,29 @@ def fan_out(
             problem = f"failed on {len(run.failures):,} of {len(items):,}; the last: {last}"
         address = client.endpoint.address
         raise UnfinishedError(address, "", problem, "mend the cause", code="requests_failed")
+
+
+class SampleFailures:
+    """Counts the samples that got no reply. When most fail, the fault is not theirs."""
+
+    def __init__(self, source: str, total: int, code: str, *, least: int = 1) -> None:
+        self._source, self._total, self._code, self._least = source, total, code, least
+        self._reasons: list[str] = []
+
+    def add(self, reason: str, *, any_success: bool) -> None:
+        """Count one, and raise `UnfinishedError` once the run is lost. Threads may call this."""
+        self._reasons.append(reason)
+        count = len(self._reasons)
+        is_most = count >= self._least and 2 * count > self._total
+        if is_most or (count >= _FAILURES_WITHOUT_SUCCESS and not any_success):
+            raise self.error()
+
+    def error(self) -> UnfinishedError:
+        """The error that ends the run for the failures so far."""
+        reasons = list(self._reasons)
+        [(usual, _)] = Counter(reasons).most_common(1)
+        problem = f"failed on {len(reasons):,} of {self._total:,}, mostly because {usual}"
+        return UnfinishedError(self._source, "", problem, "mend the cause", code=self._code)
 
 
 def with_remainder(error: UnfinishedError, remainder: str) -> UnfinishedError:

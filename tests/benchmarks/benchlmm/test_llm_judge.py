@@ -71,7 +71,7 @@ def test_rerun_is_free_but_another_judge_is_asked(score, endpoint):
         (said(None), "an empty reply"),
         (said(None, refusal="I won't."), "the judge refused"),
         (said("1", "length"), "cut off"),
-        (said("1", "content_filter"), "content filter"),
+        (said("1", "error"), "broke off"),
         (said("It is right, so 1."), "is not a verdict"),
         (said("1", delay=60), "no reply in"),
         (failure(500), "HTTP 500"),

@@ -1,4 +1,4 @@
-"""A language model as the judge: every verdict from the cache or the endpoint, or no score."""
+"""A language model as the judge: each verdict comes from the cache or the endpoint."""
 
 from __future__ import annotations
 
@@ -15,29 +15,30 @@ from snellen.benchmarks.benchlmm.judge_cache import (
     open_cache,
 )
 from snellen.benchmarks.benchlmm.options import JudgeOptions
-from snellen.benchmarks.benchlmm.verdict import Case, Verdict
+from snellen.benchmarks.benchlmm.verdict import Case, Verdict, unsure
 from snellen.clients.chat import ChatClient, Endpoint, Reply, base_url
 from snellen.clients.chat_errors import ChatError
-from snellen.clients.fan_out import fan_out, with_remainder
+from snellen.clients.fan_out import SampleFailures, fan_out, with_remainder
 from snellen.core.context import Context
-from snellen.core.errors import UnfinishedError, shown, some
+from snellen.core.errors import UnfinishedError, counted, shown, some
 from snellen.formats.json import encode_json
 
 _ASKS = 2  # a reply that is no verdict gets one reminder of the form
+_UNEXPLAINED_SHARE = 0.1  # with more failures that no filter explains, the judge is at fault
 _UNFINISHED = {
     "length": "the reply was cut off; raise --judge-max-tokens",
-    "content_filter": "the endpoint's content filter stopped the reply",
     "tool_calls": "the reply was a call to a tool",
     "function_call": "the reply was a call to a tool",
-    "error": "the reply ended in an error",
-    "abort": "the reply was aborted",
 }
 
 
 def ask_judge(
     cases: Sequence[Case], options: JudgeOptions, context: Context
 ) -> dict[Case, Verdict]:
-    """Get a verdict on every case, or raise `UnfinishedError` with what is left."""
+    """Get a verdict on every case, or raise `UnfinishedError` with what is left.
+
+    The few cases that the endpoint will not judge are undecided, and are asked again next time.
+    """
     url = base_url(options.judge_url, "--judge-url")
     endpoint = Endpoint(
         str(options.judge), url, options.judge_key_env, options.judge_timeout, options.judge_retries
@@ -74,6 +75,7 @@ class _Session:
         decisive = {name: value for name, value in settings.items() if name != "max_tokens"}
         self._keys = {c: cache_key(self._judge, rubric.messages(c), decisive) for c in cases}
         self.requests = {key: case for case, key in self._keys.items()}
+        self._unjudged: dict[str, ChatError] = {}
         self._entries = {
             key: entry
             for key, case in self.requests.items()
@@ -86,23 +88,40 @@ class _Session:
     def ask(self, keys: Sequence[str], concurrency: int, context: Context) -> None:
         if not keys:
             return
-        counting = threading.Lock()
+        counting, total = threading.Lock(), len(self.requests)
+        # Of a single request, a failure says nothing about the judge.
+        failures = SampleFailures(self._endpoint.address, total, "requests_failed", least=2)
         with (
             closing(ChatClient(self._endpoint, self._settings)) as client,
             context.progress("Judging", len(keys)) as advance,
         ):
 
             def work(key: str) -> None:
-                entry = _ask_one(client, self.requests[key])
-                self._cache.put(key, self._judge, entry)
-                with counting:
+                try:
+                    entry = _ask_one(client, self.requests[key])
+                except ChatError as error:
+                    if error.cause == "passing":
+                        raise
+                    self._unjudged[key] = error
+                    failures.add(str(error), any_success=bool(self._entries))
+                else:
+                    self._cache.put(key, self._judge, entry)
                     self._entries[key] = entry
+                with counting:
                     advance(1)
 
             fan_out(client, work, keys, concurrency)
+        unexplained = sum(error.cause != "filtered" for error in self._unjudged.values())
+        if unexplained > _UNEXPLAINED_SHARE * total:
+            raise failures.error()
 
     def verdicts(self) -> dict[Case, Verdict]:
-        found = {c: rubric.read_verdict(c, self._entries[k].reply) for c, k in self._keys.items()}
+        found = {
+            case: unsure(f"no verdict: {self._unjudged[key]}")
+            if key in self._unjudged
+            else rubric.read_verdict(case, self._entries[key].reply)
+            for case, key in self._keys.items()
+        }
         return {case: verdict for case, verdict in found.items() if verdict}
 
     def report(self, asked: int, context: Context) -> None:
@@ -113,9 +132,16 @@ class _Session:
             "endpoint": self._endpoint.address,
             "answered_as": models,
             "settings": settings,
-            "verdicts": len(self.requests),
+            "verdicts": len(self._entries),
             "from_cache": len(self.requests) - asked,
         }
+        if self._unjudged:
+            context.warn(
+                "judge_declined",
+                f"The judge gave no verdict on {counted(len(self._unjudged), 'answer')} "
+                f"({some(dict.fromkeys(map(str, self._unjudged.values())), 2)}). Such an answer is "
+                "undecided and counts 0. The same command asks about only these again.",
+            )
         if len(models) > 1:
             message = f"The verdicts come from several versions of the judge: {some(models)}."
             context.warn("judge_changed", message)
@@ -135,7 +161,8 @@ def _ask_one(client: ChatClient, case: Case) -> CachedVerdict:
         if reply.finish_reason not in _UNFINISHED and rubric.read_verdict(case, text):
             return CachedVerdict(reply.model, encode_json(reply.settings).decode(), text)
         messages = [*messages, *rubric.reminder(case, text)]
-    raise ChatError(_complaint(reply))
+    # A cut-off reply is mended by an option, so the run must not finish without it.
+    raise ChatError(_complaint(reply), "passing" if reply.finish_reason == "length" else "sample")
 
 
 def _complaint(reply: Reply) -> str:

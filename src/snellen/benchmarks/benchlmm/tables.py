@@ -51,7 +51,8 @@ def warn_of_answers(evidence: Evidence, context: Context) -> None:
             "missing_answers",
             f"Counted as 0: {counted(len(missing), 'missing or empty answer')} ({some(missing)}).",
         )
-    if undecided := int((deciders == "undecided").sum()):
+    undecided = int((deciders == "undecided").sum())
+    if undecided and evidence.setup.protocol == "rules":  # a judge warns of its own
         context.warn(
             "undecided_answers",
             f"Counted as 0: {counted(undecided, 'answer')} that the rules could not decide. "

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import io
-import math
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -16,10 +15,10 @@ from snellen.core.errors import InputError
 from snellen.core.source import Source
 from snellen.formats.files import read_bytes
 from snellen.formats.images import open_image
+from snellen.runners.vlm.confidence import answer_probability
 from snellen.runners.vlm.requests import Decoding, Deliver, ImageQuestion, Outcome
 
-_SENT_AS_THEY_ARE = ("PNG", "JPEG", "WEBP")
-_ABOUT_ONE_REQUEST = (400, 413, 415, 422)
+_SENT_AS_THEY_ARE = ("PNG", "JPEG")  # local servers built on llama.cpp decode no WebP
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,17 +63,18 @@ def _ask(client: ChatClient, request: ImageQuestion) -> Outcome:
     try:
         return _outcome(client.complete([{"role": "user", "content": content}]))
     except ChatError as error:
-        if error.refusal and error.refusal.status in _ABOUT_ONE_REQUEST:
-            return Outcome(None, error=f"the endpoint refused it ({error})")
-        raise
+        if error.cause == "passing":
+            raise
+        reason = f"the endpoint refused it ({error})" if error.refusal else str(error)
+        return Outcome(None, error=reason)
 
 
 def _outcome(reply: Reply) -> Outcome:
     """A refusal in words is the model's answer, and so is text that reached the limit."""
-    text = reply.text or reply.refusal
-    if text:
-        chance = None if reply.log_probability is None else math.exp(min(reply.log_probability, 0))
-        return Outcome(text.strip(), chance)
+    if text := (reply.text or reply.refusal or "").strip():
+        chance = answer_probability(text, reply.tokens) if reply.tokens else None
+        refused = tuple(name for name in ("temperature", "seed") if name not in reply.settings)
+        return Outcome(text, chance, refused=refused)
     if reply.finish_reason == "length":
         return Outcome(None, error="the reply was cut off before any text; raise --max-new-tokens")
     return Outcome(None, error=f"the reply was empty (finish_reason {reply.finish_reason})")

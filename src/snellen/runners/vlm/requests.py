@@ -26,6 +26,7 @@ class Outcome:
     text: str | None
     confidence: float | None = None  # the probability that the model gave its own reply
     error: str = ""
+    refused: tuple[str, ...] = ()  # the sampling settings that an endpoint did not take
 
     @classmethod
     def of_bad_image(cls, error: InputError) -> Outcome:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from snellen.clients.fan_out import with_remainder
+from snellen.clients.fan_out import SampleFailures, with_remainder
 from snellen.core.context import Context
 from snellen.core.errors import InputError, UnfinishedError
 from snellen.core.source import Source
@@ -26,11 +26,19 @@ def answer_all(
     """Get every request's outcome, by key, or raise `UnfinishedError` with what is left.
 
     Each reply goes into the journal as it comes. A request that has an error in place of a reply
-    does not, so that a later run tries it again.
+    does not, so that a later run tries it again. If most are such, the run has not finished.
     """
     entries = {request.key: _entry(request) for request in requests}
-    size = answerer.batch_size
-    work = Work("Answering", answerer.answer, size, lambda _, o: o.text is not None, _with_pixels)
+    failures = SampleFailures(
+        str(answerer.settings().get("model", "")), len(requests), "no_answers"
+    )
+
+    def has_reply(key: str, outcome: Outcome) -> bool:
+        if outcome.text is None:
+            failures.add(outcome.error, any_success=bool(journal.done))
+        return outcome.text is not None
+
+    work = Work("Answering", answerer.answer, answerer.batch_size, has_reply, _with_pixels)
     try:
         return run_items(work, {one.key: one for one in requests}, entries, journal, context)
     except UnfinishedError as error:
