@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
 from snellen.api import vlm_sheets as sheets
 from snellen.clients.chat import Endpoint, base_url
 from snellen.core.context import Context
-from snellen.core.errors import InputError, UnfinishedError, bad_option, counted, some
+from snellen.core.errors import InputError, bad_option, counted, some
 from snellen.core.source import Source
 from snellen.core.workers import Workers, cores
 from snellen.formats.atomic import check_output
+from snellen.formats.guard import guarded
 from snellen.formats.journal import open_journal
 from snellen.runners.vlm.local import LocalModel
 from snellen.runners.vlm.remote import RemoteModel
@@ -44,6 +46,8 @@ class VlmJob:
     styles: Sequence[str]
     subset: str | None
     shard: tuple[int, int]
+    limit: int | None
+    no_suffix: bool
     preset: str | None
     max_new_tokens: int | None
     temperature: float | None
@@ -61,31 +65,49 @@ class VlmJob:
     retries: int | None
     restart: bool
 
+    @guarded()
     def execute(self, context: Context) -> list[AnswerFile]:
         """Answer, and write a file for each sheet."""
         source = Source.of(self.questions, "questions")
         is_grit = sheets.is_grit(source)
         answerer = self._answerer(context.workers, with_confidence=is_grit)
         if is_grit:
-            found = [sheets.grit_sheet(source, self.images, self.subset, self.shard)]
+            suffix = "" if self.no_suffix else sheets.SHORT_ANSWER
+            found = [sheets.grit_sheet(source, self.images, self.subset, self.shard, suffix)]
         else:
             model, layout = str(answerer.settings()["model"]), self._preset().layout
             found = sheets.benchlmm_sheets(
                 source, self.images, self.styles, self.shard, layout, model
             )
         todo = self._with_images(found, context)
+        if self.limit:
+            todo = _limited(todo, self.limit, context)
         for sheet in todo:
             check_output(self.output / sheet.name, [self.questions])
         # Runs on other styles or shards may share the folder, so each has a journal of its own.
         name = found[0].name if len(found) == 1 else sheets.run_name(self.shard)
         outcomes = self._run(answerer, todo, self.output / name, context)
         _warn_of_unanswered(outcomes, context)
+        self._warn_of_settings(answerer, outcomes, context)
         files = []
         for sheet in todo:
             missed = sum(outcomes[request.key].text is None for request in sheet.requests)
             path = str(self.output / sheet.name)
             files.append(AnswerFile(path, len(sheet.requests) - missed, missed))
         return files
+
+    def _warn_of_settings(
+        self, answerer: Answerer, outcomes: Mapping[str, Outcome], context: Context
+    ) -> None:
+        settings = answerer.settings()
+        refused = Counter(name for outcome in outcomes.values() for name in outcome.refused)
+        for name, count in refused.items():
+            if name == "temperature" or settings["temperature"]:  # greedy needs no seed
+                context.warn(
+                    f"{name}_refused",
+                    f"{self.model} refused {name} {settings[name]}, and gave "
+                    f"{counted(count, 'answer')} at its own default. Another run could differ.",
+                )
 
     def _preset(self) -> Preset:
         if self.model in PRESETS and not self.endpoint:
@@ -145,16 +167,26 @@ class VlmJob:
         ready = list(filter(_has_image, requests))
         with open_journal(beside, answerer.settings(), Outcome, restart=self.restart) as journal:
             answered = answer_all(answerer, ready, journal, context)
-            if all(outcome.text is None for outcome in answered.values()):
-                problem = (
-                    f"answered no question; for {ready[0].key}, {answered[ready[0].key].error}"
-                )
-                raise UnfinishedError(self.model, "", problem, "mend that", code="no_answers")
             outcomes = {request.key: answered.get(request.key, _NO_IMAGE) for request in requests}
             for sheet in todo:
                 sheet.write(self.output / sheet.name, outcomes, context)
-            journal.keep = any(outcome.text is None for outcome in outcomes.values())
+            # A trial must not throw away what an unfinished full run has paid for.
+            holds_more = self.limit is not None and len(journal.done) > len(outcomes)
+            journal.keep = holds_more or any(one.text is None for one in outcomes.values())
         return outcomes
+
+
+def _limited(
+    found: Sequence[sheets.AnswerSheet], limit: int, context: Context
+) -> list[sheets.AnswerSheet]:
+    """Keep `limit` questions that have images: each sheet's first, then each one's second."""
+    turns = zip_longest(*(filter(_has_image, sheet.requests) for sheet in found))
+    kept = {one.key for one in islice(filter(None, chain.from_iterable(turns)), limit)}
+    if len(kept) < (total := sum(len(sheet.requests) for sheet in found)):
+        message = f"Asked only {len(kept):,} of {total:,} questions. Score them with --seen-only."
+        context.warn("limited_run", message)
+    cut = [replace(one, requests=[r for r in one.requests if r.key in kept]) for one in found]
+    return [sheet for sheet in cut if sheet.requests]
 
 
 def _warn_of_unanswered(outcomes: Mapping[str, Outcome], context: Context) -> None:

@@ -10,8 +10,11 @@ from typing import TypeVar
 
 from snellen.benchmarks.benchlmm.questions import Question, read_questions
 from snellen.benchmarks.benchlmm.styles import QUESTIONS_PREFIX, image_folder, style_ending
+from snellen.benchmarks.grit.layout import open_layout
+from snellen.benchmarks.grit.samples import samples_in
+from snellen.benchmarks.grit.tasks import TASKS
 from snellen.core.context import Context
-from snellen.core.errors import bad_option, counted, shown, some
+from snellen.core.errors import InputError, bad_option, counted, shown, some
 from snellen.core.source import Source
 from snellen.formats.files import is_file
 from snellen.formats.json import write_json, write_json_lines
@@ -21,7 +24,7 @@ from snellen.formats.tree import is_confined, is_tree, open_tree
 from snellen.runners.vlm.requests import ImageQuestion, Outcome
 
 T = TypeVar("T")
-_SHORT_ANSWER = "\nAnswer the question using a single word or phrase."
+SHORT_ANSWER = "\nAnswer the question using a single word or phrase."
 _NO_CONFIDENCE = 0.5
 
 
@@ -79,7 +82,8 @@ def benchlmm_sheets(
         folders = [images / image_folder(style), *[images] * is_flat]
 
         def write(path: Path, outcomes: Mapping[str, Outcome], context: Context) -> None:
-            write_json_lines(path, (_row(one, outcomes[one.key], layout, model) for one in rows))
+            asked = [one for one in rows if one.key in outcomes]
+            write_json_lines(path, (_row(one, outcomes[one.key], layout, model) for one in asked))
 
         requests = [ImageQuestion(one.key, one.text, _image(folders, one.image)) for one in rows]
         return AnswerSheet(f"{prefix}_{QUESTIONS_PREFIX}{style}.jsonl", requests, write)
@@ -103,32 +107,37 @@ def _row(question: Question, outcome: Outcome, layout: str, model: str) -> dict[
 
 
 def is_grit(source: Source) -> bool:
-    """Whether the questions are GRIT's samples."""
+    """Whether the questions are GRIT's samples, of any task."""
     if not is_tree(source):
         return '"example_id"' in head_text(source)
     with open_tree(source) as tree:
-        names = (name for name in tree.list(3) if PurePath(name).name.startswith("vqa.json"))
+        names = (
+            name for name in tree.list(3) if PurePath(name).name.partition(".json")[0] in TASKS
+        )
         return any('"example_id"' in head_text(tree.file(name)) for name in names)
 
 
 def grit_sheet(
-    source: Source, images: Path | None, subset: str | None, shard: tuple[int, int]
+    source: Source, images: Path | None, subset: str | None, shard: tuple[int, int], suffix: str
 ) -> AnswerSheet:
     """GRIT's VQA task. Shards are JSON Lines, so that `cat` joins them into ``vqa.json``."""
-    from snellen.benchmarks.grit.samples import read_samples
-
-    samples = _part(list(read_samples(source.name, "vqa", subset=subset)), shard)
+    with open_layout(source, subset) as layout:
+        if "vqa" not in layout.files:
+            problem = f"is a GRIT exam without VQA samples (it has {some(layout.files, 7)})"
+            fix = "this command answers only VQA; `snellen grit build` can add VQA questions"
+            raise InputError(source, "", problem, fix, code="no_vqa")
+        samples = _part(list(samples_in(layout, "vqa")), shard)
     requests = [
         ImageQuestion(
             sample.example_id,
-            f"{sample.query}{_SHORT_ANSWER}",
+            f"{sample.query}{suffix}",
             _image([images or sample.image.parents[sample.image_id.count("/")]], sample.image_id),
         )
         for sample in samples
     ]
 
     def write(path: Path, outcomes: Mapping[str, Outcome], context: Context) -> None:
-        answered = {r.key: outcomes[r.key] for r in requests if outcomes[r.key].text is not None}
+        answered = {key: outcome for key, outcome in outcomes.items() if outcome.text is not None}
         if unstated := sum(outcome.confidence is None for outcome in answered.values()):
             context.warn(
                 "no_confidence",

@@ -72,6 +72,10 @@ def _value(text: str) -> str | float | bool:
 )
 @click.option("--subset", metavar="NAME", help="For GRIT: ablation or test.")
 @click.option("--shard", default="1/1", callback=_shard, metavar="K/N", help="The Kth of N parts.")
+@click.option(
+    "--limit", type=_COUNT, metavar="N", help="Ask only N questions; score them with --seen-only."
+)
+@click.option("--no-suffix", is_flag=True, help="For GRIT: do not ask for a single word or phrase.")
 @click.option("--preset", type=click.Choice(list(PRESETS)), help="Its settings, for MODEL.")
 @click.option(
     "--max-new-tokens",

@@ -103,6 +103,13 @@ class Options:
         }
 
 
+@dataclass(frozen=True)
+class SeenOnly(Options):
+    """For a benchmark that can score a run on a part of its samples."""
+
+    seen_only: bool = option(False, "Score only the samples that have predictions.")
+
+
 def _required(hint: Any) -> Any:
     if typing.get_origin(hint) in (typing.Union, types.UnionType):
         (hint,) = (member for member in typing.get_args(hint) if member is not type(None))

@@ -1,5 +1,7 @@
 """Question files with images, and a stand-in for a model that workers can import."""
 
+import base64
+import io
 import json
 import os
 import time
@@ -23,6 +25,12 @@ def write_benchmark(folder, style="RS", count=4, image_folder=None):
             images / f"{number}.png"
         )
     return write_rows(folder / "q" / f"Benchmark_{style}.jsonl", questions(*range(count)))
+
+
+def number_of(request):
+    """The number of the question whose image an endpoint was sent."""
+    url = request["messages"][0]["content"][0]["image_url"]["url"]
+    return Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))).width - 30
 
 
 def read_rows(path):

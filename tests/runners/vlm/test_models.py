@@ -10,11 +10,12 @@ from pathlib import Path
 
 import httpx2
 import pytest
+from PIL import Image
 
 from snellen.benchmarks.grit import Grit
 from tests.benchmarks.benchlmm.files import write_style
 from tests.runners.vlm.parts import read_rows, write_benchmark
-from tests.runners.vlm.tiny_models import save_instructblip, save_llava
+from tests.runners.vlm.tiny_models import save_instructblip, save_llava, save_qwen
 
 pytestmark = pytest.mark.models
 
@@ -106,6 +107,22 @@ def test_grit_answers_carry_the_models_confidence(
     confidences = [row["confidence"] for row in json.loads((tmp_path / "vqa.json").read_text())]
     assert 0 < min(confidences) < max(confidences) <= 1
     assert cli("score", "grit", files.truth, tmp_path / "vqa.json").status == 0
+
+
+QWEN = ("llava-1.5", "--template", "<s><image>{}")
+
+
+def test_qwen_samples_although_its_checkpoint_says_top_k_1(run, tmp_path):
+    qwen = save_qwen(tmp_path / "qwen")
+    assert len({str(run(qwen, *QWEN, "--temperature", 1, "--seed", n)) for n in range(3)}) == 3
+
+
+def test_qwens_max_pixels_limits_the_patches(run, generated, tmp_path):
+    qwen = save_qwen(tmp_path / "qwen")
+    Image.new("RGB", (280, 280)).save(tmp_path / "images/RS/0.png")
+    run(qwen, *QWEN, "--limit", 1)
+    run(qwen, *QWEN, "--limit", 1, "--processor-option", f"max_pixels={112 * 112}")
+    assert [len(call["pixel_values"]) for call in generated] == [20 * 20, 8 * 8]  # of 14 pixels
 
 
 def test_checkpoint_that_lacks_weights_is_refused(cli, llava, tmp_path):

@@ -1,7 +1,5 @@
 """``snellen run vlm``, with an endpoint on loopback as the model."""
 
-import base64
-import io
 import json
 import math
 import signal
@@ -13,14 +11,9 @@ from PIL import Image
 
 from snellen.benchmarks.grit import Grit
 from tests.endpoint import KEY, failure, said
-from tests.runners.vlm.parts import read_rows, write_benchmark
+from tests.runners.vlm.parts import number_of, read_rows, write_benchmark
 
 ANSWERS = "answers_Benchmark_RS.jsonl"
-
-
-def number_of(request):
-    url = request["messages"][0]["content"][0]["image_url"]["url"]
-    return Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))).width - 30
 
 
 @pytest.fixture

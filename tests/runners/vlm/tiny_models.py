@@ -1,4 +1,4 @@
-"""LLaVA and InstructBLIP with a few thousand random weights: their code paths, and no skill."""
+"""LLaVA, InstructBLIP and Qwen2-VL with a few thousand random weights, and no skill."""
 
 import string
 
@@ -58,4 +58,27 @@ def save_instructblip(folder):
     images = tr.BlipImageProcessor(size={"height": 28, "width": 28})
     processor = tr.InstructBlipProcessor(images, _tokenizer(), _tokenizer(), num_query_tokens=2)
     processor.save_pretrained(folder)
+    return folder
+
+
+def save_qwen(folder):
+    """With the sampling settings that Qwen2-VL is published with."""
+    import transformers as tr
+
+    tr.set_seed(0)
+    rope = {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [2, 1, 1]}
+    config = tr.Qwen2VLConfig(
+        text_config=_text()
+        | {"model_type": "qwen2_vl_text", "num_key_value_heads": 2, "rope_parameters": rope},
+        vision_config={"depth": 1, "embed_dim": 16, "hidden_size": 16, "num_heads": 2},
+        image_token_id=4,
+        video_token_id=3,
+        vision_start_token_id=1,
+    )
+    model = tr.Qwen2VLForConditionalGeneration(config)
+    model.generation_config.update(do_sample=True, temperature=0.01, top_k=1, top_p=0.001)
+    model.save_pretrained(folder)
+    tokenizer = _tokenizer(extra_special_tokens={"image_token": "<image>", "video_token": "<unk>"})
+    parts = tr.Qwen2VLImageProcessor(), tokenizer, tr.Qwen2VLVideoProcessor()
+    tr.Qwen2VLProcessor(*parts).save_pretrained(folder)
     return folder

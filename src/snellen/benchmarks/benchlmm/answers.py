@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from snellen.benchmarks.benchlmm import styles
@@ -24,6 +24,7 @@ class Answers:
 
     outputs: Mapping[str, str]  # by `Question.key`; null is the empty text
     files: Mapping[str, str]  # each style that was answered, to the stem of its first file
+    seen: Set[str]  # the keys whose output is not null, which is how a run records a failure
 
 
 def read_answers(sources: Sequence[Source], questions: Questions, context: Context) -> Answers:
@@ -34,7 +35,7 @@ def read_answers(sources: Sequence[Source], questions: Questions, context: Conte
             with faults.catching():
                 reader.add(source)
     reader.warn()
-    return Answers(reader.outputs, reader.files)
+    return Answers(reader.outputs, reader.files, reader.seen)
 
 
 def as_rows(loaded: object) -> object:
@@ -60,6 +61,7 @@ class _Reader:
     faults: Faults
     outputs: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
+    seen: set[str] = field(default_factory=set)
     places: dict[str, tuple[Source, str]] = field(default_factory=dict)
     other_prompts: list[str] = field(default_factory=list)
     other_styles: list[str] = field(default_factory=list)
@@ -188,6 +190,8 @@ class _Reader:
             self.faults.add(source, label, problem, "write the model's reply", code="bad_output")
             return
         self.outputs[question.key] = output
+        if row.get("model_output") is not None:
+            self.seen.add(question.key)
         name = "answers" if source.is_loaded else styles.stem(source.name.strip("<>"))
         self.files.setdefault(question.style, name)
         stated = as_text(row.get("style"))

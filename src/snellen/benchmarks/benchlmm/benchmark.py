@@ -56,6 +56,7 @@ class BenchLmm(Benchmark[BenchLmmOptions, Questions, Answers]):
         questions = read_questions(public, need_answers=False)
         answers = read_answers(sources, questions, context)
         asked = (one.key for one in questions if one.style in answers.files)
+        asked = (key for key in asked if key in answers.seen or not options.seen_only)
         if missing := [key for key in asked if not answers.outputs.get(key, "").strip()]:
             what = counted(len(missing), "missing or empty answer")
             context.warn("missing_answers", f"Will count as 0: {what} ({some(missing)}).")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from snellen.benchmarks.benchlmm.questions import Question, Questions
 from snellen.benchmarks.benchlmm.styles import image_folder
 from snellen.benchmarks.benchlmm.verdict import Case
 from snellen.core.context import Context
-from snellen.core.errors import counted, some
+from snellen.core.errors import bad_option, counted, some
 from snellen.core.evidence import Evidence, text_column
 from snellen.core.signature import Setup
 
@@ -24,6 +24,8 @@ def match(
 ) -> Evidence:
     """Judge each question of the styles that were answered, bar those without a ground truth."""
     asked = {at: one for at, one in enumerate(questions) if one.style in answers.files}
+    if options.seen_only:
+        asked = _seen(asked, answers, questions, context)
     kept = {at: one for at, one in asked.items() if one.answer}
     rows = list(kept.values())
     _warn_of_truth(list(asked.values()), context)
@@ -50,13 +52,27 @@ def match(
             one.image and f"{image_folder(one.style)}/{one.image}" for one in rows
         ),
     }
-    setup = Setup("benchlmm", options.protocol, judging.signed(options), questions.fingerprint())
+    signed = judging.signed(options) | options.signed()
+    setup = Setup("benchlmm", options.protocol, signed, questions.fingerprint())
     evidence = Evidence(setup, samples, constants={"styles": list(questions.by_style)})
     if options.original_files:
         from snellen.benchmarks.benchlmm.original_files import write_original_files
 
         write_original_files(options.original_files, rows, cases, verdicts, answers.files)
     return evidence
+
+
+def _seen(
+    asked: Mapping[int, Question], answers: Answers, questions: Questions, context: Context
+) -> dict[int, Question]:
+    seen = {at: one for at, one in asked.items() if one.key in answers.seen}
+    if not any(one.answer for one in seen.values()):
+        problem = "leaves nothing to score, as every output is null"
+        raise bad_option("--seen-only", problem, "see the warnings of the run")
+    if len(seen) < (total := len(list(questions))):
+        message = f"Scored only the {len(seen):,} of {total:,} questions that have an answer."
+        context.warn("seen_only", f"{message} This is not the benchmark's number.")
+    return seen
 
 
 def _warn_of_truth(questions: Sequence[Question], context: Context) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from snellen.core.errors import bad_option
-from snellen.core.options import Options, option
+from snellen.core.options import Options, SeenOnly, option
 
 T = TypeVar("T")
 _JUDGING = ("score", "diagnose")
@@ -65,7 +65,7 @@ class JudgeOptions(Options):
 
 
 @dataclass(frozen=True)
-class BenchLmmOptions(JudgeOptions):
+class BenchLmmOptions(JudgeOptions, SeenOnly):
     """The judge, and the files to write."""
 
     original_files: Path | None = option(

@@ -48,19 +48,24 @@ class Grit(Benchmark[GritOptions, GritTruth, GritSubmission]):
     ) -> GritSubmission:
         if path := options.metrics_path(truth.subset):
             check_output(path, [source.name for source in sources])
-        return read_submission(sources, truth.subset, expectations.of_truth(truth), context)
+        expected = expectations.of_truth(truth)
+        return read_submission(
+            sources, truth.subset, expected, context, seen_only=options.seen_only
+        )
 
     def check(
         self, public: Source, sources: Sequence[Source], options: GritOptions, context: Context
     ) -> None:
         with open_layout(public, options.subset, named_subset(sources)) as layout:
             expected = expectations.of_samples(layout)
-        read_submission(sources, layout.subset, expected, context, strict=True)
+        read_submission(
+            sources, layout.subset, expected, context, strict=True, seen_only=options.seen_only
+        )
 
     def match(
         self, truth: GritTruth, predictions: GritSubmission, options: GritOptions, context: Context
     ) -> Evidence:
-        return matching.match(truth, predictions, options.protocol, context)
+        return matching.match(truth, predictions, options, context)
 
     def summariser(self, evidence: Evidence, wanted: Collection[str] | None = None) -> Summariser:
         return aggregate.summariser(evidence, wanted)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from snellen.benchmarks.grit import answers, normal_maps, normals, rules
 from snellen.benchmarks.grit.masks import is_turned
+from snellen.benchmarks.grit.options import GritOptions
 from snellen.benchmarks.grit.rules import LOSSES, Mark, Region
 from snellen.benchmarks.grit.submission import GritSubmission, TaskPredictions
 from snellen.benchmarks.grit.tasks import STUFF_MARK
@@ -45,10 +46,12 @@ class MarkingJob:
 
 
 def match(
-    truth: GritTruth, submission: GritSubmission, protocol: str, context: Context
+    truth: GritTruth, submission: GritSubmission, options: GritOptions, context: Context
 ) -> Evidence:
     """Mark every sample. Those of a task that was not submitted stay, without a score."""
-    marks = _mark_all(truth, submission, protocol, context)
+    if options.seen_only:
+        truth = _seen(truth, submission, context)
+    marks = _mark_all(truth, submission, options.protocol, context)
     parts, start = [], 0
     for name, task in truth.tasks.items():
         predictions = submission.tasks.get(name)
@@ -65,7 +68,17 @@ def match(
         "params_in_millions": submission.params,
         "missing_tasks": [name for name in truth.tasks if name not in marks],
     }
-    return Evidence(Setup("grit", protocol, {}, truth.fingerprint), samples, constants=constants)
+    setup = Setup("grit", options.protocol, options.signed(), truth.fingerprint)
+    return Evidence(setup, samples, constants=constants)
+
+
+def _seen(truth: GritTruth, submission: GritSubmission, context: Context) -> GritTruth:
+    tasks = {name: truth.tasks[name].only({*one.ids}) for name, one in submission.tasks.items()}
+    seen, total = (sum(len(one.ids) for one in part.values()) for part in (tasks, truth.tasks))
+    if seen < total:
+        message = f"Scored only the {seen:,} of {total:,} samples that have a prediction."
+        context.warn("seen_only", f"{message} This is not the benchmark's number.")
+    return replace(truth, tasks=tasks)
 
 
 def _mark_all(

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Literal
 
 from snellen.core.errors import bad_option, shown
-from snellen.core.options import Options, option
+from snellen.core.options import SeenOnly, option
 from snellen.core.source import Source
 
 _SCORING = ("score", "diagnose")
 
 
 @dataclass(frozen=True)
-class GritOptions(Options):
-    """Only `protocol` changes the rules. What the others select enters the truth's fingerprint."""
+class GritOptions(SeenOnly):
+    """What the options other than `protocol` and `seen_only` select enters the fingerprint."""
 
     protocol: Literal["official", "corrected"] = option(
         "official", "`corrected` mends two faults of the normals metric.", signed="never"

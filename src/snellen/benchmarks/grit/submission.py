@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -56,10 +56,12 @@ def read_submission(
     *,
     strict: bool = False,
     repacking: bool = False,
+    seen_only: bool = False,
 ) -> GritSubmission:
     """Read a submission and raise all its faults. Without `expected`, any ids are taken.
 
     `strict` also decodes every normal map, and refuses what scoring would only warn of.
+    With `seen_only`, samples and tasks may go without predictions.
     """
     tasks = {}
     with Faults() as faults, paused_gc():
@@ -72,11 +74,13 @@ def read_submission(
                     continue
                 with faults.catching():
                     wanted = None if expected is None else expected[name]
-                    tasks[name] = _read_task(TASKS[name], entry.files[name], wanted, audit)
+                    tasks[name] = _read_task(
+                        TASKS[name], entry.files[name], wanted, audit, seen_only
+                    )
         if not tasks and not faults:
             fix = f"give predictions for at least one of {', '.join(expected or TASKS)}"
             raise InputError(sources[-1], "", "answers no task", fix, code="no_tasks")
-    if missing := [name for name in expected or () if name not in tasks]:
+    if missing := [name for name in expected or () if name not in tasks and not seen_only]:
         message = (
             f"No predictions for {', '.join(missing)}. A missing task counts as 0 in `overall` "
             "and in every `all` metric, also in misinf and rmse, where 0 is the best value."
@@ -86,10 +90,12 @@ def read_submission(
 
 
 def _read_task(
-    task: GritTask, file: TaskFile, expected: Expected | None, audit: Audit
+    task: GritTask, file: TaskFile, expected: Expected | None, audit: Audit, seen_only: bool
 ) -> TaskPredictions:
     records = _by_id(file.source, audit)
     expected = expected or Expected(list(records), {}, {})
+    if seen_only and (seen := [key for key in expected.ids if key in records]):
+        expected = replace(expected, ids=seen)
     _review_ids(file.source, records, expected.ids, audit)
     confidence, parsed = np.zeros(len(expected.ids)), {}
     for place, key in enumerate(expected.ids):
@@ -139,6 +145,7 @@ def _review_ids(
     if missing := [key for key in ids if key not in records]:
         problem = f"has no prediction for {len(missing):,} of {len(ids):,} ({_listed(missing)})"
         fix = "answer every sample, the distorted ones too; see that the subset is the right one"
+        fix += "" if file.upload or audit.strict else "; or score a trial with --seen-only"
         audit.faults.add(file, "", problem, fix, code="missing_id")
     known = set(ids)
     if unknown := [key for key in records if key not in known]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +42,17 @@ class TaskTruth:
     distorted: NDArray[np.bool_]
     groups: NDArray[np.int32]  # bit i is GROUPS[i]
     original: NDArray[np.intp]  # the row that a twin is a distortion of, or -1
+
+    def only(self, ids: Collection[str]) -> TaskTruth:
+        """These samples alone. A twin whose original is not among them has none."""
+        rows = np.flatnonzero([key in ids for key in self.ids])
+        places = np.full(len(self.ids) + 1, -1)  # the spare last one keeps -1 as it is
+        places[rows] = np.arange(len(rows))
+        columns: dict[str, Any] = {one.name: getattr(self, one.name) for one in fields(self)}
+        for name, column in columns.items():
+            is_array = isinstance(column, np.ndarray)
+            columns[name] = column[rows] if is_array else [column[row] for row in rows]
+        return replace(TaskTruth(**columns), original=places[self.original[rows]])
 
 
 @dataclass(frozen=True, slots=True, eq=False)

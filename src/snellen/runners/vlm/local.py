@@ -6,13 +6,15 @@ import threading
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from PIL import Image
 
-from snellen.core.errors import InputError, UnfinishedError, bad_option, require, some
+from snellen.core.errors import InputError, UnfinishedError, bad_option, require, some, suggest
 from snellen.core.source import Source
 from snellen.core.workers import once_per_process
 from snellen.formats.images import open_image
+from snellen.runners.vlm.confidence import answer_probability
 from snellen.runners.vlm.requests import Decoding, Deliver, ImageQuestion, Outcome
 
 
@@ -96,12 +98,8 @@ class _Loaded:
         self._processor = transformers.AutoProcessor.from_pretrained(name, **safe)
         if not hasattr(self._processor, "image_processor"):
             raise ValueError("it takes no images")
-        for option, value in spec.processor_options:
-            if not hasattr(self._processor.image_processor, option):
-                fix = "name a field of the checkpoint's preprocessor_config.json"
-                problem = f"the image processor has no {option}"
-                raise bad_option("--processor-option", problem, fix)
-            setattr(self._processor.image_processor, option, value)
+        if spec.processor_options:
+            self._processor.image_processor = self._adjusted(self._processor.image_processor)
         # The checkpoint's own class comes first: the automatic one can be another task's.
         automatic = transformers.AutoModelForImageTextToText
         own = getattr(transformers, (config.architectures or [""])[0], automatic)
@@ -114,6 +112,16 @@ class _Loaded:
         tokenizer = self._processor.tokenizer
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
         tokenizer.padding_side = "right" if tokenizer.cls_token else "left"  # an encoder's, or not
+
+    def _adjusted(self, processor: Any) -> Any:
+        """Build the image processor again: Qwen's takes `max_pixels` only as it is made."""
+        given = dict(self._spec.processor_options)
+        taken = getattr(getattr(processor, "valid_kwargs", None), "__annotations__", {})
+        for name in given:
+            if name not in taken and not hasattr(processor, name):
+                fix = suggest(name, sorted({*taken, *processor.to_dict()}))
+                raise bad_option("--processor-option", f"the image processor has no {name}", fix)
+        return type(processor).from_dict(processor.to_dict() | given)
 
     def generate(
         self, batch: Sequence[ImageQuestion], images: Sequence[Image.Image]
@@ -153,11 +161,15 @@ class _Loaded:
         beams = getattr(made, "beam_indices", None)
         steps = self._model.compute_transition_scores(made.sequences, made.logits, beams, True)
         chosen = made.sequences[:, -steps.shape[1] :]
-        is_text = ~self._torch.isin(
-            chosen, chosen.new_tensor(self._processor.tokenizer.all_special_ids)
-        )
-        chances = steps.float().where(is_text, 0).sum(dim=1).exp().clamp(0, 1).tolist()
-        return [Outcome(text.strip(), p) for text, p in zip(replies, chances, strict=True)]
+        rows = zip(replies, chosen.tolist(), steps.float().tolist(), strict=True)
+        return [Outcome(row[0].strip(), self._confidence(*row)) for row in rows]
+
+    def _confidence(self, reply: str, ids: Sequence[int], logs: Sequence[float]) -> float:
+        tokenizer = self._processor.tokenizer
+        special = set(tokenizer.all_special_ids)
+        pairs = zip(ids, logs, strict=True)
+        tokens = [(tokenizer.decode([token]), log) for token, log in pairs if token not in special]
+        return answer_probability(reply, tokens)
 
     def _templated(self, prompt: str) -> str:
         if self._spec.template is not None:
@@ -178,7 +190,8 @@ class _Loaded:
             "output_logits": self._spec.with_confidence,
         }
         if decoding.temperature > 0:
-            arguments["temperature"] = decoding.temperature
+            # Transformers' defaults, not the checkpoint's: Qwen's top_k of 1 would mean greedy.
+            arguments |= {"temperature": decoding.temperature, "top_k": 50, "top_p": 1.0}
         if decoding.beams > 1:
             arguments["length_penalty"] = decoding.length_penalty
         return arguments
