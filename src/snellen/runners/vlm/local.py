@@ -14,6 +14,8 @@ from snellen.core.errors import InputError, UnfinishedError, bad_option, require
 from snellen.core.source import Source
 from snellen.core.workers import once_per_process
 from snellen.formats.images import open_image
+from snellen.runners.backends.base import one_line
+from snellen.runners.backends.transformers import choose_device
 from snellen.runners.vlm.confidence import answer_probability
 from snellen.runners.vlm.requests import Decoding, Deliver, ImageQuestion, Outcome
 
@@ -64,7 +66,7 @@ class _Loaded:
         self._torch = require("torch", "vlm")
         if spec.threads:
             self._torch.set_num_threads(spec.threads)
-        self._device = self._torch.device(self._choose_device())
+        self._device = choose_device(self._torch, spec.device)
         try:
             self._load()
         except self._torch.OutOfMemoryError:
@@ -72,22 +74,9 @@ class _Loaded:
         except Exception as error:  # Transformers and the Hub raise many kinds
             if isinstance(error, InputError | MemoryError):
                 raise
-            problem = f"cannot be loaded as an image-text model ({_first_line(error)})"
+            problem = f"cannot be loaded as an image-text model ({one_line(error)})"
             fix = "give a preset, a Transformers checkpoint's name or folder, or use --endpoint"
             raise InputError(spec.checkpoint, "", problem, fix, code="bad_model") from None
-
-    def _choose_device(self) -> str:
-        torch, device = self._torch, self._spec.device
-        if device == "auto":
-            available = {"cuda": torch.cuda, "mps": torch.backends.mps}
-            return next((name for name, kind in available.items() if kind.is_available()), "cpu")
-        try:
-            torch.zeros(1, device=device)
-        except (RuntimeError, AssertionError, ImportError) as error:
-            problem = f"{device} cannot be used ({_first_line(error)})"
-            fix = "give cpu, mps, cuda or cuda:N, with a build of torch that supports it"
-            raise bad_option("--device", problem, fix) from None
-        return device
 
     def _load(self) -> None:
         spec, transformers = self._spec, require("transformers", "vlm")
@@ -135,7 +124,7 @@ class _Loaded:
             except self._torch.OutOfMemoryError:
                 raise self._out_of_memory("lower --batch-size") from None
             except (ValueError, RuntimeError, IndexError, TypeError) as error:
-                problem = f"failed on {batch[0].key} ({_first_line(error)})"
+                problem = f"failed on {batch[0].key} ({one_line(error)})"
                 fix = "check --template and --processor-option"
                 name = self._spec.checkpoint
                 raise UnfinishedError(name, "", problem, fix, code="model_failed") from None
@@ -199,7 +188,3 @@ class _Loaded:
     def _out_of_memory(self, remedy: str) -> UnfinishedError:
         problem = f"ran out of memory on {self._device}"
         return UnfinishedError(self._spec.checkpoint, "", problem, remedy, code="out_of_memory")
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:300] or type(error).__name__
