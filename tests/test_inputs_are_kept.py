@@ -1,9 +1,14 @@
 """No command and no public function replaces a file that it reads."""
 
+import json
+
 import pytest
+from PIL import Image
 
 import snellen
 from snellen.api.registry import find_benchmark
+from snellen.api.run_detector import run_detector
+from snellen.core.context import Context
 from snellen.core.source import Source
 from snellen.core.workers import Workers
 from snellen.demo.trials import run_trial
@@ -11,6 +16,7 @@ from snellen.formats.atomic import check_output, write_bytes
 from snellen.formats.files import read_bytes
 from snellen.formats.guard import guarded, unguarded, will_read
 from tests.formats.refusals import refused
+from tests.runners.detection.onnx_models import write_boxes_model
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +89,26 @@ def test_a_result_is_not_saved_or_reported_over_what_it_was_scored_from(trial):
     ):
         assert refused(result.save, predictions).startswith("output_is_input")
         assert refused(snellen.report, result, truth).startswith("output_is_input")
+
+
+def test_an_evaluators_result_is_not_saved_over_its_truth(trial):
+    truth, predictions = inputs(trial("coco"))
+    evaluator = snellen.Evaluator("coco", truth)
+    evaluator.update(json.loads(predictions.read_text()))
+    assert refused(evaluator.result().save, truth).startswith("output_is_input")
+
+
+def test_a_run_replaces_no_image_but_may_replace_its_own_earlier_output(cli, tmp_path):
+    model, folder = write_boxes_model(tmp_path / "model.onnx"), tmp_path / "images"
+    folder.mkdir()
+    Image.new("RGB", (64, 48)).save(image := folder / "1.jpg")
+    for command in ("detector", "tflite"):
+        assert_kept(cli, image, "run", command, model, folder, "-o")
+    for victim in (image, model):
+        assert refused(snellen.run, model, folder, output=victim).startswith("output_is_input")
+    for score in (0.5, 0.75):
+        write_boxes_model(model, scores=(score, 0.5))
+        assert not run_detector(model, folder, folder / "found.json", Context(), reuse=True).reused
 
 
 def test_a_later_call_may_replace_what_an_earlier_one_read(trial):

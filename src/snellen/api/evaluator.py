@@ -14,6 +14,7 @@ from snellen.api.scoring import issue
 from snellen.core.context import Context
 from snellen.core.errors import InputError, Notice, counted, some
 from snellen.core.source import Source
+from snellen.formats.guard import guarded, inputs_so_far
 
 
 class Evaluator:
@@ -29,7 +30,9 @@ class Evaluator:
         self._rules = find_benchmark(benchmark)
         self._options = self._rules.options.parse(options)
         context = Context(detailed=True)
-        self._truth = self._rules.read_truth(Source.of(truth, "truth"), self._options, context)
+        with guarded():
+            self._truth = self._rules.read_truth(Source.of(truth, "truth"), self._options, context)
+            self._inputs = inputs_so_far()
         self._truth_warnings = tuple(context.warnings)
         self._records: dict[str, tuple[bytes, object]] = {}
         self._conflicts: set[str] = set()
@@ -66,7 +69,7 @@ class Evaluator:
             notice = Notice("conflicting_repeats", message)
             result = replace(result, warnings=(*result.warnings, notice))
         issue(result.warnings)
-        return result
+        return replace(result, _inputs=self._inputs)
 
     def reset(self) -> None:
         """Forget the predictions and keep the truth."""

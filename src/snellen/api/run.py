@@ -17,6 +17,7 @@ from snellen.core.context import Context
 from snellen.core.errors import Notice
 from snellen.core.source import Source
 from snellen.core.workers import Workers
+from snellen.formats.guard import guarded
 from snellen.formats.json import read_json
 from snellen.runners.detection.model import Model
 from snellen.runners.detection.options import DetectorOptions
@@ -66,7 +67,7 @@ def run(
     """
     parsed, reading = DetectorOptions.parse(options), reading_options(protocol, iou_type, split)
     context = Context(detailed=True, workers=Workers(jobs, scheduler))
-    with ExitStack() as stack:
+    with guarded(), ExitStack() as stack:
         if output is None:
             output = Path(stack.enter_context(tempfile.TemporaryDirectory()), "predictions.json")
         done = run_detector(

@@ -21,6 +21,7 @@ from snellen.datasets.options import FileOptions
 from snellen.datasets.records import Dataset, TfliteBoxes
 from snellen.formats.atomic import check_output
 from snellen.formats.files import is_file, read_bytes
+from snellen.formats.guard import guarded, unguarded, will_read
 from snellen.formats.journal import journal_path, open_journal
 from snellen.formats.run_record import read_run_record, record_path, write_run_record
 from snellen.runners.backends.base import Runtime
@@ -55,6 +56,7 @@ class DetectorRun:
     fractions: TfliteBoxes | None = None  # the detections as a proto's score needs them
 
 
+@guarded()
 def run_detector(
     model: Model,
     images: Path | None,
@@ -79,6 +81,7 @@ def run_detector(
     path = runtime.model if isinstance(runtime, Runtime) else None
     _check_output(output, [path, options.labels and options.labels.path, truth])
     with open_workload(images, truth, reading, context) as work:
+        will_read(work.origin)
         _check_scoring(work.truth, reading)
         if options.exif is None:  # Ultralytics turns images, so its labels are of turned ones
             options = replace(options, exif=bool(work.truth and work.truth.layout == "yolo"))
@@ -186,6 +189,7 @@ class _Job:
         )
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
+    @unguarded()  # an earlier run's output is no input
     def is_finished(self, digest: str | None, context: Context) -> bool:
         """Whether the output is this very run's. Its warnings are then given again."""
         stored = Context()

@@ -72,7 +72,7 @@ class RunEvalJob:
         `watch` gets each image's name, its place, the number of images and its detections.
         """
         if self.output:
-            inputs = self.runtime.model, self.labels, self.proto, self.truth_labels
+            inputs = self.runtime.model, self.labels, self.proto, self.truth_labels, self.images
             check_output(Path(self.output), filter(None, inputs))
         detector = Detector(Settings(self.runtime, self.options))
         context.warnings += detector.notices

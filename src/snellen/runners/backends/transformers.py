@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from snellen.core.errors import InputError, Notice, UnfinishedError, bad_option, require, some
 from snellen.core.source import Source
+from snellen.formats.guard import will_read
 from snellen.runners.backends.base import OPEN, Array, Outputs, Runtime, Tensor, bad_model, one_line
 from snellen.runners.backends.card import from_transformers
 from snellen.runners.backends.registry import WEIGHTS
@@ -40,6 +41,7 @@ def fingerprint(model: Path) -> str:
     digest = hashlib.sha256()
     for path in sorted(model.iterdir()):
         if path.name.endswith((*WEIGHTS, "config.json")):
+            will_read(path)
             with path.open("rb") as stream:
                 digest.update(hashlib.file_digest(stream, "sha256").digest())
     return digest.hexdigest()
