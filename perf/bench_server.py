@@ -35,9 +35,10 @@ from snellen.core.hooks import DemoFiles
 from snellen.core.source import Source
 from snellen.server.admin import serving
 from snellen.server.rules import accounts
-from snellen.server.scoring.task import Aggregates, UploadedFile, score
+from snellen.server.scoring.task import UploadedFile, score
 from snellen.server.scoring.worker import task_for
 from snellen.server.site import Site, open_site
+from snellen.server.store.aggregates import Aggregates
 from snellen.server.store.tables import Charge, JobRow, StoredResult, SubmissionRow, new_id
 
 CLIENTS, EACH, WORKERS = 20, 10, 3
@@ -220,6 +221,11 @@ def large_board(database: str) -> Iterator[Row]:
             "JSON": "/api/v1/boards/board/entries?page=3",
         }
         with running(("serve", config)), httpx2.Client(base_url=site.url, timeout=120) as client:
+            start = time.perf_counter()
+            client.get(addresses["page"]).raise_for_status()
+            first = 1000 * (time.perf_counter() - start)
+            title = f"Board of {ENTRIES:,} GRIT entries, first request after a start, {database}"
+            yield Row(title, "ms", first, "the target", 500, limit=1)
             for what, address in addresses.items():
                 times = []
                 for _ in range(REQUESTS):

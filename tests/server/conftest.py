@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 from argon2 import PasswordHasher
+from playwright.sync_api import expect
 
 from perf.postgres_cluster import postgres_cluster, postgres_programs
 from snellen.server.rules import accounts
+from snellen.server.scoring.task import score
 from snellen.server.site import open_site
 from snellen.server.store.database import Database
 from tests.conftest import unavailable
@@ -97,3 +99,38 @@ def captcha():
             f'verify_url = "{url}/siteverify"\nscript_url = "{url}/api.js"'
         )
         yield fake
+
+
+@pytest.fixture
+def new_page(browser):
+    """Open pages that fail their test if a script breaks or the security policy blocks anything.
+
+    Each has cookies of its own.
+    """
+    expect.set_options(timeout=90_000)
+    faults, contexts = [], []
+
+    def open_page():
+        contexts.append(browser.new_context())
+        contexts[-1].set_default_timeout(90_000)
+        page = contexts[-1].new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda one: "Content Security" in one.text and faults.append(one.text))
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not faults
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
+
+
+@pytest.fixture
+def no_children(monkeypatch):
+    """Score in this process, which is far quicker."""
+    for module in ("scoring.worker", "web.uploading"):
+        monkeypatch.setattr(f"snellen.server.{module}.score_in_child", lambda task, *_: score(task))

@@ -1,5 +1,6 @@
 """What the server's tests share: a small site, people to use it, and real processes."""
 
+import hmac
 import json
 import re
 import subprocess
@@ -12,6 +13,7 @@ from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
 
+import pytest
 from fastapi.testclient import TestClient
 
 from snellen.server.admin import serving
@@ -38,6 +40,14 @@ BOARDS = {
     "twin": WEEKLY,
     "forget": 'public = "public.json"\nretention = false\nprecision = 3',
 }
+SEED = "a secret of some length"
+HELD_OUT = f'held_out = {{ share = 0.5, seed = "{SEED}", released = false }}'
+RELEASED = HELD_OUT.replace("false", "true")
+# The questions of each part under that seed: those whose keyed hash starts low are held out.
+HELD = [n for n in range(QUESTIONS) if hmac.digest(SEED.encode(), b"q%d" % n, "sha256")[0] < 128]
+OPEN = [n for n in range(QUESTIONS) if n not in HELD]
+
+only_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
 def write_site(folder, server="", tables="", boards=BOARDS):
@@ -56,6 +66,20 @@ def answers(right=35, **more):
     """A file that answers the first `right` questions correctly."""
     given = {f"q{n}": f"{MARKER}-{n}" if n < right else "no" for n in range(QUESTIONS)}
     return json.dumps(given | more).encode()
+
+
+def in_parts(on_open, on_held):
+    """A file with so many right answers in the open part, and so many in the held-out part."""
+    return answers(0, **{f"q{n}": f"{MARKER}-{n}" for n in OPEN[:on_open] + HELD[:on_held]})
+
+
+def withdraw(folder, question, *, from_public=True):
+    """Take a question out of a site's labels."""
+    labels = json.loads((folder / f"labels-{MARKER}.json").read_text())
+    del labels[question]
+    (folder / f"labels-{MARKER}.json").write_text(json.dumps(labels))
+    if from_public:
+        (folder / "public.json").write_text(json.dumps(list(labels)))
 
 
 def codes(response):
@@ -104,6 +128,9 @@ class Lab:
     def names(self, board="open", **parameters):
         return [row["entry"]["name"] for row in self.board(board, **parameters)["rows"]]
 
+    def ranks(self, board="open"):
+        return [(row["rank"], row["entry"]["name"]) for row in self.board(board)["rows"]]
+
 
 class Person:
     """An account, with an API client and a logged-in browser."""
@@ -132,6 +159,10 @@ class Person:
         self.lab.work()
         self.lab.clock.advance(seconds=1)
         return response.json()["id"]
+
+    def post(self, path, files=None, **form):
+        """Send one of the site's forms."""
+        return self.web.post(path, data={"csrf": csrf(self.web)} | form, files=files)
 
     def see(self, entry):
         return self.api.get(f"/api/v1/submissions/{entry}").json()

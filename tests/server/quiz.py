@@ -25,7 +25,9 @@ class Quiz(Benchmark):
 
     def check(self, public, sources, options, context):
         questions, answers = read_json(public), read_json(sources[0])
-        if unknown := [key for key in answers if key not in {*questions, "do", "size"}]:
+        unknown = [key for key in answers if key not in {*questions, "do", "size"}]
+        gone = context.withdrawn_among(unknown, len(answers))
+        if unknown := [key for key in unknown if key not in gone]:
             raise InputError(sources[0], unknown[0], "is no question", "drop it", code="unknown_id")
         if missing := [key for key in questions if key not in answers]:
             context.warn("unanswered", f"{len(missing)} questions have no answer.")
@@ -69,6 +71,9 @@ class Quiz(Benchmark):
 
     def support(self, evidence):
         return {name: int(inside.sum()) for name, inside in members(evidence).items()}
+
+    def coverage(self, truth, predictions):
+        return len(truth.keys() & predictions.keys()) / len(truth)
 
     def entry_facts(self, evidence):
         return {} if evidence.constants["size"] is None else {"size": evidence.constants["size"]}

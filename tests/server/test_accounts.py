@@ -1,12 +1,14 @@
 """Invitations, approval, logins, tokens, CSRF and rate limits."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import httpx2
 from fastapi.testclient import TestClient
 
 from snellen.server.rules import accounts
-from tests.server.hosting import PASSWORD, codes, csrf, live
+from tests.server.hosting import PASSWORD, codes, csrf, live, only_sqlite
 
 
 def send(client, path, page="/login", **form):
@@ -122,7 +124,12 @@ def test_failed_logins_and_uploads_are_limited(make_lab):
 
 
 def test_forwarded_addresses_count_only_behind_a_trusted_proxy(make_lab):
-    for proxies, second in [("[]", 429), ('["127.0.0.1"]', 200)]:
+    for proxies, second in [
+        ("[]", 429),
+        ('["127.0.0.1"]', 200),
+        ('["localhost"]', 200),
+        ('["127.0.0.9/8"]', 200),
+    ]:
         lab = make_lab(f"trusted_proxies = {proxies}", tables="[limits]\nrequests_per_minute = 1")
         with live(lab.site) as url:
             statuses = [
@@ -149,3 +156,72 @@ def test_an_ipv6_sender_cannot_evade_a_limit_within_its_network(make_lab):
     }
     clients = {address: TestClient(app, client=(address, 1)) for address in expected}
     assert {k: one.get("/api/v1/boards").status_code for k, one in clients.items()} == expected
+
+
+def test_an_invited_person_who_applies_can_log_in_once_approved(make_lab, cli):
+    lab = make_lab('accounts = "approval"')
+    link = accounts.invite(lab.site, "ada@example.org")
+    assert "cannot log in before" in cli("admin", "approve", lab.config, "ada@example.org").out
+    send(lab.visitor, "/apply", name="Ada", email="ada@example.org", password=PASSWORD)
+    assert "awaits approval" in log_in(lab.visitor).text
+    assert cli("admin", "approve", lab.config, "ada@example.org").out.startswith("Approved")
+    assert log_in(lab.visitor).status_code == 303
+    assert accounts.invited(lab.site, link)  # if another applied in her name, this takes it back
+
+
+def test_a_double_click_on_an_invitation_logs_in(lab):
+    path = f"/join/{accounts.invite(lab.site, 'ada@example.org')}"
+    form = {"csrf": csrf(lab.visitor, path), "name": "Ada", "password": PASSWORD}
+    cookies = dict(lab.visitor.cookies)
+
+    def click(**changed):  # the browser drops the first answer, and its cookie
+        return TestClient(lab.app, cookies=cookies).post(path, data=form | changed)
+
+    with ThreadPoolExecutor(2) as pool:
+        assert [one.url.path for one in pool.map(lambda _: click(), range(2))] == ["/account"] * 2
+    for _ in range(2):  # or it keeps them
+        assert lab.visitor.post(path, data=form).headers["location"] == "/account"
+    assert click(password="somebody else's").status_code == 404
+    lab.clock.advance(minutes=2)
+    assert click().status_code == 404
+
+
+@only_sqlite
+def test_a_reload_makes_no_second_token(lab, ada):
+    first, again = (ada.post("/account/tokens", label="laptop").text for _ in range(2))
+    assert ("snl_" in first, "snl_" in again, "no other was made" in again) == (True, False, True)
+    assert [one.label for one in accounts.tokens(lab.site, ada.account)].count("laptop") == 1
+
+
+def test_people_change_their_own_password_and_a_reset_ends_their_tokens(lab, ada):
+    log_in(lab.visitor)
+    change = partial(ada.post, "/account/password", password="a new password")
+    assert change(current_password="wrong").status_code == 403
+    assert change(current_password=PASSWORD, password="short").status_code == 400
+    changed = change(current_password=PASSWORD)
+    assert TestClient(lab.app, cookies=changed.cookies).get("/account").url.path == "/account"
+    assert lab.visitor.get("/account").status_code == 303
+    assert [log_in(lab.visitor, password=p).status_code for p in (PASSWORD, "a new password")] == [
+        401,
+        303,
+    ]
+    assert ada.send().status_code == 202
+    accounts.join(
+        lab.site, accounts.invite(lab.site, ada.email), {"name": "A", "password": PASSWORD}
+    )
+    assert codes(ada.send()) == ["bad_token"]
+
+
+@only_sqlite
+def test_wrong_passwords_lock_out_neither_a_lab_nor_a_rival(make_lab):
+    lab = make_lab(tables="[limits]\nlogins_per_hour = 1")
+    lab.person("ada"), lab.person("bob")
+
+    def status(host, name, password=PASSWORD):
+        client = TestClient(lab.app, client=(f"192.0.2.{host}", 1), follow_redirects=False)
+        return log_in(client, f"{name}@example.org", password).status_code
+
+    assert [status(1, "ada", "wrong") for _ in range(12)] == [401] + [429] * 11
+    assert (status(1, "bob"), status(2, "ada")) == (303, 303)
+    assert [status(host, "ada", "wrong") for host in range(2, 7)] == [401] * 4 + [429]
+    assert [status(9, f"guess{n}") for n in range(11)] == [401] * 10 + [429]

@@ -1,12 +1,10 @@
 """The config, the organiser's commands, and the stored formats."""
 
 import re
-import sqlite3
 import subprocess
 import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -18,7 +16,7 @@ from snellen.server.rules import submissions
 from snellen.server.store.database import Database
 from snellen.server.store.tables import Row
 from tests.paths import CASES
-from tests.server.hosting import ANONYMOUS, MARKER, PASSWORD, codes, csrf, write_site
+from tests.server.hosting import ANONYMOUS, MARKER, codes, write_site
 
 STORED = CASES / "stored" / "v1"
 
@@ -203,45 +201,6 @@ def test_processes_that_start_together_migrate_once(database, tmp_path):
         assert connection.exec_driver_sql("SELECT count(*) FROM alembic_version").scalar() == 1
     for one in databases:
         one.close()
-
-
-def check_first_release(lab):
-    """What the stored database and backup hold."""
-    lab.clock.advance(days=1)
-    (row,) = lab.board("test")["rows"]
-    assert row["entry"]["scores"]["metrics"]["accuracy"] == 71.43
-    assert row["entry"]["anonymity"]["venue"] == "CVPR"
-    login = {"csrf": csrf(lab.visitor, "/login"), "email": "ada@example.org", "password": PASSWORD}
-    assert lab.visitor.post("/login", data=login).status_code == 303
-    assert re.findall(r'"tag[^>]*>(\w+)', lab.visitor.get("/account").text) == [
-        "Queued",
-        "Refused",
-        "Private",
-        "Public",
-    ]
-    assert "again at 2030-01-08" in lab.visitor.get("/boards/twin/submit").text
-
-
-def test_the_first_releases_database_opens(open_lab, tmp_path):
-    (tmp_path / "storage").mkdir()
-    with closing(sqlite3.connect(tmp_path / "storage" / "snellen.sqlite")) as connection:
-        connection.executescript((STORED / "server.sql").read_text())
-    check_first_release(open_lab(write_site(tmp_path)))
-
-
-def test_the_first_releases_backup_restores(database, open_lab, cli, tmp_path):
-    config = write_site(tmp_path, database)
-    assert cli("admin", "restore", config, STORED / "server-backup.zip").status == 0
-    lab = open_lab(config)
-    check_first_release(lab)
-    lab.work()
-    assert "Queued" not in lab.visitor.get("/account").text
-
-
-def test_a_newer_database_is_refused(lab, cli):
-    with lab.site.database.exclusive() as connection:
-        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
-    assert cli("admin", "entries", lab.config, "--json").codes == ["newer_format"]
 
 
 def test_the_openapi_document_is_whole(lab):

@@ -1,13 +1,19 @@
 """Every benchmark is hosted by the code that scores it offline."""
 
+import io
 import json
 import pickle
+from pathlib import Path
+from zipfile import ZipFile
 
 import httpx2
 import pytest
+from msgspec.structs import replace
 
 import snellen
 from snellen.api.registry import BUILT_IN, find_benchmark
+from snellen.clients.uploads import prepare_upload
+from snellen.core.source import Source
 from snellen.server.config import HeldOut
 from snellen.server.scoring.task import ScoringTask, UploadedFile, _is_held_out, score
 from snellen.server.scoring.worker import working
@@ -134,3 +140,106 @@ def test_the_form_gives_a_check_with_the_boards_options(open_lab, tmp_path):
     keys = {"truth": CASES / "cirr" / "data", "options": {"split": "test1"}, "retention": False}
     page = host(open_lab, tmp_path, "cirr", **keys).visitor.get("/boards/b").text
     assert "snellen check cirr DATA FILE --split test1</pre>" in page
+
+
+def hosted_task(name, folder, model="improved", **more):
+    """Describe the scoring of a benchmark's demo files, as an upload."""
+    rules = find_benchmark(name)
+    demo = rules.demo(folder, 0)
+    sources = [Source.of(path, "predictions") for path in demo.models[model]]
+    files = prepare_upload(rules, sources, rules.options.parse(demo.options), 20)
+    uploads = [UploadedFile(key, data=data) for key, data in files.items()]
+    public = str(demo.public or demo.truth)
+    return ScoringTask(name, str(demo.truth), public, dict(demo.options), uploads, False, **more)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_benchmark_knows_its_coverage_and_pairs_two_uploads(name, tmp_path):
+    task = hosted_task(name, tmp_path, min_coverage=0.8)
+    outcome = score(task)
+    assert outcome.state == "scored", outcome
+    assert score(replace(task, min_coverage=1.01)).errors[0].code == "low_coverage"
+    twin = replace(task, rival=(task.files, outcome.aggregates.headline[0]))
+    assert score(twin).alike is True
+
+
+def test_one_answer_does_not_confirm_a_benchlmm_label(tmp_path):
+    task = hosted_task("benchlmm", tmp_path, min_coverage=0.5)
+    questions = sorted(Path(task.truth).glob("Benchmark_*.jsonl"))[0]
+    rows = [json.loads(line) for line in questions.read_text().splitlines()]
+    guesses = [{"question_id": row["question_id"], "model_output": ""} for row in rows]
+    guesses[0]["model_output"] = rows[0]["answer"]
+    for sent in (guesses[:1], guesses):
+        content = "\n".join(map(json.dumps, sent)).encode()
+        probe = replace(task, files=[UploadedFile(questions.name, data=content)])
+        assert [error.code for error in score(probe).errors] == ["low_coverage"]
+
+
+def test_detections_on_a_withdrawn_image_are_passed_over(open_lab, tmp_path, cli, no_children):
+    demo = find_benchmark("coco").demo(tmp_path, 0)
+    lab = host(open_lab, tmp_path, "coco", truth=demo.truth, options={}, precision=9)
+    ada, results = lab.person("ada"), demo.models["improved"][0].read_bytes()
+    old, truth = ada.enter("b", results, public="true"), json.loads(demo.truth.read_text())
+    found = json.loads(results)
+    gone = found[0]["image_id"]
+    truth["images"] = [one for one in truth["images"] if one["id"] != gone]
+    truth["annotations"] = [one for one in truth["annotations"] if one["image_id"] != gone]
+    demo.truth.write_text(json.dumps(truth))
+    assert cli("admin", "rescore", lab.config).status == 0
+    expected = snellen.score("coco", truth, [one for one in found if one["image_id"] != gone])
+    for entry in (old, ada.enter("b", results)):
+        assert ada.see(entry)["scores"]["metrics"]["AP"] == round(expected.metrics["AP"], 9)
+    stranger = json.dumps([*found, found[0] | {"image_id": 10**6}]).encode()
+    assert ada.see(ada.enter("b", stranger))["owner"]["errors"][0]["code"] == "unknown_image"
+
+
+def test_a_withdrawn_query_or_image_is_passed_over_in_a_ranking(tmp_path):
+    task = hosted_task("cirr", tmp_path)
+    (file,) = [one for one in task.files if json.loads(one.data)["metric"] == "recall"]
+    lists = json.loads(file.data)
+    older = {k: ["gone", *v[:-1]] if isinstance(v, list) else v for k, v in lists.items()}
+    older["999999"] = older[next(key for key in older if key.isdecimal())]
+    task = replace(task, files=[file])
+    sent = replace(task, files=[UploadedFile("a.json", data=json.dumps(older).encode())])
+    assert {error.code for error in score(sent).errors} == {"unknown_pair", "unknown_image"}
+    again = score(replace(sent, accepted_before=True))
+    assert again.withdrawn == ["999999", "gone"]
+    assert again.aggregates.metrics["recall@1"] == score(task).aggregates.metrics["recall@1"] > 0
+
+
+def test_a_withdrawn_grit_sample_is_passed_over_and_a_missing_task_is_asked_about(tmp_path):
+    task = hosted_task("grit", tmp_path, strict=True, accepted_before=True, min_coverage=0.01)
+
+    def repacked(change):
+        packed = io.BytesIO()
+        with ZipFile(io.BytesIO(task.files[0].data)) as old, ZipFile(packed, "w") as new:
+            for name in old.namelist():
+                content = change(old.read(name)) if name.endswith("vqa.json") else old.read(name)
+                if content:
+                    new.writestr(name, content)
+        return score(
+            replace(task, files=[UploadedFile(task.files[0].name, data=packed.getvalue())])
+        )
+
+    more = repacked(lambda text: json.dumps([*json.loads(text), {"example_id": "gone"}]))
+    assert (more.state, more.withdrawn) == ("scored", ["gone"])
+    less = repacked(lambda text: None)
+    assert (less.state, [one.code for one in less.warnings]) == ("held", ["missing_tasks"])
+
+
+def test_slips_in_a_detection_file_are_asked_about_without_naming_a_flag(tmp_path):
+    task = hosted_task("coco", tmp_path, strict=True)
+    assert score(task).state == "scored"
+    found = json.loads(task.files[0].data)
+    slips = {
+        "no_detections": [],
+        "unknown_category": [one | {"category_id": 999} for one in found],
+        "likely_misread": [
+            one | {"bbox": [x, y, x + w, y + h]} for one in found for x, y, w, h in [one["bbox"]]
+        ],
+    }
+    for code, content in slips.items():
+        files = [UploadedFile("a.json", data=json.dumps(content).encode())]
+        outcome = score(replace(task, files=files))
+        assert (outcome.state, code in [one.code for one in outcome.warnings]) == ("held", True)
+        assert "--" not in str(outcome.warnings)

@@ -3,7 +3,6 @@
 import json
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 import snellen
@@ -13,22 +12,7 @@ from snellen.core.source import Source
 from snellen.server.admin.starter import preset
 from snellen.server.rules import accounts
 from snellen.server.scoring.worker import working
-from tests.server.hosting import PASSWORD, live
-
-expect.set_options(timeout=90_000)
-
-
-@pytest.fixture
-def page(browser):
-    """A page that fails its test if a script breaks or the security policy blocks anything."""
-    context, faults = browser.new_context(), []
-    context.set_default_timeout(90_000)
-    page = context.new_page()
-    page.on("pageerror", faults.append)
-    page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-    yield page
-    context.close()
-    assert not faults
+from tests.server.hosting import PASSWORD, live, write_site
 
 
 def host_preset(name, open_lab, folder, captcha):
@@ -41,6 +25,15 @@ def host_preset(name, open_lab, folder, captcha):
         text = re.sub(f"(?m)^{key} = .*", f"{key} = {value}", text)
     (folder / "site.toml").write_text(f"{captcha.tables}\n{text}")
     return open_lab(folder / "site.toml"), demo
+
+
+def is_in_view(cell):
+    """Whether both ends of a table's cell are on the screen, and under no other column."""
+    return cell.evaluate("""cell => {
+        const { left, right, top } = cell.getBoundingClientRect();
+        const shows = (x) => cell.contains(document.elementFromPoint(x, top + 9));
+        return shows(left + 12) && shows(right - 3);
+    }""")
 
 
 def fits_a_phone(page):
@@ -67,15 +60,36 @@ def test_a_cirr_file_is_uploaded_past_the_captcha_and_scored(page, open_lab, tmp
         assert fits_a_phone(page)
         page.get_by_label("Predictions").set_input_files(file)
         page.get_by_label("I am human").check()
+        sent = page.evaluate("[...new FormData(file.form).keys()]")
+        assert sent == ["email", "h-captcha-response", "file"]  # a slow upload must not outlast it
         page.get_by_role("button", name="Score").click()
         expect(page.get_by_role("status")).to_contain_text("All checks passed")
         offline = snellen.score("cirr", demo.truth, file, **demo.options).metrics
-        rows = [f"{k}\t{round(offline[f'recall@{k}'], 3):g}" for k in (1, 2, 5, 10, 50)]
+        rows = [f"{k}\t{offline[f'recall@{k}']:.3f}" for k in (1, 2, 5, 10, 50)]
         assert page.get_by_role("row").all_inner_texts() == ["Recall@\t%", *rows]
         facts = page.locator("dd").all_inner_texts()
         assert facts[:4] == ["ada@example.org", "2030-01-01 12:00:00.000000 UTC", "rc2", "recall"]
         assert fits_a_phone(page)
+        page.reload()
+        assert page.get_by_role("row").all_inner_texts() == ["Recall@\t%", *rows]
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Download the result").click()
+        saved = json.loads(download.value.path().read_text())
+        assert saved["scores"]["metrics"]["recall@5"] == round(offline["recall@5"], 3)
+        assert "keeps no results" in lab.visitor.get(page.url).text
     assert len(captcha.asked) == 1
+
+
+def test_a_captcha_that_cannot_load_says_so(page, open_lab, tmp_path, captcha):
+    lab = open_lab(write_site(tmp_path, tables=captcha.tables))
+    message = page.get_by_text("The captcha has not loaded")
+    with live(lab.site) as url:
+        page.goto(f"{url}/boards/forget")
+        expect(page.get_by_label("I am human")).to_be_visible()
+        expect(message).to_have_css("display", "none")
+        page.route("**/api.js", lambda route: route.abort())
+        page.reload()
+        expect(message).to_be_visible()
 
 
 def test_a_grit_entry_is_published_filtered_and_sorted(page, open_lab, tmp_path, captcha):
@@ -120,12 +134,19 @@ def test_a_grit_entry_is_published_filtered_and_sorted(page, open_lab, tmp_path,
         expect(page.locator("td.sorted sup").first).to_have_text(overall["upper"])
         expect(page.locator("td.sorted sub").first).to_have_text(overall["lower"])
         assert fits_a_phone(page)
+        page.set_viewport_size({"width": 360, "height": 740})
         page.get_by_role("link", name="Params in millions").click()
         expect(names).to_have_text(["Old <b>net</b>", "New net"])
+        page.wait_for_load_state()
+        assert is_in_view(page.locator("td.sorted").first)
 
-        page.get_by_role("searchbox").fill("^(acc|misinf).any.newSrc")
+        page.get_by_role("searchbox").fill("^(acc|misinf).any.newsrc")
         page.get_by_role("searchbox").press("Enter")
         expect(page.get_by_role("columnheader", name="any.newSrc")).to_have_count(16)
+        expect(page.locator("[aria-sort=ascending]")).to_contain_text("Params")
+        page.wait_for_load_state()
+        assert is_in_view(page.get_by_role("columnheader", name="any.newSrc").first)
+        page.set_viewport_size({"width": 1280, "height": 800})
         page.get_by_role("link", name=re.compile(r"misinf\.any\.newSrc\. ?all")).click()
         expect(page.locator("[aria-sort=ascending]")).to_contain_text("misinf")  # lower is better
         expect(names).to_have_text(["New net", "Old <b>net</b>"])

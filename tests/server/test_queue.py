@@ -10,9 +10,8 @@ from snellen.server.scoring import jobs
 from snellen.server.scoring.task import UploadedFile, our_fault, score
 from snellen.server.scoring.worker import Worker, task_for, working
 from snellen.server.store.tables import StoredResult
-from tests.server.hosting import MARKER, answers, codes, command, until
-
-only_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+from snellen.server.views.queue import queue_view
+from tests.server.hosting import MARKER, answers, codes, command, only_sqlite, until
 
 
 def results(lab):
@@ -116,7 +115,7 @@ def test_a_stopping_worker_hands_its_job_back_without_blame(lab, ada):
         until(lambda: ada.see(entry)["state"] == "running")
     assert ada.see(entry)["state"] == "queued"
     assert jobs.claim(lab.site).attempt == 1
-    assert jobs.queue_view(lab.site).workers == 0
+    assert queue_view(lab.site).workers == 0
 
 
 def test_a_killed_worker_loses_nothing(make_lab):
@@ -167,7 +166,7 @@ def test_entries_are_marked_when_labels_change_until_they_are_rescored(lab, ada,
     restarted = open_lab(lab.config)
     restarted.clock.advance(hours=1)
     assert "Other labels" in restarted.visitor.get("/boards/open").text
-    assert jobs.rescore(restarted.site, ["open"]) == 1
+    assert jobs.rescore(restarted.site, ["open"]) == [entry]
     assert restarted.names() == ["model"]  # it stays on the board meanwhile
     restarted.work()
     after = restarted.board()["rows"][0]["entry"]["scores"]

@@ -1,13 +1,16 @@
 """What a server refuses, and warns of, as it starts."""
 
+import re
+
 import pytest
 
 from snellen.server.admin.review import review
+from snellen.server.admin.starter import preset_names
+from snellen.server.config import read_config
 from tests.paths import CASES
-from tests.server.hosting import MARKER, WEEKLY, answers, write_site
+from tests.server.hosting import HELD_OUT, MARKER, SEED, WEEKLY, answers, write_site
 
 OWN_QUOTA = "public_quota = { count = 1, hours = 168 }"
-HELD_OUT = 'held_out = { share = 0.5, seed = "a secret of some length" }'
 
 
 @pytest.fixture
@@ -57,3 +60,36 @@ def test_a_misspelt_column_is_warned_of_once_there_are_entries(make_lab):
     assert notice.code == "unknown_metric" and "names acuracy, which" in notice.message
     page = lab.visitor.get("/boards/open").text
     assert "No entry has acuracy, which" in page and "not ranked" in page
+
+
+def test_a_proxy_that_can_never_match_is_warned_of(open_lab, tmp_path):
+    for proxies, expected in [
+        ("'localhost', '10.0.0.0/8', '::1'", []),
+        ("'proxy.example.org'", ["bad_trusted_proxy"]),
+        ("'*'", ["any_proxy_trusted"]),
+    ]:
+        config = write_site(tmp_path, f"trusted_proxies = [{proxies}]", boards={"b": ""})
+        assert [one.code for one in review(open_lab(config).site, "127.0.0.1")] == expected
+
+
+def test_every_command_warns_of_the_manuals_seed_and_init_writes_another(cli, tmp_path):
+    config = write_site(tmp_path, boards={"b": HELD_OUT.replace(SEED, "a long secret of yours")})
+    for words in (("invite", config, "a@example.org"), ("entries", config)):
+        assert "IS NOT SECRET" in cli("admin", *words).err
+    seeds = set()
+    for name in ("a.toml", "b.toml"):
+        cli("admin", "init", tmp_path / name)
+        seeds.add(re.search('seed = "([0-9a-f]{32})"', (tmp_path / name).read_text())[1])
+    assert len(seeds) == 2
+
+
+def test_the_starter_and_the_presets_ask_for_coverage(cli, tmp_path):
+    cli("admin", "init", tmp_path / "a.toml")
+    cli("admin", "init", tmp_path / "b.toml", *(f"--preset={name}" for name in preset_names()))
+    assert all(b.min_coverage for path in tmp_path.iterdir() for b in read_config(path).boards)
+
+
+def test_a_coverage_that_cannot_be_measured_is_warned_of(warned, monkeypatch):
+    assert warned(b="min_coverage = 0.5") == []
+    monkeypatch.delattr("quiz.Quiz.coverage")
+    assert warned(b="min_coverage = 0.5") == ["coverage_unknown"]

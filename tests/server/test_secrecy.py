@@ -30,10 +30,12 @@ LISTED = {
     *("anonymity", "venue", "paper_id", "reveal_on", "owner"),
     *("scores", "metrics", "intervals", "headline", "facts", "withheld", "signature", "current"),
     *("cautions", "accuracy", "error", "accuracy.north", "accuracy.south", "size"),
+    *("open", "phase", "opens", "closes", "late_entries", "min_coverage", "stale_entries"),
+    *("final", "late", "group"),
 }
 RECEIPT = {"email", "received_at", "warnings"}
 OWNERS = {"email", "files", "sha256", "submitted_at", "warnings", "removed", "removal_reason"}
-OWNERS |= {"queue_position"}
+OWNERS |= {"queue_position", "wants_public", "strict", "held", "chosen"}
 HIDDEN = 67  # of 70 is 95.714%, and its error 4.286%
 HIDDEN_DIGITS = re.compile(r"\b(95\.71|4\.2[89])")
 
@@ -50,7 +52,7 @@ def requests_for(entries):
         "board_id": list(BOARDS),
         "entry_id": entries,
         "kind": ["json", "csv"],
-        "action": ["publish", "reveal", "cancel"],
+        "action": ["publish", "reveal", "cancel", "confirm", "choose"],
         "invitation": ["none"],
         "token_id": ["none"],
     }

@@ -4,12 +4,13 @@ import csv
 import io
 import math
 
+import httpx2
 import pytest
 
+from snellen.server.rules.scores import without_companions
 from snellen.server.views import entries
 from snellen.server.views.standings import search, tied_ranks
-from snellen.server.views.visibility import without_companions
-from tests.server.hosting import answers, codes
+from tests.server.hosting import answers, codes, live, only_sqlite
 
 
 @pytest.fixture
@@ -99,3 +100,17 @@ def test_downloads_need_no_login_and_hold_every_released_metric(filled):
     one = filled.visitor.get(f"/api/v1/submissions/{rows[1]['entry']['id']}/download.csv")
     assert "\r\nsize,90.0,,\r\naccuracy,50.0," in one.text
     assert filled.visitor.get("/api/v1/boards/test/download.json").json()["rows"] == []
+
+
+def test_the_filter_ignores_case():
+    assert search("ap5|NEWSRC", ["AP50", "acc.any.newSrc.all", "AP"]) == [
+        "AP50",
+        "acc.any.newSrc.all",
+    ]
+
+
+@only_sqlite
+def test_a_server_reads_its_boards_before_the_first_request(filled, monkeypatch):
+    with live(filled.site) as url:
+        monkeypatch.delattr(entries, "disclose")
+        assert httpx2.get(f"{url}/boards/open").status_code == 200

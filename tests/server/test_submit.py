@@ -1,5 +1,6 @@
 """`snellen submit` against a real server on loopback."""
 
+import io
 import json
 from contextlib import contextmanager
 from functools import partial
@@ -120,3 +121,44 @@ def test_it_learns_the_backup_from_the_main_instance(send, url, make_lab, ada):
 def test_a_server_cannot_make_its_client_touch_files(database):
     given = {"subset": "test", "metrics_file": "/somewhere", "normals": "/elsewhere"}
     assert json.dumps(shared_options(find_benchmark("grit"), given)) == '{"subset": "test"}'
+
+
+def test_a_script_goes_on_at_warnings_unless_it_is_strict(send, url, lab):
+    public = lab.site.boards["test"].public
+    for more in ((), ("--data", public)):
+        stopped = send(
+            url, "test", "--agree", "--public", "--strict", "--json", *more, content=b"{}"
+        )
+        assert (stopped.status, stopped.codes) == (2, ["unanswered", "needs_confirmation"])
+    assert lab.names("test") == []
+    assert "Processed, with warnings" in send(url, "test", "--agree", content=b"{}").out
+    assert send(url, "test", "--agree", "--public", content=b"{}").status == 0
+    assert lab.names("test") == ["my model"]
+
+
+@pytest.mark.parametrize("has_data", [False, True])
+def test_a_terminal_is_asked_once_before_a_slot_is_spent(send, url, lab, monkeypatch, has_data):
+    monkeypatch.setattr("snellen.cli.submit._has_terminal", lambda: True)
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\ny\n"))
+    words = ["test", "--agree", *(["--data", lab.site.boards["test"].public] * has_data)]
+    assert "despite" not in send(url, *words, content=b"{}").err  # a private entry costs nothing
+    for status, names in [(2, []), (0, ["my model"])]:
+        outcome = send(url, *words, "--public", content=b"{}")
+        assert (outcome.status, lab.names("test")) == (status, names)
+        assert outcome.err.count("Publish it for good, despite these warnings?") == 1
+    assert send(url, "open", "--public", "--yes", content=b"{}").status == 0
+
+
+def test_a_spent_quota_is_reported_before_the_upload(send, url, ada):
+    ada.enter("test", public="true")
+    posts = []
+    with proxy(url, lambda request: posts.append(request.command == "POST")) as watched:
+        assert send(watched, "test", "--agree", "--public", "--json").codes == ["quota_exceeded"]
+    assert not any(posts)
+
+
+def test_a_failure_to_score_keeps_its_code_and_is_not_repeated(send, url, no_children):
+    posts = []
+    with proxy(url, lambda request: posts.append(request.command == "POST")) as watched:
+        outcome = send(watched, "forget", "--json", content=answers(do="raise"))
+    assert (outcome.status, outcome.codes, sum(posts)) == (4, ["internal_error"], 1)

@@ -11,10 +11,20 @@ from hypothesis import strategies as st
 
 from snellen.clients.captcha import Captcha
 from snellen.server.store.storage import plain_name
-from tests.server.hosting import MARKER, answers, codes, command, csrf, loopback, write_site
+from tests.server.hosting import (
+    MARKER,
+    answers,
+    codes,
+    command,
+    csrf,
+    live,
+    loopback,
+    only_sqlite,
+    until,
+    write_site,
+)
 
 LIMIT = 5 * 2**20
-only_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
 def score_form(client, content=None, url="/boards/forget", **form):
@@ -177,3 +187,23 @@ def test_no_retention_leaves_no_byte_on_disk_after_a_4_mb_upload(tmp_path, datab
     assert (spool / "spooled").read_bytes() == b""  # even a scorer that tries cannot write
     assert not any(trace in log for trace in ("ada@", "127.0.0.1", MARKER, "answers.json"))
     assert process.returncode == 0
+
+
+@only_sqlite
+@pytest.mark.parametrize("path", ["/boards/open/submit", "/boards/forget"])
+def test_the_captcha_is_verified_before_the_file_has_arrived(make_lab, captcha, no_children, path):
+    lab = make_lab(tables=captcha.tables)
+    ada = lab.person("ada")
+    form = {"name": "n", "email": ada.email, "csrf": csrf(ada.web), "h-captcha-response": "good"}
+    whole = httpx2.Request("POST", "http://localhost", data=form, files={"file": answers()})
+    body = whole.read()
+
+    def slowly():
+        yield body[:-200]
+        until(lambda: captcha.asked, 20)
+        yield body[-200:]
+
+    with live(lab.site) as url, httpx2.Client(cookies=dict(ada.web.cookies), timeout=60) as client:
+        headers = {"Content-Type": whole.headers["Content-Type"]}
+        reply = client.post(url + path, content=slowly(), headers=headers)
+    assert (reply.status_code in (200, 303), len(captcha.asked)) == (True, 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,10 +13,13 @@ from snellen.api.mixups import explaining_mixups
 from snellen.api.result import Result
 from snellen.core.benchmark import AnyBenchmark
 from snellen.core.context import Context
+from snellen.core.errors import InputError
 from snellen.core.evidence import Evidence
 from snellen.core.options import Options
 from snellen.core.source import Source
 from snellen.formats.guard import guarded, inputs_so_far, will_read
+
+LOW_COVERAGE = "low_coverage"
 
 
 def prediction_sources(given: object) -> list[Source]:
@@ -55,6 +59,8 @@ def evaluate_against(
 ) -> Result:
     """As `evaluate`, on a truth that `rules.read_truth` has already read."""
     predictions = rules.read_predictions(sources, labels, options, context)
+    if context.min_coverage:
+        _require_coverage(rules, rules.coverage(labels, predictions), context.min_coverage)
     evidence = rules.match(labels, predictions, options, context)
     del predictions
     result = summarise(rules, evidence, name or _model_name(sources), context)
@@ -89,6 +95,16 @@ def validate(
     """Raise every fault of the predictions; leave warnings in `context`."""
     with explaining_mixups(rules, public, sources):
         rules.check(public, sources, options, context)
+
+
+def _require_coverage(rules: AnyBenchmark, share: float | None, least: float) -> None:
+    if share is not None and share < least:
+        percent = math.floor(share * 1000) / 10  # 49.99 must not read as 50
+        problem = (
+            f"The upload answers {percent:g}% of the {rules.sample_noun}s, "
+            f"and this board asks for {100 * least:g}%"
+        )
+        raise InputError("", "", problem, "send predictions for the whole split", code=LOW_COVERAGE)
 
 
 def _model_name(sources: Sequence[Source]) -> str:

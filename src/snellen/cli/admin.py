@@ -9,8 +9,8 @@ import click
 
 from snellen.cli.hosting import config_argument, opened
 from snellen.cli.options import PATH, json_option
-from snellen.cli.output import print_blocks, print_json
-from snellen.core.errors import counted
+from snellen.cli.output import print_blocks, print_json, progress
+from snellen.core.errors import UnfinishedError, counted
 from snellen.core.views import Column, Table
 from snellen.server.admin.starter import preset_names, write_starter
 
@@ -42,9 +42,10 @@ def init(config: Path, presets: Sequence[str]) -> None:
 def invite(config: Path, email: str, name: str) -> None:
     """Print a link that sets an account's password, for you to pass on.
 
-    It works once, for 14 days. It also serves someone who has forgotten their password.
+    It works once, for 14 days. It also serves someone who has forgotten their password,
+    and then ends their sessions and API tokens.
     """
-    with opened(config) as site:
+    with opened(config, create=True) as site:
         from snellen.server.rules import accounts
 
         click.echo(f"{site.url}/join/{accounts.invite(site, email, name)}")
@@ -121,17 +122,41 @@ def remove(config: Path, entry_id: str, reason: str, delete_files: bool) -> None
 @config_argument
 @click.argument("boards", nargs=-1, metavar="[BOARD]...")
 @click.option("--failed", is_flag=True, help="Also try failed submissions again, as private ones.")
-def rescore(config: Path, boards: Sequence[str], failed: bool) -> None:
+@click.option("--no-wait", is_flag=True, help="Only queue them, and leave the rest to the workers.")
+def rescore(config: Path, boards: Sequence[str], failed: bool, no_wait: bool) -> None:
     """Score entries again, after the labels or the scorer changed. It costs no quota.
 
-    Restart the server and its workers first, so that they know the new labels and config.
+    If the config changed, restart the server and its workers first. This waits for them, or
+    does the work itself if none is running, and names each entry that could not be scored.
     """
     with opened(config) as site:
-        from snellen.server.scoring import jobs
+        from snellen.server.admin import rescoring
 
         chosen = [site.board(name, retention=True).id for name in boards] or site.queued_boards
-        count = jobs.rescore(site, chosen, failed=failed)
-    click.echo(f"Queued {counted(count, 'submission')}. Each keeps its scores until it has new.")
+        ids = rescoring.start(site, chosen, failed=failed)
+        click.echo(f"Queued {counted(len(ids), 'submission')}.")
+        if no_wait:
+            return
+        rescoring.wait(site, chosen, progress)
+        faults = rescoring.failures(site, ids)
+    click.echo(f"Scored {len(ids) - len(faults):,} of {len(ids):,} again.")
+    if faults:
+        raise UnfinishedError.of(faults)
+
+
+@command.command()
+@config_argument
+@click.argument("board")
+def reopen(config: Path, board: str) -> None:
+    """Let a board follow its dates again, after its held-out scores were released.
+
+    Entrants have seen those scores, so this is for rehearsals: change the seed too.
+    """
+    with opened(config) as site:
+        from snellen.server.rules import contest
+
+        phase = contest.reopen(site, site.board(board, retention=True)).phase
+    click.echo(f"{board} is {phase}.")
 
 
 @command.command()
@@ -143,9 +168,9 @@ def backup(config: Path, output: Path) -> None:
     It holds hidden scores and password hashes, but neither the labels nor the config.
     """
     with opened(config) as site:
-        from snellen.server.store.backup import write_backup
+        from snellen.server.admin.export import back_up
 
-        count = write_backup(site.database, site.storage, output)
+        count = back_up(site, output)
     click.echo(f"Wrote {output}, with {counted(count, 'submission')}.")
 
 
@@ -153,11 +178,16 @@ def backup(config: Path, output: Path) -> None:
 @config_argument
 @click.argument("archive", type=PATH, metavar="BACKUP.zip")
 def restore(config: Path, archive: Path) -> None:
-    """Fill an empty server from a backup. SQLite's restores into PostgreSQL, and the reverse."""
-    with opened(config, upgrade=False) as site:
+    """Fill an empty server from a backup, or refresh a read-only backup instance.
+
+    A backup of SQLite restores into PostgreSQL, and the reverse.
+    """
+    with opened(config, create=True, upgrade=False) as site:
         from snellen.server.store.backup import restore_backup
 
-        count = restore_backup(site.database, site.storage, archive)
+        count = restore_backup(
+            site.database, site.storage, archive, refresh=site.config.server.read_only
+        )
     click.echo(f"Restored {counted(count, 'submission')}.")
 
 
@@ -177,8 +207,11 @@ def _set_enabled(config: Path, email: str, enabled: bool) -> None:
     with opened(config) as site:
         from snellen.server.rules import accounts
 
-        accounts.set_enabled(site, email, enabled)
-    click.echo(f"{'Approved' if enabled else 'Disabled'} {email}.")
+        standing = accounts.set_enabled(site, email, enabled)
+    if standing == "invited":
+        click.echo(f"{email} cannot log in before setting a password: send a link from `invite`.")
+    else:
+        click.echo(f"{'Approved' if enabled else 'Disabled'} {email}.")
 
 
 def _print(what: str, rows: Sequence[Mapping[str, str]], as_json: bool) -> None:

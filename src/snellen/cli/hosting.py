@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from snellen.cli.options import PATH
+from snellen.cli.output import print_warnings
 from snellen.core.errors import Fault, InputError, require
 
 if TYPE_CHECKING:
@@ -25,14 +26,16 @@ def require_server(*more: str) -> None:
 
 
 @contextmanager
-def opened(config: Path, *, upgrade: bool = True) -> Iterator[Site]:
+def opened(config: Path, *, create: bool = False, upgrade: bool = True) -> Iterator[Site]:
     """Open a server's database, and report its refusals as a command's."""
     require_server()
+    from snellen.server.admin.review import review_seeds
     from snellen.server.refusal import RefusedError
     from snellen.server.site import open_site
 
     try:
-        with open_site(config, upgrade=upgrade) as site:
+        with open_site(config, create=create, upgrade=upgrade) as site:
+            print_warnings(review_seeds(site))
             yield site
     except RefusedError as refusal:
         fix = "check the arguments; `snellen admin accounts` and `entries` list what there is"

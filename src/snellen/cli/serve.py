@@ -39,12 +39,14 @@ def command(
         listener = stack.enter_context(serving.listen(host, server.port if port is None else port))
         address, welcome = serving.address_of(listener), ""
         if config:
-            site = replace(stack.enter_context(opened(config)), address=address)
+            site = replace(stack.enter_context(opened(config, create=True)), address=address)
             print_warnings(review(site, host))
         else:
             note("Making synthetic boards and entries...")
             example = DemoSite(Path(stack.enter_context(TemporaryDirectory(prefix="snellen-"))))
-            site = replace(stack.enter_context(opened(example.config)), address=address)
+            site = replace(
+                stack.enter_context(opened(example.config, create=True)), address=address
+            )
             welcome = example.fill(site, progress)
         count = server.workers if workers is None else workers
         serving.serve(site, listener, count, lambda: click.echo(f"Serving on {address}{welcome}"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ import click
 
 from snellen.cli.options import json_option
 from snellen.cli.output import note, print_blocks, print_json, print_warnings, progress
-from snellen.core.errors import InputError, Notice, UnfinishedError, counted
+from snellen.core.errors import Fault, InputError, Notice, UnfinishedError, counted
 
 if TYPE_CHECKING:
     from snellen.clients.submit import BoardPolicy, ReleasedScores, SentEntry
@@ -33,6 +34,10 @@ _CAUTION = "The scorer gave a warning whose details could reveal hidden labels."
 @click.option("--venue", help="Where the paper is under review.")
 @click.option("--paper-id", help="The paper's id there.")
 @click.option("--reveal-on", metavar="YYYY-MM-DD", help="When you will name the authors.")
+@click.option(
+    "--strict", is_flag=True, help="If the check warns, spend no slot and publish nothing."
+)
+@click.option("--yes", "-y", is_flag=True, help="If the check warns, go on without asking.")
 @click.option("--data", metavar="PATH", help="The benchmark's public files, for a full check here.")
 @click.option("--token", envvar="SNELLEN_TOKEN", show_envvar=True, help="Your API token.")
 @click.option("--backup", metavar="URL", help="The instance to use if the first does not answer.")
@@ -55,21 +60,40 @@ def command(
     backup: str | None,
     key: str | None,
     wait: float,
+    strict: bool,
+    yes: bool,
     as_json: bool,
     **form: str | bool | None,
 ) -> None:
-    """Check predictions, send them to a board of the server at URL, and wait for the score."""
+    """Check predictions, send them to a board of the server at URL, and wait for the score.
+
+    In a terminal it asks before an upload with warnings spends a slot or is published.
+    """
     import secrets
 
     from snellen.clients.submit import Server
 
-    key = key or secrets.token_hex(8)
+    if strict and yes:
+        raise click.UsageError("Give either --strict or --yes.")
+    is_repeat, key = key is not None, key or secrets.token_hex(8)
     if not (key.isascii() and key.isprintable() and key == key.strip()):
         raise click.BadParameter("use plain letters and digits", param_hint="--key")
     fields = {"name": Path(pred[0]).resolve().stem} | {k: str(v) for k, v in form.items() if v}
     with Server(url, backup, token, tell=note, progress=progress) as server:
         board = server.board(board_id)
-        files = _checked(board, pred, data)
+        public = bool(form["public"])
+        if board.retention and board.phase and not is_repeat:  # a repeat has spent its slot itself
+            server.ask_admission(board, public)
+        elif strict and not (board.phase or data):
+            fix = "give the public files with --data, so that the check runs here"
+            raise InputError(url, "", "is too old a server for --strict", fix, code="bad_option")
+        files, doubts = _checked(board, pred, data)
+        costs = board.retention and (public or board.submission_quota is not None)
+        asks = costs and not (strict or yes or as_json) and wait > 0 and _has_terminal()
+        if doubts and (strict or (asks and not _goes_on(doubts, public))):
+            raise _stopped(doubts if strict else [])
+        if strict or (asks and not doubts):
+            fields["strict"] = "true"
         if board.retention:
             note(f"sending to {board.title}; if this is cut off, repeat it with --key {key}")
         entry = server.send(board, files, fields, key)
@@ -77,17 +101,37 @@ def command(
         if page:
             note(f"stored as {page}")
         entry = server.wait(entry, wait)
+        if entry.owner and entry.owner.held and asks:
+            entry = server.wait(server.decide(entry, _goes_on(entry.owner.warnings, public)), wait)
     if entry.is_pending and wait:
         fix = "it is safely stored and will be scored: look at that page later"
         raise UnfinishedError(page, "", f"is still {entry.state}", fix, code="still_waiting")
     _report(board, entry, page, as_json)
 
 
-def _checked(board: BoardPolicy, paths: Sequence[str], data: str | None) -> Mapping[str, bytes]:
-    """Make the files to send, and refuse here what the server would refuse."""
+def _has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def _goes_on(doubts: Sequence[Notice], public: bool) -> bool:
+    print_warnings(doubts)
+    act = "Publish it for good" if public else "Spend a slot on it"
+    return click.confirm(f"{act}, despite these warnings?", err=True)
+
+
+def _stopped(doubts: Sequence[Notice], page: str | None = None) -> InputError:
+    fix = "mend the file and submit again, or " + (f"confirm it at {page}" if page else "use --yes")
+    stop = Notice("needs_confirmation", "Nothing was published, and no slot was spent.")
+    return InputError.of(Fault(one.code, "", "", one.message, fix) for one in [*doubts, stop])
+
+
+def _checked(
+    board: BoardPolicy, paths: Sequence[str], data: str | None
+) -> tuple[Mapping[str, bytes], list[Notice]]:
+    """Make the files to send, refuse here what the server would refuse, and give the warnings."""
     from snellen.api.pipeline import prediction_sources, validate
     from snellen.api.registry import find_benchmark
-    from snellen.clients.uploads import check_form, prepare_upload, shared_options
+    from snellen.clients.uploads import check_form, prepare_upload, shared_options, without_flags
     from snellen.core.context import Context
     from snellen.core.source import Source
 
@@ -100,18 +144,23 @@ def _checked(board: BoardPolicy, paths: Sequence[str], data: str | None) -> Mapp
             fix = "write JSON without indentation, and with no more predictions than are scored"
             raise InputError(name, "", problem, fix, code="too_large")
     uploads = [Source(name, data=content, upload=True) for name, content in files.items()]
+    context = Context(progress=progress)
     if data:
-        validate(rules, Source.of(data, "data"), uploads, options, Context(progress=progress))
+        validate(rules, Source.of(data, "data"), uploads, options, context)
     else:
         for upload in uploads:
             check_form(upload)
         note("checked the size and the form; with --data, every check runs here first")
-    return files
+    return files, [Notice(one.code, without_flags(one.message)) for one in context.warnings]
 
 
 def _report(board: BoardPolicy, entry: SentEntry, page: str | None, as_json: bool) -> None:
     from snellen.clients.submit import refusal
 
+    if entry.owner and entry.owner.held:
+        raise _stopped(entry.owner.warnings, page)
+    if entry.state == "cancelled" and entry.owner and entry.owner.warnings:
+        raise _stopped([])
     if entry.state in ("refused", "failed", "cancelled"):
         errors = entry.owner.errors if entry.owner else []
         kind = InputError if entry.state == "refused" else UnfinishedError
@@ -139,7 +188,8 @@ def _report(board: BoardPolicy, entry: SentEntry, page: str | None, as_json: boo
     elif entry.is_pending:
         print_blocks([f"{entry.state}: {page}"])
     else:
-        print_blocks([f"Processed without faults. The scores appear once you publish it: {page}"])
+        outcome = "Processed, with warnings" if warnings else "Processed without faults"
+        print_blocks([f"{outcome}. The scores appear once you publish it: {page}"])
     print_warnings(warnings)
 
 

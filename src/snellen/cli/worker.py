@@ -21,7 +21,7 @@ def command(config: Path, jobs: int) -> None:
     A worker needs the server's config, database, storage folder and labels. Stop it at any
     moment: another takes over its job.
     """
-    with opened(config) as site:
+    with opened(config, create=True) as site:
         from snellen.server.admin.review import review_labels
         from snellen.server.scoring.worker import work
 

@@ -27,6 +27,8 @@ _FIXES = {
     "bad_email": "add --email",
     "quota_exceeded": "submit again then; without --public, a public quota does not apply",
     "rate_limited": "wait until then",
+    "board_not_open": "submit again then",
+    "board_closed": "see the board's page for what is still open",
 }
 
 
@@ -43,6 +45,8 @@ class BoardPolicy(msgspec.Struct):
     max_files: int
     precision: int
     other_url: str
+    submission_quota: object = None
+    phase: str | None = None  # None from the first release, which has neither `strict` nor dates
 
 
 class ReleasedScores(msgspec.Struct):
@@ -62,6 +66,7 @@ class Owner(msgspec.Struct):
     errors: list[Notice] = []
     warnings: list[Notice] = []
     queue_position: int | None = None
+    held: bool = False  # stopped at its warnings
 
 
 class SentEntry(msgspec.Struct):
@@ -86,6 +91,14 @@ class _Refusal(msgspec.Struct):
 
 class _UnavailableError(Exception):
     """This instance cannot do it now. Another may, or this one later."""
+
+
+class _ScoringFailedError(_UnavailableError):
+    """This instance took the file, and could not score it. Only another instance may do better."""
+
+    def __init__(self, errors: list[Notice]) -> None:
+        super().__init__(errors[0].message)
+        self.errors = errors
 
 
 class Server:
@@ -128,6 +141,15 @@ class Server:
         if len(self._urls) == 1 and board.other_url and not is_weaker:
             self._urls.append(_base(board.other_url))
         return board
+
+    def ask_admission(self, board: BoardPolicy, public: bool) -> None:
+        """Be refused for the board's dates or a spent quota now, and not after a long upload."""
+        self._get(BoardPolicy, f"/api/v1/boards/{board.id}/admission?public={public}")
+
+    def decide(self, entry: SentEntry, go_on: bool) -> SentEntry:
+        """Have an upload scored that was held at its warnings, or else discard it."""
+        path = f"/api/v1/submissions/{entry.id}/{'confirm' if go_on else 'cancel'}"
+        return self._ask(SentEntry, lambda url: self._client.build_request("POST", url + path))
 
     def send(
         self, board: BoardPolicy, files: Mapping[str, bytes], fields: Mapping[str, str], key: str
@@ -174,19 +196,22 @@ class Server:
         return self._ask(kind, lambda url: self._client.build_request("GET", url + path))
 
     def _ask(self, kind: type[T], request: Callable[[str], httpx2.Request]) -> T:
-        causes: dict[str, str] = {}
+        causes: dict[str, _UnavailableError] = {}
         for attempt in range(_ROUNDS):
             sleep(self._pause * (2**attempt - 1))
             for url in list(self._urls):
                 try:
                     answer = self._try(kind, url, request(url))
                 except _UnavailableError as error:
-                    causes[url] = str(error)
+                    causes[url] = error
                     continue
                 if url != self.url:
                     self._tell(f"{self.url} is unavailable ({causes[self.url]}); using {url}")
                     self._urls.reverse()
                 return answer
+            for cause in causes.values():
+                if isinstance(cause, _ScoringFailedError):
+                    raise refusal(UnfinishedError, cause.errors)
         fix = "try again later" + ("" if len(self._urls) > 1 else ", or name another with --backup")
         raise UnfinishedError.of(
             Fault("server_unavailable", url, "", f"is unavailable ({cause})", fix)
@@ -207,6 +232,8 @@ class Server:
         code = errors[0].code if errors else ""
         if code in ("rate_limited", "time_limit", "memory_limit"):
             raise refusal(UnfinishedError, errors)
+        if errors and response.status_code == 500 and request.url.path.endswith("/score"):
+            raise _ScoringFailedError(errors)
         # A backup with a database of its own knows neither the token nor the submission.
         is_stranger = url != self._main and code in ("bad_token", "not_found", "")
         if response.is_server_error or is_stranger:
@@ -217,8 +244,9 @@ class Server:
 def refusal(kind: type[SnellenError], errors: list[Notice]) -> SnellenError:
     """Turn a server's causes into an error of ours, keeping their codes."""
     parts = [(one.code, *one.message.partition("\n  fix: ")[::2]) for one in errors]
+    otherwise = "mend that, and submit again" if kind is InputError else "try again later"
     return kind.of(
-        Fault(code, "", "", problem, fix or _FIXES.get(code, "mend that, and submit again"))
+        Fault(code, "", "", problem, fix or _FIXES.get(code, otherwise))
         for code, problem, fix in parts
     )
 

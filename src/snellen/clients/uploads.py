@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,6 +16,11 @@ from snellen.formats.files import open_raw
 from snellen.formats.json import read_json
 from snellen.formats.text import head_text
 from snellen.formats.tree import is_zip, open_tree
+
+_FLAG = re.compile(r"(?:^|[ (`])--[a-z]")
+_CLAUSE_END = re.compile(r"(?<=[.;]) +|(?=, or )")
+_FIX = "\n  fix: "
+_CHANGE_THE_FILE = "change the file itself, since a board's options are fixed"
 
 
 def shared_options(rules: AnyBenchmark, given: Mapping[str, object]) -> dict[str, object]:
@@ -59,6 +65,28 @@ def check_form(source: Source) -> None:
             return
     if head_text(source).lstrip().startswith(("{", "[")) or source.name.endswith(".json"):
         read_json(source)
+
+
+def without_flags(message: str) -> str:
+    """Drop the advice to add a flag, which the sender of an upload cannot follow.
+
+    "They are corners; if so, add --box-format xyxy." becomes "They are corners. If that is not
+    meant, change the file itself, ...".
+    """
+    problem, has_fix, fix = message.partition(_FIX)
+    if has_fix:
+        return (_flagless(problem) or problem) + _FIX + (_flagless(fix) or _CHANGE_THE_FILE)
+    if _FLAG.search(message) and (kept := _flagless(message)):
+        return f"{kept}. If that is not meant, {_CHANGE_THE_FILE}."
+    return message
+
+
+def _flagless(text: str) -> str:
+    if not _FLAG.search(text):
+        return text
+    clauses = [clause for clause in _CLAUSE_END.split(text) if not _FLAG.search(clause)]
+    joined = " ".join(clauses).replace(" , or ", ", or ").removeprefix(", or ")
+    return re.sub(r"; (?=[A-Z])", ". ", joined).rstrip(".; ")
 
 
 def _contents(source: Source) -> dict[str, bytes]:

@@ -81,6 +81,13 @@ class HostingHooks(Generic[OptionsT]):
         """What a submission says of itself, such as `params_in_millions`. Never from labels."""
         return {}
 
+    def coverage(self, truth: Any, predictions: Any) -> float | None:
+        """The share of the truth's samples that the predictions answer, or None if unknown.
+
+        A sender is told this number, so it must not depend on the labels' values.
+        """
+        return None
+
     def to_upload(self, sources: Sequence[Source], options: OptionsT) -> tuple[str, bytes] | None:
         """Convert predictions that a server does not take into one file: its name and content.
 

@@ -55,6 +55,8 @@ def find_images(
         context.warn("matched_by_name", f"{blame.source}: {message}.")
 
     unknown = [key for key, found in zip(ids, place.tolist(), strict=True) if found < 0]
+    gone = context.withdrawn_among(unknown, len(ids))
+    unknown = [key for key in unknown if key not in gone]
     if unknown and truth.is_proto and len(unknown) < len(ids):
         context.warn(
             "images_not_in_truth",
@@ -71,7 +73,7 @@ def find_images(
         )
         theirs = truth.file_names if has_names and any(truth.file_names) else truth.image_ids
         blame.add(
-            (place[inverse] < 0) & (place[inverse] != AMBIGUOUS),
+            ((place < 0) & (place != AMBIGUOUS) & ~np.isin(ids, list(gone)))[inverse],
             lambda row: (
                 f"image{'_id' * (not has_names)} {ids[inverse[row]][:60]} is not in the truth"
             ),

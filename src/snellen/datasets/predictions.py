@@ -140,9 +140,9 @@ class _Joiner:
         self.images, at = _find_run(
             source, results.run, self.truth, self.images, leave_out, self.context
         )
-        self.seen = np.bincount(at, minlength=len(self.images.ids)) > 0
+        self.seen = np.bincount(at[at >= 0], minlength=len(self.images.ids)) > 0
         found = replace(results.found, image=at[results.found.image])
-        found, numbering = self._classes(found, results, source.name)
+        found, numbering = self._classes(found.take(found.image >= 0), results, source.name)
         self.parts.append(found)
         self.forms.add(_Form("xyxy", True, numbering))
 
@@ -171,12 +171,14 @@ def _find_run(
     leave_out: bool,
     context: Context,
 ) -> tuple[Images, NDArray[np.int32]]:
-    """Find the images of a TFLite run by name.
+    """Find the images of a TFLite run by name. A withdrawn one has no place.
 
     With `leave_out` only those are scored, so an upload must have them all.
     """
     place = NameIndex(images.files).find_all(names)
     strangers = [name for name, found in zip(names, place.tolist(), strict=True) if found < 0]
+    gone = context.withdrawn_among(strangers, len(names))
+    strangers = [name for name in strangers if name not in gone]
     if strangers and (not truth.is_proto or len(strangers) == len(names)):
         problem = (
             f"is not in the truth ({len(strangers):,} of {counted(len(names), 'image')} are not)"
@@ -189,14 +191,16 @@ def _find_run(
             f"{truth.source} has no record of {counted(len(strangers), 'image')} of the run: "
             f"{some(strangers)}. They are scored as having no objects.",
         )
-        place[place < 0] = len(images.ids) + np.arange(len(strangers))
+        place[(place < 0) & ~np.isin(names, list(gone))] = len(images.ids) + np.arange(
+            len(strangers)
+        )
         images = Images(
             [*images.ids, *strangers],
             [*images.files, *strangers],
             np.pad(images.sizes, ((0, len(strangers)), (0, 0))),
             np.pad(images.scored, (0, len(strangers)), constant_values=True),
         )
-    ran = np.bincount(place, minlength=len(images.ids)) > 0
+    ran = np.bincount(place[place >= 0], minlength=len(images.ids)) > 0
     if absent := np.flatnonzero(images.scored & ~ran).tolist():
         if leave_out and source.upload:
             problem = f"lacks {counted(len(absent), 'image')} of the split"

@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 
 from snellen.api.registry import find_benchmark
@@ -18,9 +19,10 @@ from snellen.formats.tree import open_tree
 from snellen.server.config import BoardConfig
 
 _IMAGES = (".jpg", ".jpeg", ".png")
+_NEVER = datetime.min.replace(tzinfo=UTC)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Board:
     """One benchmark, split, track and policy."""
 
@@ -29,6 +31,8 @@ class Board:
     truth: Path
     public: Path | None
     options: Mapping[str, object]  # as configured, with paths made absolute
+    _bundle: str = ""
+    _looked_for: datetime = _NEVER
 
     @property
     def id(self) -> str:
@@ -46,20 +50,37 @@ class Board:
         """The decimals that leave the server."""
         return self.rules.digits if self.config.precision is None else self.config.precision
 
-    @cached_property
+    @property
+    def label_paths(self) -> list[Path]:
+        """The files and folders that scoring reads."""
+        options = self.rules.options.parse(self.options)
+        values = (getattr(options, spec.name) for spec in options.specs())
+        return [self.truth, *(one.path for one in values if isinstance(one, Source) and one.path)]
+
+    @property
     def bundle(self) -> str:
-        """`bundle_now`, as it was when this process started."""
-        return self.bundle_now()
+        """`bundle_now`, as this process last found it."""
+        return self._bundle or self.bundle_now()
 
     def bundle_now(self) -> str:
         """A version of the labels and the options. Equal bundles give equal scores."""
         options, part = self.rules.options.parse(self.options), self.config.held_out
         shared = shared_options(self.rules, self.options)
         choices = {key: value for key, value in shared.items() if isinstance(value, str)}
-        values = (getattr(options, spec.name) for spec in options.specs())
-        paths = [self.truth, *(one.path for one in values if isinstance(one, Source) and one.path)]
         rules = [self.rules.name, options.signed(), choices, (part.share, part.seed) if part else 0]
-        return fingerprint(rules, [_digest(path) for path in paths])
+        self._bundle = fingerprint(rules, [_digest(path) for path in self.label_paths])
+        return self._bundle
+
+    def is_current(self, bundle: str, scored_at: datetime) -> bool:
+        """Whether a result comes from the labels as they are now.
+
+        Looking at every label file is too slow for each request. But a new result with another
+        bundle may mean that they have changed under this process, so then it looks again.
+        """
+        if bundle != self.bundle and scored_at > self._looked_for:
+            self._looked_for = scored_at
+            self.bundle_now()
+        return bundle == self.bundle
 
 
 def load_boards(configs: Sequence[BoardConfig], path: Path) -> dict[str, Board]:

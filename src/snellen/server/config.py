@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import tomllib
+from contextlib import suppress
+from datetime import datetime
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -49,6 +53,20 @@ class ServerConfig(_Section, frozen=True):
     def read_only(self) -> bool:
         """A backup with a database of its own cannot keep quotas, so it takes no entries."""
         return self.role == "backup" and not self.shares_database
+
+    @property
+    def proxy_networks(self) -> list[str]:
+        """`trusted_proxies`, spelt as uvicorn matches them."""
+        return [network for given in self.trusted_proxies for network in networks_of(given)]
+
+
+def networks_of(proxy: str) -> list[str]:
+    """What one of `trusted_proxies` stands for. A host name stands for nothing."""
+    proxy = proxy.strip().lower()
+    try:
+        return [str(ip_network(proxy, strict=False))]
+    except ValueError:
+        return {"localhost": ["127.0.0.1", "::1"], "*": ["*"]}.get(proxy, [])
 
 
 class Limits(_Section, frozen=True):
@@ -114,6 +132,15 @@ class BoardConfig(_Section, frozen=True):
     precision: Annotated[int, Meta(ge=0, le=12)] | None = None
     min_group_size: Positive = 10
     columns: tuple[str, ...] = ()  # shown by default, the ranking one first
+    min_coverage: Annotated[float, Meta(ge=0, le=1)] = 0  # the share of samples to be answered
+    opens: datetime | None = None  # read these two through `Calendar`, which follows the file
+    closes: datetime | None = None
+    late_entries: bool = False
+
+    @property
+    def released(self) -> bool:
+        """Whether the held-out part's scores are shown."""
+        return self.held_out is not None and self.held_out.released
 
 
 class Config(_Section, frozen=True):
@@ -147,6 +174,37 @@ def read_config(path: Path) -> Config:
     return config
 
 
+class Calendar:
+    """When each board opens and closes. A date that is edited in the file acts at once.
+
+    A file that is being saved may be cut short, so a date that has gone from it stays in force
+    until the next start.
+    """
+
+    def __init__(self, path: Path, config: Config) -> None:
+        self._path, self._stamp = path.resolve(), (0, 0)
+        self._dates = {board.id: (board.opens, board.closes) for board in config.boards}
+
+    def of(self, board_id: str) -> tuple[datetime | None, datetime | None]:
+        """A board's `opens` and `closes`."""
+        with suppress(OSError):  # some editors take the file away for a moment
+            about = self._path.stat()
+            if (stamp := (about.st_mtime_ns, about.st_size)) != self._stamp:
+                self._read()
+                self._stamp = stamp
+        return self._dates[board_id]
+
+    def _read(self) -> None:
+        try:
+            boards = read_config(self._path).boards
+        except InputError as error:
+            logging.getLogger("snellen.server").warning("the dates stay as they were: %s", error)
+            return
+        for board in boards:
+            opens, closes = self._dates.get(board.id, (None, None))
+            self._dates[board.id] = board.opens or opens, board.closes or closes
+
+
 def _conflicts(board: BoardConfig, boards: tuple[BoardConfig, ...]) -> list[tuple[str, str]]:
     found = []
     if next(one for one in boards if one.id == board.id) is not board:
@@ -155,6 +213,11 @@ def _conflicts(board: BoardConfig, boards: tuple[BoardConfig, ...]) -> list[tupl
     if (guarded or board.held_out) and not board.retention:
         problem = "keeps nothing, so it can neither count a quota nor hide results"
         found.append((problem, "remove those keys, or set retention = true"))
+    if vague := [one for one in (board.opens, board.closes) if one and one.tzinfo is None]:
+        fix = f"end it with Z for UTC, or with an offset, as in {vague[0].isoformat()}+01:00"
+        found.append(("has a date without a time zone", fix))
+    elif board.opens and board.closes and board.closes <= board.opens:
+        found.append(("closes before it opens", "make `closes` later than `opens`"))
     for key in ("public_quota", "submission_quota"):
         ours: Quota | None = getattr(board, key)
         others: list[Quota | None] = [getattr(one, key) for one in boards]

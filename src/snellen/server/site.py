@@ -14,7 +14,7 @@ from sqlalchemy import URL
 from snellen.core.errors import InputError
 from snellen.core.signature import fingerprint
 from snellen.server.boards import Board, load_boards
-from snellen.server.config import Config, read_config
+from snellen.server.config import Calendar, Config, read_config
 from snellen.server.refusal import RefusedError, not_found
 from snellen.server.store.database import Database
 from snellen.server.store.storage import Storage
@@ -28,6 +28,8 @@ class Site:
     boards: Mapping[str, Board]
     database: Database
     storage: Storage
+    path: Path  # of the config file
+    calendar: Calendar
     now: Callable[[], datetime] = lambda: datetime.now(UTC)
     address: str = ""  # where this process listens, if it does
 
@@ -68,22 +70,38 @@ class Site:
 
 
 @contextmanager
-def open_site(path: Path, *, upgrade: bool = True) -> Iterator[Site]:
-    """Open the server that a config file describes, making its database if need be."""
+def open_site(path: Path, *, create: bool = True, upgrade: bool = True) -> Iterator[Site]:
+    """Open the server that a config file describes. Without `create`, it must exist already."""
     config = read_config(path)
     boards = load_boards(config.boards, path)
-    root = path.resolve().parent / Path(config.server.storage).expanduser()
-    try:
-        storage = Storage(root)
-    except OSError as error:
-        problem = f"cannot be made ({error.strerror})"
-        fix = "set `storage` to a folder that you may write to"
-        raise InputError(root, "", problem, fix, code="unwritable") from None
+    storage = Storage(path.resolve().parent / Path(config.server.storage).expanduser())
     url = os.environ.get("SNELLEN_DATABASE") or config.server.database
-    database = Database(url or URL.create("sqlite", database=str(root / "snellen.sqlite")))
+    database = Database(url or URL.create("sqlite", database=str(storage.root / "snellen.sqlite")))
     try:
+        if not create and not storage.root.is_file():
+            _require_existing(database, storage)
+        try:
+            storage.create()
+        except OSError as error:
+            problem = f"cannot be made ({error.strerror})"
+            fix = "set `storage` to a folder that you may write to"
+            raise InputError(storage.root, "", problem, fix, code="unwritable") from None
         if upgrade:
             database.upgrade()
-        yield Site(config, boards, database, storage)
+        yield Site(config, boards, database, storage, path, Calendar(path, config))
     finally:
         database.close()
+
+
+def _require_existing(database: Database, storage: Storage) -> None:
+    """A mistyped `storage` or `database` must not pass for a server without entries."""
+    fix = (
+        "correct `storage` or `database` in the config; "
+        "only serve, worker, admin invite and admin restore set up a new server"
+    )
+    url = database.engine.url
+    if not database.exists():
+        where = url.database if database.is_sqlite else url
+        raise InputError(where, "", "there is no server's database here", fix, code="no_database")
+    if not (storage.exists() or storage.root in Path(url.database or "").parents):
+        raise InputError(storage.root, "", "is not a server's storage", fix, code="no_storage")

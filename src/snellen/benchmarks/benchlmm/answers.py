@@ -142,7 +142,8 @@ class _Reader:
             problem = f"none of its ids is among the questions ({some(unknown)})"
             fix = "check that the file's name ends in the style that it answers"
             raise InputError(source, "", problem, fix, code="unknown_id")
-        if unknown:
+        gone = self.context.withdrawn_among(unknown, len(unknown) + known)
+        if unknown := [key for key in unknown if key not in gone]:
             self.context.warn(
                 "unknown_id",
                 f"{source}: ignored {counted(len(unknown), 'answer')} whose question_id is not "

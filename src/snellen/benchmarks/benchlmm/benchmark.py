@@ -117,6 +117,10 @@ class BenchLmm(Benchmark[BenchLmmOptions, Questions, Answers]):
         names = [*summary.scored_styles(evidence), *summary.whole_families(evidence)]
         return {name: int(summary.members(evidence, name).sum()) for name in names}
 
+    def coverage(self, truth: Questions, predictions: Answers) -> float:
+        given = [bool(predictions.outputs.get(one.key, "").strip()) for one in truth]
+        return sum(given) / len(given)
+
     def metric_sizes(self, evidence: Evidence) -> Mapping[str, int]:
         images = evidence.samples["cluster"]
         return {

@@ -125,6 +125,13 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
     def headline(self, evidence: Evidence) -> Sequence[str]:
         return self.protocol_of(evidence).headline
 
+    def coverage(self, truth: Truth, predictions: Predictions) -> float:
+        images = predictions.images
+        answered = np.bincount(predictions.found.image, minlength=len(images.ids)) > 0
+        if predictions.seen is not None:
+            answered |= predictions.seen
+        return float(answered[: len(truth.images.ids)].mean())
+
     def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
         return layouts.role_of(head)
 

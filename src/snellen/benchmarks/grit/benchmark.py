@@ -155,6 +155,10 @@ class Grit(Benchmark[GritOptions, GritTruth, GritSubmission]):
     def metric_sizes(self, evidence: Evidence) -> Mapping[str, int]:
         return aggregate.metric_sizes(evidence)
 
+    def coverage(self, truth: GritTruth, predictions: GritSubmission) -> float:
+        answered = sum(len(task.ids) for task in predictions.tasks.values())
+        return answered / sum(len(task.ids) for task in truth.tasks.values())
+
     def entry_facts(self, evidence: Evidence) -> Mapping[str, str | float]:
         facts = {
             PARAMS_KEY: evidence.constants[PARAMS_KEY],

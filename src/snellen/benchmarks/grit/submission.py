@@ -148,7 +148,9 @@ def _review_ids(
         fix += "" if file.upload or audit.strict else "; or score a trial with --seen-only"
         audit.faults.add(file, "", problem, fix, code="missing_id")
     known = set(ids)
-    if unknown := [key for key in records if key not in known]:
+    unknown = [key for key in records if key not in known]
+    gone = audit.context.withdrawn_among(unknown, len(records))
+    if unknown := [key for key in unknown if key not in gone]:
         problem = f"has {counted(len(unknown), 'id')} that no sample has ({_listed(unknown)})"
         audit.doubt(file, "", problem, "remove them, or correct them", code="unknown_id")
 

@@ -55,7 +55,8 @@ def find_images(
         )
         fix = "give the predictions and the truth of the same split"
         raise InputError(source, "", problem, fix, code="wrong_split")
-    if strangers:
+    gone = context.withdrawn_among(strangers, len(names))
+    if strangers := [name for name in strangers if name not in gone]:
         context.warn(
             "images_not_in_truth",
             f"{source}: left out {counted(len(strangers), 'image')} that the truth does not "

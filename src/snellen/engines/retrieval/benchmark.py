@@ -118,6 +118,12 @@ class RetrievalBenchmark(Benchmark[OptionsT, SplitT, Rankings]):
     def join_batches(self, records: Mapping[str, object]) -> Sequence[Source]:
         return join_batches(records, self.searches)
 
+    def coverage(self, truth: SplitT, predictions: Rankings) -> float:
+        """A set of lists is always whole. Searches of one part share their queries."""
+        sizes = {search.part: len(search.queries) for search in truth.searches.values()}
+        answered = {truth.searches[key].part for key in predictions}
+        return sum(sizes[part] for part in answered) / sum(sizes.values())
+
     def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
         if self.predictions_start.search(head):
             return "predictions"

@@ -24,10 +24,11 @@ def read_lists(
     source: Source, lists: Mapping[str, object], search: Search, context: Context, hint: str = ""
 ) -> RankedLists:
     """Check the ids and the lists. Each cause is one fault. `hint` is for lists that are short."""
+    gone = context.withdrawn_among([key for key in lists if key not in search.queries], len(lists))
     with Faults() as faults:
-        check_ids(source, lists, search, faults)
+        check_ids(source, {key: lists[key] for key in lists if key not in gone}, search, faults)
         checker = _ListChecker(source, search, faults)
-        ranked = checker.positions(lists, hint)
+        ranked = checker.without_withdrawn(checker.positions(lists, hint), context)
         checker.check_names(ranked)
         checker.check_images(ranked)
     if search.candidates is not None:
@@ -98,6 +99,20 @@ class _ListChecker:
                 self._fault(row, problem, self._how_to_cut + hint, "too_short")
             self._names[row] = names[:cut]
             self.too_long += len(names) > depth
+        return self._placed()
+
+    def without_withdrawn(self, ranked: Images, context: Context) -> Images:
+        """An image that has left the gallery takes no rank, so those after it move up."""
+        cells = np.argwhere(ranked == UNKNOWN).tolist()
+        unknown = [self._names[row][place] for row, place in cells]
+        if gone := context.withdrawn_among(unknown, int(np.count_nonzero(ranked != ABSENT))):
+            for row in {row for row, _ in cells}:
+                self._names[row] = [name for name in self._names[row] if name not in gone]
+            return self._placed()
+        return ranked
+
+    def _placed(self) -> Images:
+        queries, gallery, depth = self._search.queries, self._search.gallery, self._search.depth
         rows, lengths = sorted(self._names), np.zeros(len(queries), np.intp)
         lengths[rows] = [len(self._names[row]) for row in rows]
         ranked = np.full((len(queries), max(depth, lengths.max())), ABSENT, np.int32)

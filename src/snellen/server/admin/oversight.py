@@ -4,13 +4,19 @@ from __future__ import annotations
 
 from sqlalchemy import select
 
+from snellen.server.rules.contest import life_of
 from snellen.server.rules.submissions import details_of
 from snellen.server.site import Site
 from snellen.server.store.tables import Account, SubmissionRow
+from snellen.server.views.status import stale_ids
 
 
 def entry_rows(site: Site) -> list[dict[str, str]]:
     """Every submission, oldest first."""
+    boards = [site.boards[name] for name in site.queued_boards]
+    for board in boards:
+        life_of(site, board)
+    stale = {key for board in boards for key in stale_ids(site, board, private_too=True)}
     return [
         {
             "id": entry.id,
@@ -20,6 +26,7 @@ def entry_rows(site: Site) -> list[dict[str, str]]:
             "state": entry.state,
             "visibility": _visibility(entry),
             "submitted": f"{entry.submitted_at:%Y-%m-%d %H:%M}",
+            "status": " ".join(filter(None, ["stale" * (entry.id in stale), entry.role])),
         }
         for entry, email in _with_owners(site)
     ]

@@ -2,26 +2,57 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Iterator
 
 from sqlalchemy import select
 
 from snellen.clients.captcha import TEST_SECRET
+from snellen.core.benchmark import Benchmark
 from snellen.core.context import Context
-from snellen.core.errors import Faults, InputError, Notice, some
+from snellen.core.errors import Faults, InputError, Notice, counted, some
 from snellen.core.source import Source
+from snellen.server.admin.starter import EXAMPLE_SEED
 from snellen.server.boards import Board, require_files
+from snellen.server.config import networks_of
+from snellen.server.rules.contest import life_of
 from snellen.server.site import Site
 from snellen.server.store.tables import SubmissionRow
 from snellen.server.views.entries import Leaderboard
+from snellen.server.views.status import stale_ids
 
 _BRING_LABELS = "set `truth` to the files with the labels; those without are `public`"
 
 
 def review(site: Site, host: str) -> list[Notice]:
     """Check a server that will listen on `host`."""
-    notices = [*_exposure(site, host), *review_labels(site), *_unequal_rules(site)]
-    return [*notices, *_stranded(site), *_unknown_columns(site)]
+    notices = [
+        *_exposure(site, host),
+        *review_labels(site),
+        *_unequal_rules(site),
+        *_unmeasured_coverage(site),
+    ]
+    return [
+        *notices,
+        *_stranded(site),
+        *_stale(site),
+        *_still_released(site),
+        *_unknown_columns(site),
+    ]
+
+
+def review_seeds(site: Site) -> list[Notice]:
+    """Warn of a held-out part that anyone can work out. Every command says this."""
+    return [
+        Notice(
+            "public_seed",
+            f"THE HELD-OUT PART OF {board.id} IS NOT SECRET. Its seed is the manual's example, "
+            "from which anyone can work out the samples in it. Set a random one, such as "
+            f'seed = "{secrets.token_hex(16)}", restart, and run `snellen admin rescore`.',
+        )
+        for board in site.boards.values()
+        if board.config.held_out and board.config.held_out.seed.strip().lower() == EXAMPLE_SEED
+    ]
 
 
 def review_labels(site: Site) -> list[Notice]:
@@ -62,6 +93,17 @@ def _exposure(site: Site, host: str) -> Iterator[Notice]:
     if config.server.public_url and not config.server.trusted_proxies:
         message = "Without `trusted_proxies`, all who come through a proxy share one rate limit."
         yield Notice("no_trusted_proxy", message)
+    if names := [one for one in config.server.trusted_proxies if not networks_of(one)]:
+        message = (
+            f"`trusted_proxies` lists {some(names)}, which never matches: a proxy is known by its "
+            "IP address. Write that, or a range such as 10.0.0.0/8."
+        )
+        yield Notice("bad_trusted_proxy", message)
+    if "*" in config.server.proxy_networks:
+        message = (
+            '`trusted_proxies` has "*", so any sender can pose as another to evade a rate limit.'
+        )
+        yield Notice("any_proxy_trusted", message)
     if spelt_out := [board.id for board in site.boards.values() if board.public == board.truth]:
         message = f"`public` is `truth` on {', '.join(spelt_out)}, so refusals may quote labels."
         yield Notice("labels_as_public", message)
@@ -83,6 +125,37 @@ def _guards(board: Board) -> tuple[object, ...]:
     quotas = (config.public_quota, config.submission_quota)
     pools = (quota and (quota.pool or board.id) for quota in quotas)
     return config.private_results, config.held_out, *pools
+
+
+def _unmeasured_coverage(site: Site) -> Iterator[Notice]:
+    for board in site.boards.values():
+        if board.config.min_coverage and type(board.rules).coverage is Benchmark.coverage:
+            message = (
+                f"board {board.id}: `min_coverage` has no effect, since the benchmark "
+                f"{board.rules.name} has no `coverage` method."
+            )
+            yield Notice("coverage_unknown", message)
+
+
+def _stale(site: Site) -> Iterator[Notice]:
+    for name in site.queued_boards:
+        if stale := stale_ids(site, site.boards[name], private_too=True):
+            message = (
+                f"board {name}: the scores of {counted(len(stale), 'entry', 'entries')} are from "
+                "other labels or options, and have no rank. Run `snellen admin rescore`."
+            )
+            yield Notice("stale_scores", message)
+
+
+def _still_released(site: Site) -> Iterator[Notice]:
+    for board in site.boards.values():
+        closing = life_of(site, board).closing
+        if closing and closing.released and not board.config.released:
+            message = (
+                f"board {board.id} stays closed, since its held-out scores have been shown. "
+                "If that was a rehearsal, set a new seed and run `snellen admin reopen`."
+            )
+            yield Notice("was_released", message)
 
 
 def _stranded(site: Site) -> Iterator[Notice]:

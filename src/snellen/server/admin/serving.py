@@ -37,9 +37,11 @@ def address_of(listener: socket.socket) -> str:
 
 def http_server(site: Site) -> uvicorn.Server:
     """The HTTP server. It keeps no access log, so a board that keeps nothing leaves no trace."""
-    proxies = list(site.config.server.trusted_proxies)
+    proxies = site.config.server.proxy_networks
+    app = make_app(site)
+    app.state.host.warm_up()
     config = uvicorn.Config(
-        make_app(site),
+        app,
         log_config=None,
         access_log=False,
         server_header=False,

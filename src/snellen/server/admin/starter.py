@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from snellen.core.errors import InputError
 from snellen.formats.atomic import write_text
 
 _FOLDER = Path(__file__).with_name("presets")
+EXAMPLE_SEED = "a long secret of yours"  # it stands in the presets and in earlier manuals
 
 
 def preset_names() -> list[str]:
@@ -26,4 +28,5 @@ def write_starter(path: Path, presets: Sequence[str]) -> None:
     if path.exists():
         fix = "give the new config another name"
         raise InputError(path, "", "exists already", fix, code="output_exists")
-    write_text(path, "\n".join(map(preset, ["_server", *(dict.fromkeys(presets) or ["_board"])])))
+    text = "\n".join(map(preset, ["_server", *(dict.fromkeys(presets) or ["_board"])]))
+    write_text(path, text.replace(EXAMPLE_SEED, secrets.token_hex(16)))

@@ -6,23 +6,26 @@ import hashlib
 import secrets
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from functools import cache
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
-from sqlalchemy import delete, func, or_, select
+from sqlalchemy import delete, or_, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from snellen.server.refusal import RefusedError, not_found
 from snellen.server.rules.details import FormFields, is_email
+from snellen.server.rules.quotas import lock_account
 from snellen.server.site import Site
-from snellen.server.store.tables import Account, Credential, Secret, is_id
+from snellen.server.store.tables import Account, Credential, Secret, Standing, is_id
 
 MIN_PASSWORD = 10
 SESSION_LIFE = timedelta(days=30)
 _LIFE: Mapping[Secret, timedelta] = {"session": SESSION_LIFE, "invitation": timedelta(days=14)}
+_SECOND_CLICK = timedelta(minutes=2)
 _MAX_TOKENS = 20
 _hasher = PasswordHasher()
 _hashing = threading.BoundedSemaphore(2)  # each takes 64 MiB
@@ -46,45 +49,69 @@ def invite(site: Site, email: str, name: str = "") -> str:
 
 
 def join(site: Site, invitation: str, values: Mapping[str, str]) -> str:
-    """Use up an invitation, and give the secret of a new session. Other sessions end."""
+    """Use up an invitation, and give the secret of a new session. Other sessions and tokens end.
+
+    A double click sends the form twice, and the browser keeps only the second answer. So for a
+    moment the used link still logs in, with the password that it has just set.
+    """
     site.require_writable()
-    invited(site, invitation)
+    invited(site, invitation, or_used=True)
     fields = FormFields(values)
     name, password_hash = fields.text("name", 100), _new_hash(fields, values)
     with site.database.write() as session:
-        used = delete(Credential).filter_by(digest=_digest(invitation), kind="invitation")
-        account_id = session.scalar(used.returning(Credential.account_id))
-        if account_id is None:
+        link = select(Credential).filter_by(digest=_digest(invitation)).with_for_update()
+        credential = session.scalar(link)
+        if credential is None:
             raise _no_invitation()
-        account = session.get_one(Account, account_id)
-        account.name, account.password_hash, account.standing = name, password_hash, "active"
-        _revoke_all(session, account, "session")
+        account = session.get_one(Account, credential.account_id)
+        if credential.kind == "invitation":
+            credential.kind, credential.expires_at = "used invitation", site.now() + _SECOND_CLICK
+            account.name, account.password_hash, account.standing = name, password_hash, "active"
+            _revoke_all(session, account, "session", "token")
+        elif not _matches(account.password_hash, values["password"]):
+            raise _no_invitation()
         return _issue(site, session, account, "session")
 
 
-def invited(site: Site, invitation: str) -> Account:
+def invited(site: Site, invitation: str, *, or_used: bool = False) -> Account:
     """The account that an invitation is for."""
     account = holder(site, "invitation", invitation)
+    if account is None and or_used:
+        account = holder(site, "used invitation", invitation)
     if account is None:
         raise _no_invitation()
     return account
 
 
 def apply(site: Site, values: Mapping[str, str]) -> None:
-    """Ask for an account. The answer is the same whether or not the address has one."""
+    """Ask for an account. The answer is the same whether or not the address has one.
+
+    Someone who was invited, and has not used the link, applies like anyone else.
+    """
     site.require_writable()
     fields = FormFields(values)
     email, name = fields.email().lower(), fields.text("name", 100)
-    account = Account(email=email, name=name, standing="pending", created_at=site.now())
-    account.password_hash = _new_hash(fields, values)
-    try:
-        with site.database.write() as session:
-            session.add(account)
-    except IntegrityError:
-        return
+    password_hash = _new_hash(fields, values)
+    asked = {"name": name, "password_hash": password_hash, "standing": "pending"}
+    with suppress(IntegrityError), site.database.write() as session:
+        unused = update(Account).filter_by(email=email, standing="invited").values(asked)
+        if session.scalar(unused.returning(Account.id)) is None:
+            session.add(Account(email=email, created_at=site.now(), **asked))
 
 
-def set_enabled(site: Site, email: str, enabled: bool) -> None:
+def change_password(site: Site, account: Account, values: Mapping[str, str]) -> str:
+    """Replace a known password, and give the secret of a new session. Other sessions end."""
+    site.require_writable()
+    if not _matches(account.password_hash, values.get("current_password", "")):
+        raise RefusedError(403, "bad_password", "The current password is wrong.")
+    password_hash = _new_hash(FormFields(values), values)
+    with site.database.write() as session:
+        session.get_one(Account, account.id).password_hash = password_hash
+        _revoke_all(session, account, "session", "invitation")
+        return _issue(site, session, account, "session")
+
+
+def set_enabled(site: Site, email: str, enabled: bool) -> Standing:
     """Approve an account, or disable it and end its sessions, tokens and invitations."""
     with site.database.write() as session:
         account = _find(session, email)
@@ -95,6 +122,7 @@ def set_enabled(site: Site, email: str, enabled: bool) -> None:
         else:
             account.standing = "disabled"
             session.execute(delete(Credential).filter_by(account_id=account.id))
+        return account.standing
 
 
 def log_in(site: Site, email: str, password: str) -> str:
@@ -132,16 +160,22 @@ def holder(site: Site, kind: Secret, secret: str) -> Account | None:
 
 
 def new_token(site: Site, account: Account, label: str) -> str:
-    """Make an API token. This is the only time that it can be read."""
+    """Make an API token, which can be read only now. A reloaded form repeats its label."""
     site.require_writable()
     fields = FormFields({"label": label})
     label = fields.text("label", 60)
     fields.raise_any()
     with site.database.write() as session:
-        held = select(func.count()).where(
-            Credential.account_id == account.id, Credential.kind == "token"
-        )
-        if (session.scalar(held) or 0) >= _MAX_TOKENS:
+        lock_account(session, account.id)
+        own = select(Credential.label).filter_by(account_id=account.id, kind="token")
+        labels = session.scalars(own).all()
+        if label in labels:
+            message = (
+                f"You already have a token labelled {label}, so no other was made. "
+                "If you have not copied it, revoke it and make a new one."
+            )
+            raise RefusedError(409, "duplicate_token", message)
+        if len(labels) >= _MAX_TOKENS:
             message = f"You have {_MAX_TOKENS} tokens. Revoke one first."
             raise RefusedError(409, "too_many_tokens", message)
         return _issue(site, session, account, "token", label)
@@ -182,8 +216,9 @@ def _issue(site: Site, session: Session, account: Account, kind: Secret, label: 
     return secret
 
 
-def _revoke_all(session: Session, account: Account, kind: Secret) -> None:
-    session.execute(delete(Credential).filter_by(account_id=account.id, kind=kind))
+def _revoke_all(session: Session, account: Account, *kinds: Secret) -> None:
+    own = delete(Credential).filter_by(account_id=account.id)
+    session.execute(own.where(Credential.kind.in_(kinds)))
 
 
 def _digest(secret: str) -> str:
@@ -216,5 +251,8 @@ def _decoy() -> str:
 
 
 def _no_invitation() -> RefusedError:
-    message = "This link has been used, or has run out. Ask the organisers for another."
+    message = (
+        "This link has been used, or has run out. Log in if you have set your password, "
+        "or else ask the organisers for another."
+    )
     return RefusedError(404, "bad_invitation", message)

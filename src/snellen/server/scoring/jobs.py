@@ -6,21 +6,36 @@ latest lease can store an outcome, and doing so deletes the job: so each is scor
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import msgspec
-from sqlalchemy import and_, delete, func, or_, select
+from sqlalchemy import delete, select
+from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 from sqlalchemy.orm.attributes import flag_modified
 
-from snellen.server.rules import quotas
-from snellen.server.rules.submissions import as_text, lock_entry, make_public
+from snellen.core.errors import Notice
+from snellen.server.rules import contest, quotas
+from snellen.server.rules.submissions import UNCONFIRMED, as_text, lock_entry, make_public
 from snellen.server.scoring.task import ScoringOutcome
 from snellen.server.site import Site
 from snellen.server.store.storage import StoredFile
-from snellen.server.store.tables import Heartbeat, JobRow, StoredResult, SubmissionRow, new_id
+from snellen.server.store.tables import (
+    Heartbeat,
+    JobRow,
+    StoredResult,
+    SubmissionRow,
+    Withdrawal,
+    new_id,
+)
+
+_HELD = Notice(
+    UNCONFIRMED,
+    "The check has warnings, so nothing was scored or published, and no slot was spent.",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,16 +47,8 @@ class Lease:
     board: str
     files: list[StoredFile]
     attempt: int
-
-
-@dataclass(frozen=True, slots=True)
-class QueueView:
-    """How the queue is doing."""
-
-    jobs: int
-    oldest_seconds: int | None
-    workers: int
-    last_heartbeat: datetime | None
+    strict: bool
+    has_scores: bool
 
 
 def claim(site: Site) -> Lease | None:
@@ -64,7 +71,8 @@ def claim(site: Site) -> Lease | None:
         if not job.rescoring:
             entry.state = "running"
         files = msgspec.json.decode(entry.files, type=list[StoredFile])
-        return Lease(token, entry.id, entry.board, files, job.attempts)
+        strict, has_scores = entry.strict and not job.rescoring, entry.state == "scored"
+        return Lease(token, entry.id, entry.board, files, job.attempts, strict, has_scores)
 
 
 def renew(site: Site, lease: Lease) -> bool:
@@ -90,7 +98,7 @@ def release(site: Site, lease: Lease, *, blameless: bool = False) -> None:
 
 
 def finish(site: Site, lease: Lease, verdict: ScoringOutcome, bundle: str) -> bool:
-    """Store an outcome, unless the lease has passed on. Failed rescoring changes nothing."""
+    """Store an outcome, unless the lease has passed on. Failed rescoring deletes no scores."""
     with site.database.write() as session:
         entry, job = lock_entry(session, lease.submission_id)
         if entry is None or job is None or job.lease != lease.token:
@@ -98,7 +106,13 @@ def finish(site: Site, lease: Lease, verdict: ScoringOutcome, bundle: str) -> bo
         session.delete(job)
         if verdict.aggregates:
             _add_result(site, session, entry, bundle, verdict)
-        elif not job.rescoring:
+        elif verdict.state == "held":
+            entry.state, entry.held = "refused", True
+            entry.errors, entry.warnings = as_text([_HELD]), as_text(verdict.warnings)
+        elif entry.results:
+            entry.outdated |= verdict.state == "refused" or bundle != entry.results[-1].bundle
+            entry.errors = as_text(verdict.errors)
+        else:
             entry.state = "refused" if verdict.state == "refused" else "failed"
             entry.errors = as_text(verdict.errors)
         return True
@@ -112,20 +126,37 @@ def _add_result(
         StoredResult(number=number, bundle=bundle, aggregates=aggregates, scored_at=site.now())
     )
     entry.state, entry.errors, entry.warnings = "scored", "[]", as_text(verdict.warnings)
+    entry.outdated = False
     flag_modified(entry, "state")  # so that the revision rises after rescoring too
     if number == 1:
         quotas.charge(site, session, entry, "submission")
         if entry.wants_public:
-            make_public(site, session, entry)
+            make_public(site, session, entry, site.now())
+            contest.reconsider(site, session, entry)
 
 
-def rescore(site: Site, boards: Collection[str], *, failed: bool = False) -> int:
-    """Queue the scored entries of some boards again, and count them. It costs no quota.
+def withdrawn(site: Site, board_id: str) -> frozenset[str]:
+    """The samples that are known to have left a board's labels."""
+    with site.database.read() as session:
+        return frozenset(session.scalars(select(Withdrawal.sample).filter_by(board=board_id)))
+
+
+def note_withdrawn(site: Site, board_id: str, samples: Collection[str]) -> None:
+    """Remember such samples, so that new uploads may still answer them."""
+    if new := set(samples) - withdrawn(site, board_id):
+        with suppress(IntegrityError), site.database.write() as session:  # or another worker has
+            session.add_all(Withdrawal(board=board_id, sample=sample) for sample in new)
+
+
+def rescore(site: Site, boards: Collection[str], *, failed: bool = False) -> Sequence[str]:
+    """Queue the scored entries of some boards again, and give their ids. It costs no quota.
 
     With `failed`, failed submissions are tried again too. They come back as private entries,
     since the slot that they held has been given back.
     """
     site.require_writable()
+    for name in boards:  # a closing that is due goes by the scores that entrants saw
+        contest.life_of(site, site.boards[name])
     states = ("scored", "failed") if failed else ("scored",)
     wanted = select(SubmissionRow.id).where(
         SubmissionRow.board.in_(boards),
@@ -143,17 +174,7 @@ def rescore(site: Site, boards: Collection[str], *, failed: bool = False) -> int
                 session.add(
                     JobRow(submission_id=entry.id, board=entry.board, rescoring=True, **when)
                 )
-    return len(ids)
-
-
-def position(session: Session, entry: SubmissionRow) -> int:
-    """A waiting submission's place in the queue, from 1."""
-    at = entry.submitted_at
-    ahead = or_(
-        JobRow.queued_at < at, and_(JobRow.queued_at == at, JobRow.submission_id < entry.id)
-    )
-    waiting = select(func.count()).where(ahead, ~JobRow.rescoring, JobRow.lease.is_(None))
-    return 1 + (session.scalar(waiting) or 0)
+    return ids
 
 
 def beat(site: Site, worker: str) -> None:
@@ -167,17 +188,6 @@ def retire(site: Site, worker: str) -> None:
     """Record that a worker has stopped, so that the health check knows at once."""
     with site.database.write() as session:
         session.execute(delete(Heartbeat).where(Heartbeat.worker == worker))
-
-
-def queue_view(site: Site) -> QueueView:
-    """Count the jobs and the living workers."""
-    now = site.now()
-    with site.database.read() as session:
-        jobs, oldest = session.execute(select(func.count(), func.min(JobRow.queued_at))).one()
-        beats = session.scalars(select(Heartbeat.seen_at)).all()
-    age = None if oldest is None else round((now - oldest).total_seconds())
-    alive = sum(now - seen <= _term(site) for seen in beats)
-    return QueueView(jobs, age, alive, max(beats).replace(microsecond=0) if beats else None)
 
 
 def _term(site: Site) -> timedelta:

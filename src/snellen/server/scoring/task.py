@@ -11,7 +11,7 @@ import hashlib
 import hmac
 import math
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -20,22 +20,23 @@ import numpy as np
 from msgspec import Struct, structs
 from numpy.typing import NDArray
 
-from snellen.api.pipeline import evaluate, summarise, validate
+from snellen.api.pipeline import LOW_COVERAGE, evaluate, summarise, validate
 from snellen.api.registry import find_benchmark
-from snellen.clients.uploads import check_form
+from snellen.clients.uploads import check_form, without_flags
 from snellen.core.benchmark import Scorecard
 from snellen.core.context import Context
 from snellen.core.errors import Fault, InputError, Notice
 from snellen.core.evidence import Evidence
 from snellen.core.source import Source
 from snellen.server.config import HeldOut
+from snellen.server.store.aggregates import Aggregates
 
 _LABELS, _PUBLIC = "<the labels>", "<the public files>"
 _WITHHELD = (
     "The details could reveal hidden labels, so they are not shown. "
     "`snellen check` gives them, on data that you hold."
 )
-_MAX_MESSAGE = 2000
+_MAX_MESSAGE, _MAX_ID = 2000, 300
 
 
 class UploadedFile(Struct, frozen=True):
@@ -57,30 +58,23 @@ class ScoringTask(Struct, frozen=True):
     files: list[UploadedFile]
     retained: bool  # if not: no intervals, no file written and no content in the log
     held_out: HeldOut | None = None
-
-
-class Aggregates(Struct, frozen=True):
-    """The numbers of a result, without its evidence. This is stored: add fields with defaults."""
-
-    signature: str
-    samples: int
-    headline: list[str]
-    metrics: dict[str, int | float | None]
-    intervals: dict[str, tuple[float, float]]
-    support: dict[str, int]
-    facts: dict[str, str | float]
-    cautions: list[str] = []  # the codes of warnings that were raised with the labels at hand
-    held_out: Aggregates | None = None  # if there is such a part; the rest is then of the other
+    min_coverage: float = 0
+    strict: bool = False  # stop if the public check warns
+    withdrawn: frozenset[str] = frozenset()  # samples that are known to have left the labels
+    accepted_before: bool = False  # so any sample of its own that is unknown now was withdrawn
+    rival: tuple[list[UploadedFile], str] | None = None  # only test against these, in this metric
 
 
 class ScoringOutcome(Struct, frozen=True):
-    """How scoring ended. `crashed` is worth another try; `failed` is not."""
+    """How scoring ended. `crashed` is worth another try; `failed` is not. `held` is `strict`'s."""
 
-    state: Literal["scored", "refused", "failed", "crashed"]
+    state: Literal["scored", "held", "refused", "failed", "crashed"]
     aggregates: Aggregates | None = None
     errors: Sequence[Notice] = ()
     warnings: Sequence[Notice] = ()
     log: str = ""  # for the operator alone
+    withdrawn: Sequence[str] = ()  # the samples newly found to be
+    alike: bool | None = None  # the outcome of a test against a rival
 
 
 def our_fault(code: str, cause: str, log: str = "", *, retry: bool = False) -> ScoringOutcome:
@@ -102,34 +96,87 @@ def score(task: ScoringTask) -> ScoringOutcome:
 
 
 def _score(task: ScoringTask) -> ScoringOutcome:
-    if damaged := [one.name for one in task.files if not _is_intact(one)]:
+    files = [*task.files, *(task.rival[0] if task.rival else ())]
+    if damaged := [one.name for one in files if not _is_intact(one)]:
         cause = "The server could not read back the stored upload."
         return our_fault("upload_damaged", cause, f"missing or changed: {damaged}", retry=True)
-    rules = find_benchmark(task.benchmark)
-    options = rules.options.parse(task.options)
-    sources = [
-        Source(one.name, Path(one.path) if one.path else None, one.data, upload=True)
-        for one in task.files
-    ]
-    checking = Context()
+    if task.rival:
+        return ScoringOutcome("scored", alike=_are_alike(task, *task.rival))
+    withdrawn = _Withdrawn(task)
     try:
-        if task.public:
-            validate(rules, Source(_PUBLIC, Path(task.public)), sources, options, checking)
+        checked = _check(task, withdrawn)
     except InputError as error:
         return _refusal(task, error, spelt_out=True)
+    warnings = [Notice(one.code, _tidy(one.message, task)) for one in checked]
+    if warnings and task.strict:
+        return ScoringOutcome("held", warnings=warnings)
     try:
-        card = evaluate(rules, Source(_LABELS, Path(task.truth)), sources, options, Context())
+        # What the public files list and the labels lack has been withdrawn too.
+        card = _evaluate(task, task.files, _any_sample if task.public else withdrawn)
     except InputError as error:
-        malformed = _malformed(sources)
-        return _refusal(task, malformed or error, spelt_out=malformed is not None)
-    warnings = [Notice(one.code, _tidy(one.message, task)) for one in checking.warnings]
-    unseen = [one for one in card.warnings if one not in checking.warnings]
+        malformed = _malformed(_sources(task.files))
+        is_safe = malformed is not None or error.code == LOW_COVERAGE
+        return _refusal(task, malformed or error, spelt_out=is_safe)
+    unseen = [one for one in card.warnings if one not in checked]
     log = "\n".join(f"{one.code}: {one.message}" if task.retained else one.code for one in unseen)
     card = replace(card, warnings=tuple(unseen))
     aggregates = (
         _in_parts(card, task.held_out) if task.held_out else _aggregates(card, task.retained)
     )
-    return ScoringOutcome("scored", aggregates, warnings=warnings, log=log)
+    return ScoringOutcome("scored", aggregates, (), warnings, log, sorted(withdrawn.found))
+
+
+class _Withdrawn:
+    """Says whether a sample that the board's files lack was once in them."""
+
+    def __init__(self, task: ScoringTask) -> None:
+        self._task = task
+        self.found: set[str] = set()
+
+    def __call__(self, sample: str) -> bool:
+        if self._task.accepted_before and sample.isprintable() and len(sample) <= _MAX_ID:
+            self.found.add(sample)
+        return self._task.accepted_before or sample in self._task.withdrawn
+
+
+def _any_sample(sample: str) -> bool:
+    return True
+
+
+def _sources(files: Sequence[UploadedFile]) -> list[Source]:
+    return [
+        Source(one.name, Path(one.path) if one.path else None, one.data, upload=True)
+        for one in files
+    ]
+
+
+def _check(task: ScoringTask, withdrawn: Callable[[str], bool]) -> list[Notice]:
+    """Raise the faults that the public files show, and give their warnings."""
+    rules, context = find_benchmark(task.benchmark), Context(is_withdrawn=withdrawn)
+    if task.public:
+        public, options = Source(_PUBLIC, Path(task.public)), rules.options.parse(task.options)
+        validate(rules, public, _sources(task.files), options, context)
+    return context.warnings
+
+
+def _evaluate(
+    task: ScoringTask, files: Sequence[UploadedFile], withdrawn: Callable[[str], bool]
+) -> Scorecard:
+    rules, truth = find_benchmark(task.benchmark), Source(_LABELS, Path(task.truth))
+    context = Context(is_withdrawn=withdrawn, min_coverage=task.min_coverage)
+    return evaluate(rules, truth, _sources(files), rules.options.parse(task.options), context)
+
+
+def _are_alike(task: ScoringTask, rival: Sequence[UploadedFile], metric: str) -> bool:
+    """Test two uploads as `snellen compare` would, on the part that decides the final ranks."""
+    from snellen.analysis.pairing import align, pair_up
+    from snellen.analysis.resampling import Bootstrap
+
+    cards = [_evaluate(task, files, _any_sample) for files in (task.files, rival)]
+    models = [card.evidence for card in align(cards, common=True)[0]]
+    keep = _is_held_out(models[0], task.held_out) if task.held_out else None
+    _, (found,) = pair_up(cards[0].rules, models, [metric], Bootstrap(threaded=False), keep)
+    return not found.metrics[metric].significant
 
 
 def _is_intact(file: UploadedFile) -> bool:
@@ -181,7 +228,7 @@ def _tidy(message: str, task: ScoringTask) -> str:
         message = message.replace(path, _PUBLIC)
     for file in task.files:
         message = message.replace(file.path or file.name, file.name)
-    return message[:_MAX_MESSAGE].encode(errors="backslashreplace").decode()
+    return without_flags(message)[:_MAX_MESSAGE].encode(errors="backslashreplace").decode()
 
 
 def _in_parts(card: Scorecard, held_out: HeldOut) -> Aggregates:

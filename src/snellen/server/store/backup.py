@@ -17,18 +17,20 @@ import msgspec
 from sqlalchemy import Connection, MetaData, Table, func, select
 from sqlalchemy.exc import DataError, IntegrityError
 
-from snellen.core.errors import InputError
+from snellen.core.errors import InputError, counted
 from snellen.core.version import __version__
 from snellen.formats.atomic import atomic_writer, check_output
 from snellen.formats.files import unreadable
+from snellen.formats.guard import guarded, will_read
 from snellen.server.store.database import Database, migrate, require_known, revision_of
 from snellen.server.store.storage import Storage
-from snellen.server.store.tables import is_id
+from snellen.server.store.tables import SubmissionRow, is_id
 
 _FORMAT = 1
 _MANIFEST = "snellen-backup.json"
 _UNSAVED = ("alembic_version", "heartbeats")
 _BATCH = 200
+_REMOVALS = select(SubmissionRow.id, SubmissionRow.removed_at)
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, msgspec.DecodeError)
 
 
@@ -38,9 +40,18 @@ class _BackupManifest(msgspec.Struct):
     snellen: str = ""
 
 
+class _SavedRow(msgspec.Struct):
+    id: str
+
+
+@guarded()
 def write_backup(database: Database, storage: Storage, path: Path) -> int:
     """Write a backup, and count its submissions."""
-    check_output(path, [database.engine.url.database or ""])
+    if database.is_sqlite:
+        will_read(*(f"{database.engine.url.database}{end}" for end in ("", "-wal", "-shm")))
+    will_read(storage.uploads, every_file=True)
+    check_output(path)
+    _keep_a_fuller_backup(database, storage, path)
     with (
         atomic_writer(path) as stream,
         zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
@@ -63,8 +74,31 @@ def write_backup(database: Database, storage: Storage, path: Path) -> int:
     return len(ids)
 
 
-def restore_backup(database: Database, storage: Storage, path: Path) -> int:
-    """Fill an empty server, and count the submissions. A failure leaves its database as it was."""
+def _keep_a_fuller_backup(database: Database, storage: Storage, path: Path) -> None:
+    """Refuse to replace a backup that holds more. A server never loses a submission by itself."""
+    if not path.is_file():
+        return
+    try:
+        with zipfile.ZipFile(path) as archive:
+            saved, uploads = _submission_ids(archive), _uploads(archive)
+    except (OSError, *_DAMAGE):
+        return
+    with database.snapshot() as connection:
+        removed = {row.id: row.removed_at for row in connection.execute(_REMOVALS)}
+    gone = {key for key in uploads if not removed.get(key) and not storage.folder(key).is_dir()}
+    if lost := (saved - removed.keys()) | gone:
+        problem = f"is a backup of {counted(len(lost), 'submission')} that this server lacks"
+        fix = "check `storage` and `database` in the config, or give the new backup another name"
+        raise InputError(path, "", problem, fix, code="output_exists")
+
+
+def restore_backup(
+    database: Database, storage: Storage, path: Path, *, refresh: bool = False
+) -> int:
+    """Fill an empty server, and count the submissions. A failure leaves its database as it was.
+
+    With `refresh` it may hold an earlier copy, if the backup has every submission of that.
+    """
     try:
         with zipfile.ZipFile(path) as archive, database.exclusive() as connection:
             manifest = msgspec.json.decode(archive.read(_MANIFEST), type=_BackupManifest)
@@ -72,7 +106,11 @@ def restore_backup(database: Database, storage: Storage, path: Path) -> int:
                 problem = f"was made by snellen {manifest.snellen}, in a newer format"
                 raise InputError(path, "", problem, "upgrade snellen", code="newer_format")
             require_known(manifest.schema, path)
-            _clear(connection)
+            if refresh:
+                _require_earlier_copy(connection, archive)
+            else:
+                _require_empty(connection)
+            _drop_tables(connection)
             migrate(connection, manifest.schema)
             tables = _tables(connection)
             for name, table in tables.items():
@@ -97,17 +135,36 @@ def _tables(connection: Connection) -> dict[str, Table]:
     return {table.name: table for table in metadata.sorted_tables if table.name not in _UNSAVED}
 
 
-def _clear(connection: Connection) -> None:
-    """Drop the schema that a first start made, unless anything has been put in it."""
+def _require_empty(connection: Connection) -> None:
+    """A board that closed before anything was restored has left a record, which is no loss."""
     for table in _tables(connection).values():
-        if connection.execute(select(table).limit(1)).first():
-            fix = "restore into a new storage folder, or a new database"
+        if table.name != "closings" and connection.execute(select(table).limit(1)).first():
+            fix = (
+                "restore into a new storage folder, or a new database; "
+                "only a read-only backup instance is refreshed in place"
+            )
             problem = f"is not empty: it has {table.name}"
             raise InputError(connection.engine.url, "", problem, fix, code="not_empty")
+
+
+def _require_earlier_copy(connection: Connection, archive: zipfile.ZipFile) -> None:
+    held = connection.scalars(select(SubmissionRow.id)) if revision_of(connection) else ()
+    if lost := set(held) - _submission_ids(archive):
+        problem = f"lacks {counted(len(lost), 'submission')} that this instance has"
+        fix = "give a later backup of the main instance, or restore into a new storage folder"
+        raise InputError(archive.filename, "", problem, fix, code="not_empty")
+
+
+def _drop_tables(connection: Connection) -> None:
     if revision_of(connection):
         metadata = MetaData()
         metadata.reflect(connection)
         metadata.drop_all(connection)
+
+
+def _submission_ids(archive: zipfile.ZipFile) -> set[str]:
+    with archive.open("tables/submissions.jsonl") as lines:
+        return {msgspec.json.decode(line, type=_SavedRow).id for line in lines}
 
 
 def _insert(connection: Connection, table: Table, lines: IO[bytes]) -> None:
@@ -121,13 +178,18 @@ def _insert(connection: Connection, table: Table, lines: IO[bytes]) -> None:
             raise zipfile.BadZipFile(f"the rows of {table.name} do not fit together") from None
 
 
-def _restore_uploads(storage: Storage, archive: zipfile.ZipFile) -> None:
+def _uploads(archive: zipfile.ZipFile) -> dict[str, list[str]]:
+    """The members that hold each submission's files."""
     members: dict[str, list[str]] = {}
     for name in archive.namelist():
         parts = name.split("/")
         if len(parts) == 3 and parts[0] == "uploads" and is_id(parts[1]) and parts[2]:
             members.setdefault(parts[1], []).append(name)
-    for entry_id, names in members.items():
+    return members
+
+
+def _restore_uploads(storage: Storage, archive: zipfile.ZipFile) -> None:
+    for entry_id, names in _uploads(archive).items():
         upload = storage.receive()
         try:
             for name in names:
@@ -135,7 +197,7 @@ def _restore_uploads(storage: Storage, archive: zipfile.ZipFile) -> None:
                 with archive.open(name) as member:
                     shutil.copyfileobj(member, upload)
                 upload.end()
-            storage.delete(entry_id)  # what a restore that was cut short left
+            storage.delete(entry_id)  # an earlier copy, or what a broken restore left
             storage.keep(upload, entry_id)
         finally:
             upload.discard()

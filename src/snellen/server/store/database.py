@@ -67,6 +67,13 @@ class Database:
             fix = "check `database` in the config, and that its server is running"
             raise UnfinishedError(self.engine.url, "", problem, fix, code="no_database") from None
 
+    def exists(self) -> bool:
+        """Whether a server has been set up here. Asking makes no file."""
+        if self.is_sqlite and not Path(self.engine.url.database or "").is_file():
+            return False
+        with self.exclusive() as connection:
+            return revision_of(connection) is not None
+
     def upgrade(self) -> None:
         """Make the schema, or bring it up to this release's."""
         with self.exclusive() as connection:

@@ -77,10 +77,17 @@ class Storage:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._incoming, self._uploads = root / "incoming", root / "uploads"
-        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._incoming, self.uploads = root / "incoming", root / "uploads"
+
+    def exists(self) -> bool:
+        """Whether a server has been set up here."""
+        return self.uploads.is_dir()
+
+    def create(self) -> None:
+        """Make the folders that are missing."""
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._incoming.mkdir(exist_ok=True)
-        self._uploads.mkdir(exist_ok=True)
+        self.uploads.mkdir(exist_ok=True)
 
     def receive(self) -> Upload:
         """Make room for an upload."""
@@ -88,7 +95,7 @@ class Storage:
 
     def folder(self, submission_id: str) -> Path:
         """Where a submission's files lie."""
-        return self._uploads / submission_id
+        return self.uploads / submission_id
 
     def keep(self, upload: Upload, submission_id: str) -> None:
         """Move a whole upload into place. Once this returns, a power cut cannot lose it."""
@@ -96,7 +103,7 @@ class Storage:
             raise ValueError("an upload in memory is not for keeping")
         _sync(upload.folder)
         upload.folder.rename(self.folder(submission_id))
-        _sync(self._uploads)
+        _sync(self.uploads)
 
     def delete(self, submission_id: str) -> None:
         """Delete a submission's files."""

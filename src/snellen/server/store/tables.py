@@ -16,7 +16,8 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 State: TypeAlias = Literal["queued", "running", "scored", "refused", "failed", "cancelled"]
 Standing: TypeAlias = Literal["invited", "pending", "active", "disabled"]
-Secret: TypeAlias = Literal["session", "token", "invitation"]
+Secret: TypeAlias = Literal["session", "token", "invitation", "used invitation"]
+Role: TypeAlias = Literal["", "final", "late"]
 PENDING: tuple[State, ...] = ("queued", "running")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -102,6 +103,11 @@ class SubmissionRow(Row):
     removed_at: Mapped[datetime | None]
     removal_reason: Mapped[str] = mapped_column(default="")
     revision: Mapped[int] = mapped_column()  # rises with each change
+    strict: Mapped[bool] = mapped_column(default=False)  # a warning of the public check stops it
+    held: Mapped[bool] = mapped_column(default=False)  # one has, and its owner may overrule that
+    outdated: Mapped[bool] = mapped_column(default=False)  # its scores could not be renewed
+    chosen_at: Mapped[datetime | None]  # when its owner picked it for the final ranking
+    role: Mapped[Role] = mapped_column(Text, default="")  # once its board has closed
 
     results: Mapped[list[StoredResult]] = relationship(order_by="StoredResult.number")
 
@@ -116,7 +122,7 @@ class StoredResult(Row):
     submission_id: Mapped[str] = mapped_column(ForeignKey("submissions.id"), primary_key=True)
     number: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     bundle: Mapped[str]
-    aggregates: Mapped[str]  # `scoring.Aggregates`: unrounded, and with nothing per sample
+    aggregates: Mapped[str]  # `aggregates.Aggregates`: unrounded, and with nothing per sample
     scored_at: Mapped[datetime]
 
 
@@ -145,6 +151,38 @@ class Charge(Row):
     account_id: Mapped[str] = mapped_column(ForeignKey("accounts.id"))
     pool: Mapped[str]
     charged_at: Mapped[datetime]
+
+
+class Closing(Row):
+    """The record that a board has closed. Its entries got their roles in the same transaction."""
+
+    __tablename__ = "closings"
+
+    board: Mapped[str] = mapped_column(primary_key=True)
+    closed_at: Mapped[datetime]
+    released: Mapped[bool]  # the held-out scores have been shown, so no config reopens it
+    ranked_by: Mapped[str | None]
+
+
+class PairTest(Row):
+    """Whether a paired test tells two neighbours of a final ranking apart. No more is kept."""
+
+    __tablename__ = "pair_tests"
+
+    first: Mapped[str] = mapped_column(ForeignKey("submissions.id"), primary_key=True)
+    second: Mapped[str] = mapped_column(ForeignKey("submissions.id"), primary_key=True)
+    basis: Mapped[str] = mapped_column(primary_key=True)  # the bundle and the metric
+    board: Mapped[str]
+    alike: Mapped[bool | None]  # None if the test failed
+
+
+class Withdrawal(Row):
+    """A sample that an entry answered, and that had left the labels when it was scored again."""
+
+    __tablename__ = "withdrawals"
+
+    board: Mapped[str] = mapped_column(primary_key=True)
+    sample: Mapped[str] = mapped_column(primary_key=True)
 
 
 class Heartbeat(Row):

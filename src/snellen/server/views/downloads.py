@@ -8,8 +8,9 @@ from typing import Literal, TypeAlias
 import msgspec
 
 from snellen.formats.csv import encode_csv
+from snellen.server.rules.scores import MEAN
 from snellen.server.views.standings import Standings
-from snellen.server.views.visibility import MEAN, EntryView
+from snellen.server.views.visibility import EntryView
 
 Format: TypeAlias = Literal["json", "csv"]
 MEDIA_TYPES = {"json": "application/json", "csv": "text/csv; charset=utf-8"}
@@ -30,7 +31,16 @@ def entry_file(entry: EntryView, kind: Format) -> bytes:
     if scores := entry.scores:
         for name, value in {**scores.facts, **scores.metrics}.items():
             rows.append((name, value, *scores.intervals.get(name, (None, None))))
+    if status := _status(entry):
+        rows.append(("status", status, None, None))
     return encode_csv(rows).encode(_FOR_EXCEL)
+
+
+def _status(entry: EntryView) -> str:
+    """Up to two of the words ``stale``, ``late`` and ``final``."""
+    is_stale = entry.scores and not entry.scores.current
+    marks = {"stale": is_stale, "late": entry.late, "final": entry.final}
+    return " ".join(word for word, applies in marks.items() if applies)
 
 
 def _board_json(standings: Standings) -> Iterator[bytes]:
@@ -45,7 +55,8 @@ def _board_csv(standings: Standings) -> Iterator[bytes]:
     # A benchmark whose metrics end in .mean already gives their bounds as metrics.
     bounded = [] if any(name.endswith(MEAN) for name in names) else names
     bounds = [f"{name}.{end}" for name in bounded for end in ("low", "high")]
-    yield encode_csv([["rank", *_ENTRY, *standings.facts, *names, *bounds]]).encode(_FOR_EXCEL)
+    header = ["rank", *_ENTRY, *standings.facts, *names, *bounds, "status", "group"]
+    yield encode_csv([header]).encode(_FOR_EXCEL)
     for row in standings.everything():
         entry, scores = row.entry, row.entry.scores
         if scores and entry.published_at:
@@ -55,5 +66,6 @@ def _board_csv(standings: Standings) -> Iterator[bytes]:
                 *map(scores.facts.get, standings.facts),
                 *map(scores.metrics.get, names),
                 *(end for name in bounded for end in scores.intervals.get(name, (None, None))),
+                *(_status(entry), row.group),
             ]
             yield encode_csv([cells]).encode()

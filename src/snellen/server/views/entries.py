@@ -11,11 +11,12 @@ from sqlalchemy.orm import Session, selectinload
 
 from snellen.server.boards import Board
 from snellen.server.refusal import not_found
-from snellen.server.scoring import jobs
+from snellen.server.rules.contest import life_of
 from snellen.server.site import Site
-from snellen.server.store.tables import Account, SubmissionRow, is_id
+from snellen.server.store.tables import Account, PairTest, SubmissionRow, is_id
+from snellen.server.views import queue
 from snellen.server.views.downloads import Format, board_file
-from snellen.server.views.standings import Standings
+from snellen.server.views.standings import Ending, Standings
 from snellen.server.views.visibility import Disclosure, EntryView, disclose
 
 PAGE_SIZE = 100
@@ -25,6 +26,7 @@ _Seen = dict[tuple[str, int], Disclosure | None]  # by an entry's id and revisio
 
 def one_entry(site: Site, entry_id: str, viewer: Account | None) -> Disclosure:
     """An entry, or the same refusal for one that is private as for one that does not exist."""
+    _record_closings(site)
     with site.database.read() as session:
         entry = session.get(SubmissionRow, entry_id) if is_id(entry_id) else None
         seen = _for_viewer(site, session, entry, viewer) if entry else None
@@ -35,6 +37,7 @@ def one_entry(site: Site, entry_id: str, viewer: Account | None) -> Disclosure:
 
 def own_entries(site: Site, account: Account, page: int) -> list[EntryView]:
     """A page of an account's submissions with their headline metrics, newest first."""
+    _record_closings(site)
     query = (
         select(SubmissionRow)
         .where(SubmissionRow.account_id == account.id, SubmissionRow.board.in_(site.queued_boards))
@@ -48,13 +51,19 @@ def own_entries(site: Site, account: Account, page: int) -> list[EntryView]:
     return [one.view(one.scores.headline if one.scores else ()) for one in seen if one]
 
 
+def _record_closings(site: Site) -> None:
+    """Entries get their roles when the closing is recorded, which no worker may have done yet."""
+    for name in site.queued_boards:
+        life_of(site, site.boards[name])
+
+
 def _for_viewer(
     site: Site, session: Session, entry: SubmissionRow, viewer: Account | None
 ) -> Disclosure | None:
     board = site.boards.get(entry.board)
     seen = disclose(entry, board, viewer.id if viewer else None) if board else None
     if seen and seen.entry.owner and entry.state == "queued":
-        owner = replace(seen.entry.owner, queue_position=jobs.position(session, entry))
+        owner = replace(seen.entry.owner, queue_position=queue.position(session, entry))
         return replace(seen, entry=replace(seen.entry, owner=owner))
     return seen
 
@@ -66,26 +75,45 @@ class Leaderboard:
     another server's or an organiser's change shows at once.
     """
 
-    def __init__(self, site: Site, board: Board) -> None:
-        self._site, self._board = site, board
+    def __init__(self, site: Site, board: Board, *, only_final: bool = False) -> None:
+        self._site, self._board, self._only_final = site, board, only_final
         self._lock = threading.Lock()
         self._seen: _Seen = {}
+        self._bundle = ""  # under which `_seen` was read
+        self._ending: Ending | None = None
         self._standings = Standings(board, [])
         self._writing = threading.Lock()
         self._files: dict[Format, tuple[Standings, bytes]] = {}
 
     def standings(self) -> Standings:
         """The board as it is now."""
+        life, board = life_of(self._site, self._board), self._board
         listing = select(SubmissionRow.id, SubmissionRow.revision).where(
-            SubmissionRow.board == self._board.id, SubmissionRow.published_at.is_not(None)
+            SubmissionRow.board == board.id, SubmissionRow.published_at.is_not(None)
         )
+        if self._only_final:
+            listing = listing.filter_by(role="final")
         with self._lock, self._site.database.read() as session:
+            ending = None
+            if life.is_over:
+                tests = session.scalars(select(PairTest).filter_by(board=board.id))
+                alike = {(one.first, one.second, one.basis): one.alike for one in tests}
+                ending = Ending(life.closing.ranked_by if life.closing else None, alike)
             keys = {(entry_id, revision) for entry_id, revision in session.execute(listing)}
-            if keys != self._seen.keys():
-                fresh = self._read(session, [key[0] for key in keys - self._seen.keys()])
-                self._seen = {key: seen for key, seen in self._seen.items() if key in keys} | fresh
-                self._standings = Standings(self._board, filter(None, self._seen.values()))
+            if (keys, ending, board.bundle) != (set(self._seen), self._ending, self._bundle):
+                self._update(session, keys)
+                self._standings = Standings(board, filter(None, self._seen.values()), ending)
+                self._ending = ending
             return self._standings
+
+    def _update(self, session: Session, keys: set[tuple[str, int]]) -> None:
+        """Read what has changed. That can show the labels to have changed, and so all the rest."""
+        if self._bundle != self._board.bundle:
+            self._bundle, self._seen = self._board.bundle, {}
+        fresh = self._read(session, [key[0] for key in keys - self._seen.keys()])
+        self._seen = {key: seen for key, seen in self._seen.items() if key in keys} | fresh
+        if self._bundle != self._board.bundle:
+            self._update(session, keys)
 
     def download(self, kind: Format) -> bytes:
         """The whole board as a file. Anyone may ask and it is slow to make, so it is kept."""

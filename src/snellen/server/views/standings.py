@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -11,15 +12,11 @@ import re2
 
 from snellen.server.boards import Board
 from snellen.server.refusal import RefusedError
-from snellen.server.views.visibility import (
-    MEAN,
-    Disclosure,
-    EntryView,
-    ExactScores,
-    without_companions,
-)
+from snellen.server.rules.scores import MEAN, ExactScores, columns_of, in_full, without_companions
+from snellen.server.views.visibility import Disclosure, EntryView
 
 Order: TypeAlias = Literal["asc", "desc"]
+PairKey: TypeAlias = tuple[str, str, str]  # two entries' ids, and what they are tested on
 MAX_PATTERN = 200
 
 
@@ -30,6 +27,7 @@ class RowView:
     rank: int | None
     tied_ranks: tuple[int, int] | None  # best and worst of those it cannot be told apart from
     entry: EntryView
+    group: int | None  # in a final ranking, neighbours that a paired test cannot separate share it
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,14 +46,27 @@ class TableView:
     rows: Sequence[RowView]
 
 
-class Standings:
-    """The public entries at one moment, ranked."""
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """What a closed board adds to its entries."""
 
-    def __init__(self, board: Board, public: Iterable[Disclosure]) -> None:
-        self._board = board
+    ranked_by: str | None  # as it was at the closing
+    alike: Mapping[PairKey, bool | None]  # the paired tests so far; None is one that failed
+
+
+class Standings:
+    """The public entries at one moment, ranked.
+
+    A stale score has no rank. Once the board has closed, only the final entries have one.
+    """
+
+    def __init__(
+        self, board: Board, public: Iterable[Disclosure], ending: Ending | None = None
+    ) -> None:
+        self._board, self._ending = board, ending
         by_age = sorted(public, key=lambda one: (one.entry.published_at, one.entry.id))
         self._scored = [(one, one.scores) for one in by_age if one.scores]
-        every = [scores for _, scores in self._scored]
+        self._every = every = [scores for _, scores in self._scored]
         layouts = sorted(
             {id(one.names): one.names for one in every}.values(), key=len, reverse=True
         )
@@ -63,11 +74,17 @@ class Standings:
         self._filterable = without_companions(self.names)
         facts = (fact for scores in every for fact in scores.bare.facts.items())
         self.facts = list(dict.fromkeys(key for key, value in facts if not isinstance(value, str)))
-        self.columns = list(map(self._in_full, board.config.columns)) or _fullest_headline(every)
+        current = [scores for scores in every if scores.bare.current]
+        self.stale = len(every) - len(current)
+        self.columns = columns_of(board, current or every)
+        if ending and ending.ranked_by and not board.config.columns:
+            self.columns = list(dict.fromkeys([ending.ranked_by, *self.columns]))
         known = {*self.names, *self.facts}
         self.unknown_columns = [name for name in self.columns if every and name not in known]
         self.ranked_by = self.columns[0] if self.columns else None
         self._places = self._rank(self.ranked_by) if self.ranked_by else {}
+        self.untested: list[PairKey] = []  # neighbours whose paired test is still owed
+        self.groups = self._group(ending) if ending else {}
 
     def __len__(self) -> int:
         return len(self._scored)
@@ -112,39 +129,66 @@ class Standings:
         )
         return "asc" if rising else "desc"
 
-    def _in_full(self, name: str) -> str:
-        """Pages show ``x.mean`` as ``x``, so that is what people write."""
-        return name + MEAN if name not in self.names and name + MEAN in self.names else name
-
     def _sortable(self, name: str) -> str:
-        if (full := self._in_full(name)) in (*self.columns, *self.facts, *self.names):
+        if (full := in_full(name, self._every)) in (*self.columns, *self.facts, *self.names):
             return full
         raise RefusedError(400, "unknown_metric", "No public entry has the metric to sort by.")
 
+    def _is_ranked(self, one: Disclosure, scores: ExactScores) -> bool:
+        return scores.bare.current and (self._ending is None or one.entry.final)
+
     def _sorted(self, name: str | None, order: Order) -> list[tuple[Disclosure, ExactScores]]:
-        """Missing values go last in both directions, and ties to the earlier entry."""
+        """Stale scores and missing values go last in both directions, and ties to the earlier.
+
+        By the ranking metric, the entries with a rank come before all others.
+        """
         sign = 1 if order == "asc" else -1
 
-        def key(pair: tuple[Disclosure, ExactScores]) -> tuple[bool, float]:
+        def key(pair: tuple[Disclosure, ExactScores]) -> tuple[bool, bool, bool, float]:
             value = pair[1].sort_key(name) if name else None
-            return value is None, sign * (value or 0)
+            is_aside = name == self.ranked_by and not self._is_ranked(*pair)
+            return not pair[1].bare.current, value is None, is_aside, sign * (value or 0)
 
         return sorted(self._scored, key=key)
 
     def _rank(self, name: str) -> dict[str, tuple[int, tuple[int, int] | None]]:
-        ordered = self._sorted(name, self.best_first(name))
-        ranked = [(one, scores) for one, scores in ordered if scores.sort_key(name) is not None]
+        ranked = [
+            (one, scores)
+            for one, scores in self._sorted(name, self.best_first(name))
+            if scores.sort_key(name) is not None and self._is_ranked(one, scores)
+        ]
         shown = [scores.view([name]) for _, scores in ranked]
-        unknown = (np.nan, np.nan)
         spans = tied_ranks(
             [view.metrics.get(name) or 0 for view in shown],
-            [view.intervals.get(name, unknown) if view.current else unknown for view in shown],
+            [view.intervals.get(name, (np.nan, np.nan)) for view in shown],
         )
         return {one.entry.id: (at + 1, spans[at]) for at, (one, _) in enumerate(ranked)}
 
+    def _group(self, ending: Ending) -> dict[str, int]:
+        """Number the runs of neighbours that are alike, once every pair has been tested.
+
+        The outcomes alike, different, alike put four entries into the groups 1, 1, 2, 2.
+        """
+        config = self._board.config
+        if (config.held_out and not config.released) or self.ranked_by not in self.names:
+            return {}
+        basis = f"{self._board.bundle} {self.ranked_by}"
+        pairs = [(first, second, basis) for first, second in pairwise(self._places)]
+        self.untested = [pair for pair in pairs if pair not in ending.alike]
+        outcomes = [ending.alike.get(pair) for pair in pairs]
+        if None in outcomes:
+            return {}
+        numbers = accumulate((not alike for alike in outcomes), initial=1)
+        return dict(zip(self._places, numbers, strict=False))
+
+    def group_span(self, group: int) -> tuple[int, int]:
+        """The first and the last rank of a group."""
+        ranks = [self._places[key][0] for key, number in self.groups.items() if number == group]
+        return ranks[0], ranks[-1]
+
     def _row(self, one: Disclosure, metrics: Sequence[str] | None) -> RowView:
         rank, span = self._places.get(one.entry.id, (None, None))
-        return RowView(rank, span, one.view(metrics))
+        return RowView(rank, span, one.view(metrics), self.groups.get(one.entry.id))
 
 
 def tied_ranks(
@@ -166,14 +210,16 @@ def tied_ranks(
 
 
 def search(pattern: str, names: Iterable[str]) -> list[str]:
-    """Keep the names in which a pattern is found. RE2 takes linear time, whatever the pattern.
+    """Keep the names in which a pattern is found, in either case.
 
+    RE2 takes linear time, whatever the pattern.
     Pages show ``x.mean`` as ``x``, so a pattern may match either.
     """
     if len(pattern) > MAX_PATTERN:
         raise RefusedError(400, "bad_filter", f"A filter has at most {MAX_PATTERN} characters.")
     options = re2.Options()
     options.max_mem, options.log_errors, options.never_capture = 2**18, False, True
+    options.case_sensitive = False
     try:
         found = re2.compile(pattern.encode(errors="replace"), options).search
     except re2.error as error:
@@ -185,9 +231,3 @@ def search(pattern: str, names: Iterable[str]) -> list[str]:
         for name in names
         if found(name.encode()) or ("$" in pattern and found(name.removesuffix(MEAN).encode()))
     ]
-
-
-def _fullest_headline(every: Sequence[ExactScores]) -> list[str]:
-    """A partial entry has a headline of its own, so follow the entry with the most metrics."""
-    fullest = max(every, key=lambda scores: scores.defined, default=None)
-    return fullest.headline if fullest else []

@@ -6,40 +6,20 @@ returns, and the records below list every field of an entry that can leave the s
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import lru_cache
 
 import msgspec
-import numpy as np
 
 from snellen.core.errors import Notice
 from snellen.server.boards import Board
 from snellen.server.rules.details import Anonymity
-from snellen.server.rules.submissions import details_of
-from snellen.server.scoring.task import Aggregates
+from snellen.server.rules.scores import ExactScores, ScoresView
+from snellen.server.rules.submissions import details_of, has_current_scores
+from snellen.server.store.aggregates import Aggregates
 from snellen.server.store.storage import StoredFile
 from snellen.server.store.tables import State, SubmissionRow
-
-MEAN = ".mean"
-_NO_BOUNDS = (math.nan, math.nan)
-
-
-@dataclass(frozen=True, slots=True)
-class ScoresView:
-    """Aggregates, rounded to the board's precision. Small groups are absent."""
-
-    metrics: Mapping[str, float | None]
-    intervals: Mapping[str, tuple[float, float]]
-    headline: list[str]  # the few metrics that a paper's table shows
-    facts: Mapping[str, str | float]  # what the upload says of itself
-    withheld: int  # how many metrics cover too few samples to be shown
-    cautions: list[str]  # the codes of the scorer's warnings
-    signature: str
-    bundle: str
-    current: bool  # whether the board's labels and options are still those that scored it
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +35,10 @@ class OwnerView:
     warnings: list[Notice]
     removed: bool
     removal_reason: str
+    wants_public: bool  # it is published as soon as it is scored
+    strict: bool  # a warning of the public check will stop it
+    held: bool  # refused only for its warnings, and scored if its owner confirms it
+    chosen: bool  # picked for the final ranking
     queue_position: int | None = None
 
 
@@ -72,64 +56,10 @@ class EntryView:
     declaration: str
     anonymity: Anonymity | None
     published_at: datetime | None
+    final: bool  # it stands for its account in a closed board's ranking
+    late: bool  # it came after the closing, and has no rank
     scores: ScoresView | None = None
     owner: OwnerView | None = None
-
-
-class ExactScores:
-    """The numbers that a board releases of one result: exact for sorting, rounded for showing.
-
-    A board holds a thousand of these with over a thousand metrics each, so the numbers are
-    arrays, and results with the same metrics share one `names`.
-    """
-
-    def __init__(self, aggregates: Aggregates, board: Board, bundle: str) -> None:
-        small = _too_small(aggregates, board.config.min_group_size)
-        metrics = {k: v for k, v in aggregates.metrics.items() if k not in small}
-        self.names = _places(tuple(metrics))
-        self._values = np.array(list(metrics.values()), np.float64)  # None becomes NaN
-        self._is_count = np.array([isinstance(value, int) for value in metrics.values()])
-        self._bounds = np.array([aggregates.intervals.get(name, _NO_BOUNDS) for name in metrics])
-        self._precision = board.precision
-        self.headline = [name for name in aggregates.headline if name in metrics]
-        self.defined = int(np.isfinite(self._values).sum())
-        self.bare = ScoresView(
-            metrics={},
-            intervals={},
-            headline=self.headline,
-            facts=aggregates.facts,
-            withheld=len(small),
-            cautions=aggregates.cautions,
-            signature=aggregates.signature,
-            bundle=bundle,
-            current=bundle == board.bundle,
-        )
-
-    def sort_key(self, name: str) -> float | None:
-        """A metric or a numeric fact, unrounded. Use it to order entries, and never show it."""
-        if name in self.names:
-            value = float(self._values[self.names[name]])
-            return None if math.isnan(value) else value
-        fact = self.bare.facts.get(name)
-        return None if isinstance(fact, str) else fact
-
-    def view(self, names: Iterable[str] | None = None) -> ScoresView:
-        """Round all the metrics, or those of these that there are."""
-        chosen = [name for name in (self.names if names is None else names) if name in self.names]
-        rows, digits = [self.names[name] for name in chosen], self._precision
-        values = zip(
-            chosen, self._values[rows].tolist(), self._is_count[rows].tolist(), strict=True
-        )
-        metrics = {
-            name: None if math.isnan(value) else int(value) if is_count else round(value, digits)
-            for name, value, is_count in values
-        }
-        intervals = {
-            name: (round(low, digits), round(high, digits))
-            for name, (low, high) in zip(chosen, self._bounds[rows].tolist(), strict=True)
-            if not math.isnan(low)
-        }
-        return replace(self.bare, metrics=metrics, intervals=intervals)
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,6 +92,8 @@ def disclose(entry: SubmissionRow, board: Board, viewer_id: str | None) -> Discl
         details.declaration,
         details.anonymity,
         entry.published_at,
+        final=entry.role == "final",
+        late=entry.role == "late",
         owner=_owner_view(entry) if is_owner else None,
     )
     is_released = entry.published_at is not None or board.config.private_results == "owner"
@@ -169,39 +101,10 @@ def disclose(entry: SubmissionRow, board: Board, viewer_id: str | None) -> Discl
         return Disclosure(view, None)
     latest = entry.results[-1]
     aggregates = msgspec.json.decode(latest.aggregates, type=Aggregates)
-    if aggregates.held_out and board.config.held_out and board.config.held_out.released:
+    if aggregates.held_out and board.config.released:
         aggregates = aggregates.held_out
-    return Disclosure(view, ExactScores(aggregates, board, latest.bundle))
-
-
-def without_companions(names: Iterable[str]) -> list[str]:
-    """Drop the metrics that only describe another, as ``x.lower`` and ``x.cnt`` do ``x.mean``."""
-    listed = dict.fromkeys(names)
-    return [name for name in listed if _mean_of(name) == name or _mean_of(name) not in listed]
-
-
-@lru_cache(maxsize=256)
-def _places(names: tuple[str, ...]) -> Mapping[str, int]:
-    return {name: place for place, name in enumerate(names)}
-
-
-def _mean_of(name: str) -> str:
-    return name.rpartition(".")[0] + MEAN
-
-
-def _too_small(aggregates: Aggregates, minimum: int) -> set[str]:
-    """The metrics of a small group, or of all but a small group, which subtraction would expose."""
-    total = aggregates.samples
-    if total < minimum:
-        return set(aggregates.metrics)
-    small = {
-        name
-        for name, size in aggregates.support.items()
-        if size < minimum or (0 < total - size < minimum and name not in aggregates.headline)
-    }
-    if not small:
-        return small
-    return {name for name in aggregates.metrics if name in small or _mean_of(name) in small}
+    current = has_current_scores(board, entry)
+    return Disclosure(view, ExactScores(aggregates, board, latest.bundle, current))
 
 
 def _owner_view(entry: SubmissionRow) -> OwnerView:
@@ -216,4 +119,8 @@ def _owner_view(entry: SubmissionRow) -> OwnerView:
         msgspec.json.decode(entry.warnings, type=list[Notice]),
         entry.removed_at is not None,
         entry.removal_reason,
+        entry.wants_public,
+        entry.strict,
+        entry.held,
+        entry.chosen_at is not None,
     )

@@ -17,25 +17,21 @@ router = APIRouter(include_in_schema=False)
 
 
 @router.get("/login")
-def login_page(visit: Visiting, then: str = "") -> Response:
-    """The login form. `then` is the page to go on to."""
-    return visitor_form(visit, "login.html", values={"then": then})
+def login_page(visit: Visiting, then: str = "", lost: str = "") -> Response:
+    """The login form. `then` is the page to go on to, and `lost` what was sent without a login."""
+    return visitor_form(visit, "login.html", values={"then": then, "lost": lost})
 
 
 @router.post("/login")
 def login_form(visit: Visiting, values: Form) -> Response:
-    """Start a session. Failures count against the address and against the account."""
+    """Start a session. Failures are limited."""
     email, then = values.get("email", ""), values.get("then", "")
-    keys = (visit.address, f"account {email.strip().lower()}")
     try:
         visit.require_csrf(values)
-        for key in keys:
-            visit.host.logins.count(key)
-        session = accounts.log_in(visit.site, email, values.get("password", ""))
+        with visit.host.logins.attempt(visit.address, email):
+            session = accounts.log_in(visit.site, email, values.get("password", ""))
     except RefusedError as refusal:
         return visitor_form(visit, "login.html", refusal, values=values)
-    for key in keys:
-        visit.host.logins.refund(key)
     return visit.set_cookie(see_other(then if _OWN_PAGE.fullmatch(then) else "/account"), session)
 
 
@@ -59,7 +55,10 @@ def join_page(visit: Visiting, invitation: str) -> Response:
 @router.post("/join/{invitation}")
 def join_form(visit: Visiting, invitation: str, values: Form) -> Response:
     """Set the account's name and password, and log in."""
-    invited = accounts.invited(visit.site, invitation)
+    invited = accounts.invited(visit.site, invitation, or_used=True)
+    is_logged_in = visit.account is not None and visit.account.id == invited.id
+    if is_logged_in and accounts.holder(visit.site, "invitation", invitation) is None:
+        return see_other("/account")  # the first click's answer did arrive
     try:
         visit.require_csrf(values)
         session = accounts.join(visit.site, invitation, values)
@@ -81,7 +80,7 @@ def apply_form(visit: Visiting, values: Form) -> Response:
     _require_approval_mode(visit)
     try:
         visit.require_csrf(values)
-        visit.host.logins.count(visit.address)
+        visit.host.applications.count(visit.address)
         visit.require_captcha(values)
         accounts.apply(visit.site, values)
     except RefusedError as refusal:
@@ -90,9 +89,22 @@ def apply_form(visit: Visiting, values: Form) -> Response:
 
 
 @router.get("/account")
-def account_page(visit: Visiting, p: Page = 1) -> Response:
-    """An account's submissions and API tokens."""
-    return _account_page(visit, p)
+def account_page(visit: Visiting, p: Page = 1, changed: bool = False) -> Response:
+    """An account's submissions, API tokens and password."""
+    return _account_page(visit, p, changed=changed)
+
+
+@router.post("/account/password")
+def password_form(visit: Visiting, values: Form) -> Response:
+    """Change the account's password."""
+    account = visit.require_login()
+    try:
+        visit.require_csrf(values)
+        with visit.host.logins.attempt(visit.address, account.email):
+            session = accounts.change_password(visit.site, account, values)
+    except RefusedError as refusal:
+        return _account_page(visit, refusal=refusal)
+    return visit.set_cookie(see_other("/account?changed=true"), session)
 
 
 @router.post("/account/tokens")
@@ -117,13 +129,19 @@ def revoke_token_form(visit: Visiting, token_id: str, values: Form) -> Response:
 
 
 def _account_page(
-    visit: Visit, number: int = 1, refusal: RefusedError | None = None, token: str = ""
+    visit: Visit,
+    number: int = 1,
+    refusal: RefusedError | None = None,
+    token: str = "",
+    changed: bool = False,
 ) -> Response:
     account = visit.require_login()
     mine = entries.own_entries(visit.site, account, number)
     shown = {"entries": mine, "number": number, "more": len(mine) == entries.PAGE_SIZE}
     tokens = accounts.tokens(visit.site, account)
-    return page(visit, "account.html", refusal, tokens=tokens, new_token=token, **shown)
+    return page(
+        visit, "account.html", refusal, tokens=tokens, new_token=token, changed=changed, **shown
+    )
 
 
 def _require_approval_mode(visit: Visit) -> None:

@@ -80,6 +80,15 @@ def download_board(visit: Visiting, board_id: str, kind: Format) -> Response:
     return Response(content, 200, _attachment(board_id, kind), MEDIA_TYPES[kind])
 
 
+@router.get(V1 + "/boards/{board_id}/admission", openapi_extra=operation(BoardView, token=True))
+def admission(visit: Visiting, board_id: str, public: bool = False) -> Response:
+    """Ask before a long upload. Gives the board, or the refusal for its dates or your quota."""
+    site, board = visit.site, visit.site.board(board_id, retention=True)
+    with site.database.read() as session:
+        submissions.admit(site, session, visit.require_token().id, board, public=public)
+    return as_json(status.board_view(site, board))
+
+
 @router.post(
     V1 + "/boards/{board_id}/submissions",
     responses={202: openapi.reply(EntryView, "Stored")},
@@ -149,6 +158,20 @@ def reveal(visit: Visiting, entry_id: str) -> Response:
 def cancel(visit: Visiting, entry_id: str) -> Response:
     """Withdraw a submission that has not been scored yet."""
     submissions.cancel(visit.site, visit.require_token(), entry_id)
+    return get_submission(visit, entry_id)
+
+
+@router.post(V1 + "/submissions/{entry_id}/confirm", openapi_extra=operation(EntryView, token=True))
+def confirm(visit: Visiting, entry_id: str) -> Response:
+    """Have an upload scored, despite the warnings at which `strict` stopped it."""
+    submissions.confirm(visit.site, visit.require_token(), entry_id)
+    return get_submission(visit, entry_id)
+
+
+@router.post(V1 + "/submissions/{entry_id}/choose", openapi_extra=operation(EntryView, token=True))
+def choose(visit: Visiting, entry_id: str) -> Response:
+    """Pick the public entry that will stand for you in the final ranking."""
+    submissions.choose(visit.site, visit.require_token(), entry_id)
     return get_submission(visit, entry_id)
 
 

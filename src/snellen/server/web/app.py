@@ -104,9 +104,19 @@ def _security_headers(config: Config) -> dict[str, str]:
 def _answer_failure(request: Request, error: Exception) -> Response:
     refusal = _as_refusal(error)
     if refusal.errors[0].code == "login_required":
-        then = urlencode({"then": request.url.path} if request.method == "GET" else {})
-        return see_other(f"/login?{then}")
+        return see_other(f"/login?{urlencode(_after_login(request))}")
     return _answer(request, refusal, look_up_account=refusal.status < 500)
+
+
+def _after_login(request: Request) -> dict[str, str]:
+    """The page to come back to and, after a form, what to say was lost."""
+    path = request.url.path
+    if request.method == "GET":
+        return {"then": path}
+    if path.startswith("/boards/"):
+        return {"then": path, "lost": "upload"}
+    is_entry = path.startswith("/submissions/")
+    return {"then": path.rpartition("/")[0] if is_entry else "/account", "lost": "form"}
 
 
 def _as_refusal(error: Exception) -> RefusedError:
@@ -133,4 +143,4 @@ def _answer(request: Request, refusal: RefusedError, *, look_up_account: bool) -
     visit = as_visitor(request)
     with suppress(RefusedError):
         visit = identify(request) if look_up_account else visit
-    return page(visit, "error.html", refusal, heading=HTTPStatus(refusal.status).phrase)
+    return page(visit, "error.html", refusal, status=HTTPStatus(refusal.status))

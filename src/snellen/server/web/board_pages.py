@@ -9,17 +9,25 @@ from starlette.concurrency import run_in_threadpool
 from snellen.server.boards import Board
 from snellen.server.refusal import RefusedError
 from snellen.server.rules import quotas, submissions
-from snellen.server.scoring import jobs
+from snellen.server.rules.details import FormFields
+from snellen.server.rules.scores import without_companions
 from snellen.server.store.tables import PENDING, new_id
 from snellen.server.views import entries, status
+from snellen.server.views.queue import queue_view
 from snellen.server.views.standings import Order, search
-from snellen.server.views.visibility import without_companions
 from snellen.server.web.api import Form, Page, Pattern, leaderboard_of
+from snellen.server.web.forms import drop_upload
 from snellen.server.web.replies import page, see_other
 from snellen.server.web.uploading import queue_upload, score_and_forget
 from snellen.server.web.visit import Visit, Visiting
 
 _ROWS, _COLUMNS = 50, 40
+_ACTS = {
+    "reveal": submissions.reveal,
+    "cancel": submissions.cancel,
+    "confirm": submissions.confirm,
+    "choose": submissions.choose,
+}
 
 router = APIRouter(include_in_schema=False)
 
@@ -82,6 +90,13 @@ async def score_form(visit: Visiting, board_id: str) -> Response:
     return page(visit, "receipt.html", board=board, receipt=receipt)
 
 
+@router.get("/boards/{board_id}/result")
+def receipt_page(visit: Visiting, board_id: str) -> Response:
+    """Where a result is reloaded. The server has none, so the browser fills in its own copy."""
+    board = visit.site.board(board_id, retention=False)
+    return page(visit, "receipt.html", board=board, receipt=None)
+
+
 @router.get("/boards/{board_id}/submit")
 def submit_page(visit: Visiting, board_id: str) -> Response:
     """The form for an entry."""
@@ -93,7 +108,10 @@ def submit_page(visit: Visiting, board_id: str) -> Response:
 @router.post("/boards/{board_id}/submit")
 async def submit_form(visit: Visiting, board_id: str) -> Response:
     """Queue an entry."""
-    board, account = visit.site.board(board_id, retention=True), visit.require_login()
+    board = visit.site.board(board_id, retention=True)
+    if visit.account is None:
+        await drop_upload(visit.request, board.config)
+    account = visit.require_login()
     values: dict[str, str] = {}
     try:
         entry_id, _ = await queue_upload(visit, account, board, values)
@@ -110,18 +128,22 @@ def entry_page(visit: Visiting, entry_id: str, pattern: Pattern = "") -> Respons
 
 @router.post("/submissions/{entry_id}/{action}")
 def entry_form(
-    visit: Visiting, entry_id: str, action: Literal["publish", "reveal", "cancel"], values: Form
+    visit: Visiting,
+    entry_id: str,
+    action: Literal["publish", "reveal", "cancel", "confirm", "choose"],
+    values: Form,
 ) -> Response:
     """What an owner can do to an entry."""
     site, account = visit.site, visit.require_login()
     try:
         visit.require_csrf(values)
         if action == "publish":
-            submissions.publish(site, account, entry_id, values)
-        elif action == "reveal":
-            submissions.reveal(site, account, entry_id)
+            submissions.publish(site, account, entry_id, values, careful=True)
+        elif action == "reveal" and not FormFields(values).flag("sure"):
+            message = "The names were not revealed. Tick the box to confirm that they should be."
+            raise RefusedError(400, submissions.UNCONFIRMED, message)
         else:
-            submissions.cancel(site, account, entry_id)
+            _ACTS[action](site, account, entry_id)
     except RefusedError as refusal:
         return _entry_page(visit, entry_id, "", refusal, values)
     return see_other(f"/submissions/{entry_id}")
@@ -130,7 +152,8 @@ def entry_form(
 def _submit_page(
     visit: Visit, board: Board, refusal: RefusedError | None, values: dict[str, str]
 ) -> Response:
-    shown = {"values": values, "key": new_id(), "next_public": _next_public(visit, board)}
+    shown = {"values": values, "key": new_id(), "next_public": _next_slot(visit, board, "public")}
+    shown["next_upload"] = _next_slot(visit, board, "submission")
     return page(visit, "submit.html", refusal, board=board, **shown)
 
 
@@ -153,13 +176,13 @@ def _entry_page(
         names=names,
         pattern=pattern,
         values=values,
-        queue=jobs.queue_view(visit.site) if seen.entry.state in PENDING else None,
-        next_public=None if seen.entry.public else _next_public(visit, board),
+        queue=queue_view(visit.site) if seen.entry.state in PENDING else None,
+        next_public=None if seen.entry.public else _next_slot(visit, board, "public"),
     )
 
 
-def _next_public(visit: Visit, board: Board) -> datetime | None:
+def _next_slot(visit: Visit, board: Board, kind: quotas.Kind) -> datetime | None:
     if visit.account is None:
         return None
     with visit.site.database.read() as session:
-        return quotas.next_allowed(visit.site, session, visit.account.id, board, "public")
+        return quotas.next_allowed(visit.site, session, visit.account.id, board, kind)

@@ -7,7 +7,8 @@ promises to keep nothing cannot allow.
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from urllib.parse import parse_qsl
 
 import msgspec
@@ -42,17 +43,23 @@ async def read_fields(request: Request) -> dict[str, str]:
 
 
 async def read_upload(
-    request: Request, board: BoardConfig, values: dict[str, str], upload: Upload
+    request: Request,
+    board: BoardConfig,
+    values: dict[str, str],
+    upload: Upload,
+    before_file: Callable[[], None],
 ) -> None:
-    """Read a multipart form into `values` and `upload`, also as far as it goes if it is refused."""
+    """Read a multipart form into `values` and `upload`, also as far as it goes if it is refused.
+
+    `before_file` is called as each file begins, and may refuse the form.
+    """
     kind, parameters = parse_options_header(request.headers.get("content-type"))
     if kind != b"multipart/form-data" or not parameters.get(b"boundary"):
         raise RefusedError(415, "bad_form", "Send the upload as multipart/form-data.")
-    parts = _Parts(board, values, upload)
-    limit = board.max_files * board.max_file_bytes + _EXCESS_BYTES
+    parts = _Parts(board, values, upload, before_file)
     try:
         parser = parts.parser(parameters[b"boundary"])
-        async for chunk in _chunks(request, limit, _too_large(board)):
+        async for chunk in _upload_chunks(request, board):
             await run_in_threadpool(parser.write, chunk)
     except FormParserError:
         raise RefusedError(400, "bad_form", "The upload is not a well-formed form.") from None
@@ -62,6 +69,18 @@ async def read_upload(
         raise _cut_short()
     if not upload.files:
         raise RefusedError(400, "missing_file", "Choose a file to upload.")
+
+
+async def drop_upload(request: Request, board: BoardConfig) -> None:
+    """Read an upload without keeping it, so that its sender's browser shows the answer."""
+    with suppress(RefusedError):
+        async for _ in _upload_chunks(request, board):
+            pass
+
+
+def _upload_chunks(request: Request, board: BoardConfig) -> AsyncIterator[bytes]:
+    limit = board.max_files * board.max_file_bytes + _EXCESS_BYTES
+    return _chunks(request, limit, _too_large(board))
 
 
 def _too_large(board: BoardConfig) -> RefusedError:
@@ -94,8 +113,15 @@ async def _chunks(request: Request, limit: int, refusal: RefusedError) -> AsyncI
 class _Parts:
     """Sends each part of a form to its place. After a refusal, files are read and dropped."""
 
-    def __init__(self, board: BoardConfig, values: dict[str, str], upload: Upload) -> None:
+    def __init__(
+        self,
+        board: BoardConfig,
+        values: dict[str, str],
+        upload: Upload,
+        before_file: Callable[[], None],
+    ) -> None:
         self._board, self._values, self._upload = board, values, upload
+        self._before_file = before_file
         self._header, self._disposition, self._text = bytearray(), b"", bytearray()
         self._field: str | None = None  # the name of the text field that is being read
         self._file_size: int | None = None  # of the file that is being kept
@@ -146,9 +172,14 @@ class _Parts:
         if len(self._upload.files) == most:
             message = f"This board takes {'one file' if most == 1 else f'at most {most} files'}."
             self.refusal = RefusedError(400, "too_many_files", message)
-        else:
-            self._upload.begin(name)
-            self._file_size = 0
+            return
+        try:
+            self._before_file()
+        except RefusedError as refusal:
+            self.refusal = refusal
+            return
+        self._upload.begin(name)
+        self._file_size = 0
 
     def _on_data(self, data: bytes, start: int, end: int) -> None:
         if self._field is not None:

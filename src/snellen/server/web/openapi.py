@@ -69,10 +69,13 @@ _ENTRY = {
     "public": _field("boolean", "Publish as soon as it is scored."),
     "agree": _field("boolean", "Agree to the board's declaration. Needed if it has one."),
 }
+_STRICT = {
+    "strict": _field("boolean", "If the public check warns, spend no slot and do not publish.")
+}
 _FORM = "multipart/form-data"
-SUBMIT = _body(_FORM, {**_FILES, **_ENTRY, **_EMAIL, **_ANONYMITY}, ["file", "name"])
+SUBMIT = _body(_FORM, {**_FILES, **_ENTRY, **_EMAIL, **_ANONYMITY, **_STRICT}, ["file", "name"])
 SCORE = _body(_FORM, {**_FILES, **_EMAIL}, ["file"])
-PUBLISH = _body("application/json", _ANONYMITY, [])
+PUBLISH = _body("application/json", _ANONYMITY | _STRICT, [])
 IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
     "in": "header",

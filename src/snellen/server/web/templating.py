@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import base64
 import re
 import shlex
 from collections.abc import Mapping
+from datetime import timedelta
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlencode
 
 import jinja2
+import msgspec
 from markupsafe import Markup
 
 from snellen.clients.uploads import shared_options
+from snellen.core.errors import counted
 from snellen.core.version import __version__
 from snellen.server.boards import Board
 from snellen.server.rules import quotas
+from snellen.server.rules.contest import life_of
+from snellen.server.rules.scores import MEAN, ScoresView, without_companions
 from snellen.server.site import Site
-from snellen.server.views.visibility import MEAN, ScoresView, without_companions
 
 STATIC = Path(__file__).with_name("static")
 _AT_K = re.compile(r"(\w+)@(\d+)")
@@ -29,6 +34,12 @@ def render(site: Site, template: str, **values: object) -> str:
     page: dict[str, object]
     page = {"account": None, "static": False, "errors": (), "values": {}, "path": ""}
     return _environment().get_template(template).render(shared | page | values)
+
+
+def compile_templates() -> None:
+    """Do now what the first visitor of each page would wait for."""
+    for name in _environment().list_templates():
+        _environment().get_template(name)
 
 
 def exported_name(path: str) -> str:
@@ -48,9 +59,13 @@ def _environment() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.globals.update(version=__version__, quota=quotas.describe, link=_link, query=_query)
+    environment.globals.update(life_of=life_of)
     environment.filters.update(
         check_command=_check_command,
+        data_url=_data_url,
         estimate=_estimate,
+        fixed=_fixed,
+        span=_span,
         label=lambda name: name.replace("_", " ").capitalize(),
         plain=_plain,
         moment="{:%Y-%m-%d %H:%M} UTC".format,
@@ -89,13 +104,34 @@ def _estimate(scores: ScoresView, name: str, digits: int) -> Markup:
     value = scores.metrics.get(name)
     if value is None:
         return Markup('<span class="none">–</span>')
-    text = f"{value:d}" if isinstance(value, int) else f"{value:.{digits}f}"
+    text = _fixed(value, digits)
     if name in scores.intervals:
         low, high = scores.intervals[name]
         text += (
             f'<span class="bounds"><sup>{high:.{digits}f}</sup><sub>{low:.{digits}f}</sub></span>'
         )
     return Markup(f'<span class="estimate">{text}</span>')
+
+
+def _fixed(value: float | None, digits: int) -> str:
+    """A score with all its decimals, as the command line prints it. A count has none."""
+    if value is None:
+        return "–"
+    return f"{value:d}" if isinstance(value, int) else f"{value:.{digits}f}"
+
+
+def _span(length: timedelta) -> str:
+    """Give ``6 days 23 hours``: the two largest units, rounded down."""
+    hours, minutes = divmod(length // timedelta(minutes=1), 60)
+    days, hours = divmod(hours, 24)
+    units = [(days, "day"), (hours, "hour")] if days else [(hours, "hour"), (minutes, "minute")]
+    return " ".join(counted(*unit) for unit in units if unit[0]) or "under a minute"
+
+
+def _data_url(record: object) -> str:
+    """A link that holds its own JSON file, for what the server keeps no copy of."""
+    content = msgspec.json.format(msgspec.json.encode(record))
+    return "data:application/json;base64," + base64.b64encode(content).decode()
 
 
 def _plain(value: str | float | None, digits: int = 6) -> str:

@@ -6,7 +6,8 @@ import hashlib
 import os
 import threading
 from collections import OrderedDict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import datetime, timedelta
 from ipaddress import IPv6Address, IPv6Network
 
@@ -54,6 +55,34 @@ class Throttle:
             if oldest and oldest[-1] > before and len(self._acts) < _MAX_KEYS:
                 return
             self._acts.popitem(last=False)
+
+
+class LoginThrottle:
+    """Limits wrong passwords for one account from one address, and more loosely for each alone.
+
+    So one person locks out neither the lab that shares their address, nor a rival elsewhere.
+    """
+
+    def __init__(self, per_hour: int, now: Callable[[], datetime]) -> None:
+        self._pairs, self._accounts, self._addresses = (
+            Throttle("attempts", factor * per_hour, timedelta(hours=1), now)
+            for factor in (1, 5, 10)
+        )
+
+    @contextmanager
+    def attempt(self, address: str, email: str) -> Iterator[None]:
+        """Try a password. It counts from the start, and is taken back unless the block raises."""
+        email = email.strip().lower()
+        keys = (f"{_sender(address)} {email}", email, address)
+        with ExitStack() as refunds:
+            for throttle, key in zip(
+                (self._pairs, self._accounts, self._addresses), keys, strict=True
+            ):
+                throttle.count(key)
+                refunds.callback(throttle.refund, key)
+            counted = refunds.pop_all()
+        yield
+        counted.close()
 
 
 def _sender(key: str) -> str:

@@ -11,18 +11,20 @@ from typing import Literal
 
 from starlette.concurrency import run_in_threadpool
 
+from snellen.clients.captcha import TOKEN_FIELD
 from snellen.core.errors import Notice
 from snellen.formats.limits import MIB
 from snellen.server.boards import Board
 from snellen.server.refusal import RefusedError
 from snellen.server.rules import submissions
+from snellen.server.rules.contest import life_of
 from snellen.server.rules.details import FormFields
+from snellen.server.rules.scores import ExactScores, ScoresView
 from snellen.server.scoring.sandbox import score_in_child
 from snellen.server.scoring.task import ScoringOutcome, UploadedFile
 from snellen.server.scoring.worker import task_for
 from snellen.server.store.storage import Upload
 from snellen.server.store.tables import Account
-from snellen.server.views.visibility import ExactScores, ScoresView
 from snellen.server.web.forms import read_upload
 from snellen.server.web.visit import AppState, Visit
 
@@ -42,6 +44,24 @@ class ReceiptView:
     warnings: list[Notice]
 
 
+class _FormCaptcha:
+    """Verifies a form's captcha once. A token lives 120 seconds, and an upload can take longer."""
+
+    def __init__(self, visit: Visit, values: dict[str, str], *, private: bool = False) -> None:
+        self._visit, self._values, self._private = visit, values, private
+        self._has_passed = False
+
+    def verify_early(self) -> None:
+        """Verify it before the file, if it has come by then. Our pages send it first."""
+        if self._values.get(TOKEN_FIELD):
+            self.verify()
+
+    def verify(self) -> None:
+        if not self._has_passed:
+            self._visit.require_captcha(self._values, private=self._private)
+            self._has_passed = True
+
+
 async def queue_upload(
     visit: Visit, account: Account, board: Board, values: dict[str, str]
 ) -> tuple[str, bool]:
@@ -49,17 +69,19 @@ async def queue_upload(
     site = visit.site
     site.require_writable()
     visit.host.uploads.count(account.id)
-    upload = site.storage.receive()
+    upload, captcha = site.storage.receive(), _FormCaptcha(visit, values)
 
     def accept() -> tuple[str, bool]:
         if not visit.by_token:
             visit.require_csrf(values)
-        visit.require_captcha(values)
+        captcha.verify()
         key = visit.request.headers.get("idempotency-key") or values.get("key")
-        return submissions.accept(site, board, account, values, upload, key)
+        return submissions.accept(
+            site, board, account, values, upload, key, careful=not visit.by_token
+        )
 
     try:
-        await read_upload(visit.request, board.config, values, upload)
+        await read_upload(visit.request, board.config, values, upload, captcha.verify_early)
         return await run_in_threadpool(accept)
     except OSError as error:
         _log.error("cannot store an upload: %s", error)
@@ -72,18 +94,19 @@ async def queue_upload(
 async def score_and_forget(visit: Visit, board: Board, values: dict[str, str]) -> ReceiptView:
     """Score within the request, in memory. No row, file or log line tells of it."""
     visit.host.uploads.count(visit.account.id if visit.account else visit.address)
-    upload = Upload()
+    upload, captcha = Upload(), _FormCaptcha(visit, values, private=True)
     with _memory_for(visit.host, board):
-        await read_upload(visit.request, board.config, values, upload)
+        await read_upload(visit.request, board.config, values, upload, captcha.verify_early)
         received_at = visit.site.now()
+        life_of(visit.site, board).require_open("more files", or_late=True)
         fields = FormFields(values)
         email = fields.email(visit.account.email if visit.by_token and visit.account else "")
         fields.raise_any()
-        await run_in_threadpool(visit.require_captcha, values, private=True)
+        await run_in_threadpool(captcha.verify)
         verdict = await _score(visit, board, upload)
     if verdict.aggregates is None:
         raise RefusedError.of(422 if verdict.state == "refused" else 500, verdict.errors)
-    scores = ExactScores(verdict.aggregates, board, board.bundle).view()
+    scores = ExactScores(verdict.aggregates, board, board.bundle, current=True).view()
     return ReceiptView(board.id, "scored", email, received_at, scores, list(verdict.warnings))
 
 

@@ -21,7 +21,8 @@ from snellen.server.rules import accounts
 from snellen.server.site import Site
 from snellen.server.store.tables import Account
 from snellen.server.views.entries import Leaderboard
-from snellen.server.web.throttle import Throttle
+from snellen.server.web.templating import compile_templates
+from snellen.server.web.throttle import LoginThrottle, Throttle
 
 COOKIE = "snellen"
 _log = logging.getLogger("snellen.server")
@@ -38,11 +39,18 @@ class AppState:
         limits, hour = site.config.limits, timedelta(hours=1)
         self.requests = Throttle("requests", limits.requests_per_minute, hour / 60, site.now)
         self.uploads = Throttle("uploads", limits.uploads_per_hour, hour, site.now)
-        self.logins = Throttle("attempts", limits.logins_per_hour, hour, site.now)
+        self.logins = LoginThrottle(limits.logins_per_hour, site.now)
+        self.applications = Throttle("attempts", limits.logins_per_hour, hour, site.now)
         keys, secret = site.config.captcha, site.config.captcha_secret
         self.captcha = Captcha(keys.sitekey, secret, keys.verify_url) if keys else None
         self.scoring_now = asyncio.Semaphore(cores())  # uploads scored within their request
         self.bytes_promised = 0  # the most that uploads now held in memory may come to
+
+    def warm_up(self) -> None:
+        """Read the boards before the first request. A thousand entries can take seconds."""
+        compile_templates()
+        for leaderboard in self.leaderboards.values():
+            leaderboard.standings()
 
 
 @dataclass(frozen=True, slots=True)

@@ -109,6 +109,9 @@ class HicoDet(Interactions[HicoOptions, HicoTruth, HicoPredictions]):
                     sizes[f"{evidence.setup.protocol}.{name}"] = sizes[name]
         return sizes
 
+    def coverage(self, truth: HicoTruth, predictions: HicoPredictions) -> float:
+        return len(np.unique(predictions.guesses.image)) / len(truth.images)
+
     def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
         if looks_like_truth(head):
             return "truth"

@@ -123,6 +123,9 @@ class VCoco(Interactions[VCocoOptions, VCocoTruth, VCocoPredictions]):
     def describe(self, card: Scorecard, options: VCocoOptions) -> list[Block]:
         return summary.describe(card)
 
+    def coverage(self, truth: VCocoTruth, predictions: VCocoPredictions) -> float:
+        return len(np.unique(predictions.detections.image)) / len(truth.images)
+
     def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
         if looks_like_truth(head):
             return "truth"
