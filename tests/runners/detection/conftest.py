@@ -3,6 +3,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from pycocotools import mask as codec
 
 from tests.runners.detection.models import write_image, write_ssd
 
@@ -41,8 +42,9 @@ class Scene:
         self.truth.write_text(json.dumps(truth | changes))
 
     def arguments(self, *options):
-        files = [self.model, self.images, "--labels", self.labels, "-o", self.output]
-        return ["run", "tflite", *files, "--json", *options]
+        labels = ["--labels", self.labels] if self.labels else []
+        files = [self.model, self.images, *labels, "-o", self.output]
+        return ["run", "detector", *files, "--json", *options]
 
     def run(self, *options):
         return self.cli(*self.arguments(*options))
@@ -66,6 +68,12 @@ class Scene:
         return self.cli(
             "tflite", "run-eval", *flags, *files, f"--ground_truth_images_path={self.images}"
         )
+
+    @property
+    def mask_boxes(self):
+        """The tight box of each mask of the first image."""
+        masks = [row["segmentation"] for row in self.rows if row["image_id"] == 1]
+        return codec.toBbox(masks).tolist()
 
     @property
     def rows(self):

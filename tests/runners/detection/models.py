@@ -73,7 +73,13 @@ class _Graph:
 
 
 def write_model(
-    path, outputs, shape=(1, 32, 32, 3), dtype="uint8", quantisation=None, open_size=False
+    path,
+    outputs,
+    shape=(1, 32, 32, 3),
+    dtype="uint8",
+    quantisation=None,
+    open_size=False,
+    metadata=None,
 ):
     build = _Graph()
     image = build.tensor(shape, dtype, "image", quantisation)
@@ -85,6 +91,12 @@ def write_model(
     axes = build.constant([1, 2] if shape[3] == 3 else [2, 3], "int32")
     means = build.op(Op.MEAN, [image, axes], build.tensor([1, 3]))
     build.graph.outputs = [build.output(means, spec) for spec in outputs]
+    if metadata is not None:
+        entry, buffer = schema.MetadataT(), schema.BufferT()
+        entry.name, entry.buffer = "TFLITE_METADATA", len(build.model.buffers)
+        buffer.data = np.frombuffer(metadata, np.uint8)
+        build.model.buffers.append(buffer)
+        build.model.metadata = [entry]
     builder = flatbuffers.Builder()
     builder.Finish(build.model.Pack(builder), file_identifier=b"TFL3")
     path.write_bytes(builder.Output())

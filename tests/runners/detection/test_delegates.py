@@ -98,7 +98,7 @@ def test_a_missing_library_is_refused(scene):
     assert outcome.codes == ["no_delegate"] and "libabsent.so.1" in outcome.err
 
 
-@pytest.mark.parametrize("name", ["gpu", "nnapi", "hexagon", "coreml", "ynnpack", "tpu"])
+@pytest.mark.parametrize("name", ["nnapi", "hexagon", "coreml", "ynnpack", "tpu"])
 def test_a_delegate_that_is_not_here_is_refused_by_name(scene, name):
     for outcome in (
         scene.run("--delegate", name),

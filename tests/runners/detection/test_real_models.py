@@ -79,6 +79,11 @@ def test_yolo(coco):
     assert coco.score().json["metrics"]["AP"] == pytest.approx(0.341, abs=0.02)
 
 
+def test_yolo_masks(coco):
+    coco.model, coco.labels = coco.model.with_name("yolov8n_seg_int8.tflite"), None
+    assert coco.score("--iou-type", "segm").json["metrics"]["AP"] == pytest.approx(0.29, abs=0.015)
+
+
 @pytest.mark.parametrize("kernels", ["xnnpack", "builtin", "reference_kernels"])
 def test_recorded_outputs_give_the_originals_scores(coco, monkeypatch, kernels):
     golden = json.loads((coco.expected / "ssd_end_to_end.json").read_text())["kernels"][kernels]

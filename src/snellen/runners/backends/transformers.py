@@ -30,7 +30,7 @@ def fingerprint(model: Path) -> str:
     """The SHA-256 of a folder's weights and settings, or of the commit that a name stands for."""
     if not model.is_dir():
         hub = require("huggingface_hub", "torch")
-        hub.utils.disable_progress_bars()
+        require("huggingface_hub.utils", "torch").disable_progress_bars()
         try:
             commit = Path(hub.hf_hub_download(model.as_posix(), "config.json")).parent.name
         except Exception as error:  # the hub's client raises many kinds

@@ -122,7 +122,7 @@ def recognise_yolo(probe: Probe) -> Yolo | None:
         return rt_detr
     asked = None if how.head == "yolo-seg" else how.head
     if asked is None and not masks:
-        _refuse_other_tasks(probe, layouts[0])
+        _refuse_other_tasks(probe, layouts)
     found = _identify(layouts, probe.size, probe.class_counts, asked)
     if found is None:
         return None
@@ -160,7 +160,7 @@ def _rt_detr(probe: Probe, table: NDArray[np.float32]) -> Yolo | None:
         return None
     probe.refuse_nms_iou()
     if not finished and columns > _FINISHED_ROW:
-        _refuse_other_tasks(probe, (True, columns, rows))
+        _refuse_other_tasks(probe, [(True, columns, rows)])
     least = MIN_SCORE if how.min_score is None else how.min_score
     classes = None if finished else columns - 4
     return Yolo("rt-detr", 0, True, 4, classes, least, None, how.max_detections or MAX_DETECTIONS)
@@ -179,14 +179,17 @@ def other_task(task: str, verb: str) -> HeadError:
     return HeadError(f"{verb} {TASKS[task]} head, which is not supported", fix)
 
 
-def _refuse_other_tasks(probe: Probe, layout: tuple[bool, int, int]) -> None:
+def _refuse_other_tasks(probe: Probe, layouts: list[tuple[bool, int, int]]) -> None:
     """Know a pose or an oriented-box head by how many values its rows have beyond the classes."""
-    _, features, candidates = layout
-    counts = probe.class_counts
-    before = 5 if candidates in _anchors(probe.size)["yolov5"] else 4
-    on_grid = any(candidates in one for one in _anchors(probe.size).values())
-    fitting = {features - before} if on_grid else {features - 4, features - 5}
-    if probe.card.task or probe.how.head or fitting & set(counts):
+    counts, anchors = probe.class_counts, _anchors(probe.size)
+    on_grid = [one for one in layouts if one[2] in anchors["yolov8"] | anchors["yolov5"]]
+    _, features, candidates = (on_grid or layouts)[0]
+    before = 5 if candidates in anchors["yolov5"] else 4
+    classes = (
+        {features - before} if on_grid or candidates == _QUERIES else {features - 4, features - 5}
+    )
+    finished = features == _FINISHED_ROW and not on_grid
+    if probe.card.task or probe.how.head or finished or classes & set(counts):
         return
     extra = {features - before - count for count in counts or [1]}
     if candidates == _QUERIES:
