@@ -21,7 +21,7 @@ from snellen.datasets.options import FileOptions
 from snellen.datasets.records import Dataset, TfliteBoxes
 from snellen.formats.atomic import check_output
 from snellen.formats.files import is_file, read_bytes
-from snellen.formats.guard import guarded, unguarded, will_read
+from snellen.formats.guard import guarded, note_write, unguarded, will_read
 from snellen.formats.journal import journal_path, open_journal
 from snellen.formats.run_record import read_run_record, record_path, write_run_record
 from snellen.runners.backends.base import Runtime
@@ -40,6 +40,7 @@ from snellen.runners.detection.run import latency_ms, run_images, stamp
 from snellen.runners.detection.workload import Workload, open_workload
 
 _FAULTS_SHOWN = 10
+_TURNED = ("yolo", "darknet")  # layouts whose labels are of images turned as their EXIF says
 _DEFAULTS, _BOXES = DetectorOptions(), FileOptions()
 
 
@@ -83,14 +84,17 @@ def run_detector(
     with open_workload(images, truth, reading, context) as work:
         will_read(work.origin)
         _check_scoring(work.truth, reading)
-        if options.exif is None:  # Ultralytics turns images, so its labels are of turned ones
-            options = replace(options, exif=bool(work.truth and work.truth.layout == "yolo"))
+        if options.exif is None:
+            options = replace(options, exif=bool(work.truth and work.truth.layout in _TURNED))
         job = _Job(runtime, options, work, output, tell or (lambda line: None))
         identity = job.identity()
         digest = job.digest(identity)
         reused = reuse and not restart and job.is_finished(digest, context)
         fractions = None
-        if not reused:
+        if reused:
+            for path in (output, record_path(output)):
+                note_write(path)  # they count as this job's own, so that it may read them
+        else:
             loaded = LoadedModel.of(runtime, options)
             if need_labels and loaded.labels is None:
                 raise no_labels(loaded.name)
@@ -122,6 +126,9 @@ def reading_options(protocol: str | None, iou_type: str | None, split: str | Non
 def score_run(run: DetectorRun, reading: FileOptions, context: Context) -> Result | None:
     """Score a run by COCO's rules, or by TFLite's for a proto. Without a truth there is none."""
     if run.truth is None:
+        return None
+    if not len(run.truth.objects):
+        context.warn("no_objects", f"Nothing was scored: {run.truth.source} labels no object here.")
         return None
     rules, found = find_benchmark("coco"), Source.of(run.predictions, "predictions")
     if run.fractions:
@@ -232,7 +239,8 @@ class _Job:
                 self.tell(f"warning: {fault}")
             classes = classes or model.classes_after(outcomes, work.categories, context)
             review(work.images, outcomes, context)
-            write_results(self.output, work.images, outcomes, classes)
+            named = bool(work.truth and work.truth.ids_are_names)
+            write_results(self.output, work.images, outcomes, classes, with_names=named)
             notices: list[Notice] = context.warnings[before:]
             provenance = described | {
                 "images": len(outcomes),

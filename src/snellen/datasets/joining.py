@@ -15,7 +15,6 @@ from snellen.datasets.options import FileOptions
 from snellen.datasets.records import NO_CLASS, Dataset, Instances, Reading, Results, distinct_ids
 from snellen.formats.blame import Blame
 from snellen.formats.ids import AMBIGUOUS, NameIndex, find_classes, image_key, look_up
-from snellen.formats.text import head_text
 from snellen.metrics.arrays import Index, Integers
 
 _Places = NDArray[np.int32]
@@ -177,16 +176,11 @@ def named_by_labels(
     context: Context,
 ) -> Instances:
     """Give bare class numbers the names in a label file, and drop the numbers."""
-    from snellen.datasets import yolo
-    from snellen.datasets.labels import LabelFile, read_labels
+    from snellen.datasets.labels import read_labels
 
     if options.class_ids:
         raise bad_option("--class-ids", "cannot be combined with a label file", "drop it")
-    if yolo.recognise(head_text(file)):
-        listed = yolo.class_names(file)
-        labels = LabelFile(file.name, [listed.get(at, "???") for at in range(max(listed) + 1)])
-    else:
-        labels = read_labels(file)
+    labels = read_labels(file)
     given = np.unique(found.category)
     offset, lines = options.class_offset or 0, dict(enumerate(labels.lines))
     if options.class_offset is None and numbering != "indices" and not labels.has_background:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from snellen.core.errors import InputError
 from snellen.core.source import Source
+from snellen.datasets import yolo
 from snellen.formats.ids import folded
 from snellen.formats.json import read_json
 from snellen.formats.text import read_text
@@ -45,12 +46,14 @@ class LabelFile:
 
 
 def read_labels(source: Source) -> LabelFile:
-    """Read names by line, numbered lines, JSON, or a TensorFlow label map; or a list or a dict."""
+    """Read names by line, numbered lines, JSON, a label map or a data.yaml; or a list or a dict."""
     text = "" if source.is_loaded else read_text(source)
     if source.is_loaded:
         lines = _from_json(source, source.value)
     elif re.match(r'\s*(\{|\[\s*")', text):
         lines = _from_json(source, read_json(source))
+    elif yolo.recognise(text):
+        lines = _by_number(source, list(yolo.class_names(source).items()))
     elif items := _ITEM.findall(text):
         lines = _by_number(source, [_from_item(item) for item in items])
     else:

@@ -109,7 +109,7 @@ def test_a_finished_run_is_reused_until_anything_changes(scene):
         run = run_detector(
             model, scene.images, scene.output, context, truth=truth, options=given, reuse=True
         )
-        assert context.provenance["latency_ms"]
+        assert context.provenance.get("latency_ms"), context.warnings
         return run.reused, [one.code for one in context.warnings]
 
     assert [reused(), reused()] == [(False, []), (True, [])]

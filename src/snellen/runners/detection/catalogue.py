@@ -14,10 +14,11 @@ import numpy as np
 
 from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
+from snellen.core.source import Source
 from snellen.datasets.records import Dataset
 from snellen.formats.files import is_file
-from snellen.formats.ids import NameIndex
-from snellen.formats.tree import is_confined
+from snellen.formats.ids import NameIndex, has_image_suffix
+from snellen.formats.tree import is_confined, open_tree
 from snellen.runners.detection.images import list_images
 
 _NUMBER = re.compile(r"\d{1,18}", re.ASCII)
@@ -71,17 +72,25 @@ def only_images(dataset: Dataset, ids: Collection[str]) -> Dataset:
 
 
 def catalogue(
-    folder: Path, truth: Sequence[ListedImage] | None, context: Context
+    folder: Path, truth: Sequence[ListedImage] | None, context: Context, *, deep: bool = False
 ) -> dict[str, ListedImage]:
-    """Map the files to run, by path inside the folder and in byte order, to their entries."""
-    names = list_images(folder, context)
+    """Map the files to run, by path inside the folder and in byte order, to their entries.
+
+    `deep` looks in every folder below. That is for a data set's own, where labels and other splits
+    are expected and so give no warning.
+    """
+    if deep:
+        with open_tree(Source.of(folder, "images")) as tree:
+            names = list(filter(has_image_suffix, tree.names))
+    else:
+        names = list_images(folder, context)
     if truth is None:
         found = {name: ListedImage(_own_id(name), name) for name in names}
     else:
         found = _locate(folder, names, truth)
     if not found:
         raise unmatched(folder, names, [one.name or str(one.id) for one in truth or ()])
-    if extra := [name for name in names if name not in found]:
+    if not deep and (extra := [name for name in names if name not in found]):
         message = f"{folder}: passed over {counted(len(extra), 'image')} that the truth lacks"
         context.warn("images_not_in_truth", f"{message} ({some(extra)}).")
     repeated, times = Counter(entry.id for entry in found.values()).most_common(1)[0]
@@ -115,7 +124,7 @@ def _locate(
     nested = [
         path for path in paths if "/" in path and is_confined(path) and is_file(folder / path)
     ]
-    files = [*names, *dict.fromkeys(nested)]
+    files = list(dict.fromkeys([*names, *nested]))
     wanted = [path or str(entry.id) for path, entry in zip(paths, truth, strict=True)]
     index, exact = NameIndex(files), set(files) & set(wanted)
     found: dict[str, ListedImage] = {}

@@ -76,7 +76,7 @@ def unnamed(
         classes, rule = CategoryMap(model, None, offset=1), "class 0 has the id 1, and so on"
     elif count == len(categories):
         classes, rule = (
-            CategoryMap(model, np.array(sorted(categories))),
+            CategoryMap(model, np.array(sorted(categories)), names=categories),
             "they were taken to be the truth's, in order",
         )
     elif count == max(categories) + 1:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -27,13 +28,20 @@ def write_results(
     entries: Mapping[str, ListedImage],
     outcomes: Mapping[str, ImageOutcome],
     classes: CategoryMap,
+    *,
+    with_names: bool,
 ) -> None:
-    """Write a results list, one detection a line, in pixels of the truth's image if it has one."""
+    """Write a results list, one detection a line, in pixels of the truth's image if it has one.
+
+    `with_names` adds each class's name, for a layout in which a bare number would be in doubt.
+    """
     with atomic_writer(path) as stream:
         stream.write(b"[")
         separator = b"\n"
         for name, outcome in outcomes.items():
             for row in _rows(entries[name], outcome, classes):
+                if with_names:
+                    row["category_name"] = classes.names.get(row["category_id"], "")
                 stream.write(separator + encode_json(row))
                 separator = b",\n"
         stream.write(b"\n]\n")
@@ -41,7 +49,7 @@ def write_results(
 
 def _rows(
     entry: ListedImage, outcome: ImageOutcome, classes: CategoryMap
-) -> Iterator[dict[str, object]]:
+) -> Iterator[dict[str, Any]]:
     found = classes.apply(outcome.detections)
     size = entry.size or outcome.size
     boxes = found.corners.astype(np.float64) * (size * 2)

@@ -48,7 +48,7 @@ def open_workload(
     """Find the images. A data set that knows its own may be given for them, or as `truth` alone."""
     dataset = None
     if truth is not None:
-        dataset = read_truth(Source.of(truth, "truth"), reading, context)
+        dataset = read_truth(Source.of(truth, "truth"), reading, context, "check")
     elif images is not None and (dataset := _as_data_set(images, reading, context)):
         images = None
     if images and dataset and isinstance(truth, str | os.PathLike) and images == Path(truth):
@@ -62,9 +62,8 @@ def open_workload(
         if is_file(origin) and origin.suffix.lower() == ".zip":
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="snellen-")))
             _unpack(origin, folder)
-        # A data set's own folder also holds labels and other splits, which need no warning.
-        notices = context if images else Context()
-        found = catalogue(folder, entries_of(dataset) if dataset else None, notices)
+        entries = entries_of(dataset) if dataset else None
+        found = catalogue(folder, entries, context, deep=images is None or folder != origin)
         yield Workload(origin, folder, found, dataset and replace(dataset, notices=()))
 
 
@@ -74,9 +73,9 @@ def _as_data_set(path: Path, reading: FileOptions, context: Context) -> Dataset 
     if source.is_folder and list_images(path, Context()):
         return None
     if path.suffix.lower() in (".yaml", ".yml"):
-        return read_truth(source, reading, context)
+        return read_truth(source, reading, context, "check")
     with suppress(InputError):  # it is then refused as a folder of images
-        return read_truth(source, reading, context)
+        return read_truth(source, reading, context, "check")
     return None
 
 
