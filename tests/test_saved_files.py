@@ -182,7 +182,7 @@ def test_files_in_any_place_give_the_clean_result(runs, tmp_path, benchmark, rol
     assert replace(run, **{role: paths}).outcome() == clean
 
 
-@pytest.mark.parametrize("benchmark", BENCHMARKS)
+@pytest.mark.parametrize("benchmark", [name for name in BENCHMARKS if name != "voc"])  # no JSON
 def test_deep_nesting_is_refused_by_its_limit(runs, tmp_path, benchmark):
     run, _ = runs[benchmark]
     path = run.predictions[0]
@@ -199,14 +199,23 @@ def test_swapped_arguments_are_recognised(runs, benchmark):
     assert swapped.refusal().code == "swapped_arguments"
 
 
-MIXUPS = [(*pair, role) for pair in permutations(BENCHMARKS, 2) for role in ROLES]
-MIXUPS.remove(("coco", "vcoco", "truth"))  # V-COCO's truth holds a real COCO annotation file
+DETECTION = {"coco", "voc", "lvis"}  # these share their layouts
+MIXUPS = [
+    (benchmark, other, role)
+    for benchmark, other in permutations(BENCHMARKS, 2)
+    for role in ROLES
+    if not {benchmark, other} <= DETECTION
+    # V-COCO's truth holds a real COCO annotation file, and VOC's results are plain rows of numbers.
+    and not (benchmark in DETECTION and (other, role) == ("vcoco", "truth"))
+    and (other, role) != ("voc", "predictions")
+]
 
 
 @pytest.mark.parametrize(("benchmark", "other", "role"), MIXUPS)
 def test_another_benchmarks_file_is_recognised(runs, benchmark, other, role):
     (run, _), (stranger, _) = runs[benchmark], runs[other]
     error = replace(run, **{role: getattr(stranger, role)}).refusal()
-    named = "COCO" if (other, role) == ("vcoco", "truth") else find_benchmark(other).title
+    as_coco = other in DETECTION or (other, role) == ("vcoco", "truth")
+    named = "COCO" if as_coco else find_benchmark(other).title
     assert error.code == "wrong_benchmark"
     assert f"{named} {role}, not" in error.faults[0].problem

@@ -35,7 +35,10 @@ def explaining_mixups(
 def _mixup(rules: AnyBenchmark, source: Source, role: str, other: Source) -> Fault | None:
     heads = _heads(source)
     roles = _roles(rules, heads)
-    if role in roles or not heads:
+    if not heads and source.is_folder and _roles(rules, theirs := _heads(other)) == [role]:
+        # Text files of detections could be anything, but a data set in PRED's place is plain.
+        roles = ["predictions"] if role == "truth" and "{" not in theirs[0] else []
+    if role in roles or not (heads or roles):
         return None
     if roles:
         problem = f"was given as {_ARGUMENT[role]}, but looks like {rules.title} {roles[0]}"
@@ -66,7 +69,7 @@ def _heads(source: Source) -> list[str]:
         if not is_tree(source):
             return [head_text(source)]
         with open_tree(source) as tree:
-            data = (".json", ".jsonl", ".pkl", ".csv", ".npy")
+            data = (".json", ".jsonl", ".pkl", ".csv", ".npy", ".xml", ".yaml")
             names = [name for name in tree.list(3) if name.removesuffix(".gz").endswith(data)]
             return [tree.head(name) for name in names[:_MEMBERS_TRIED]]
     except InputError:

@@ -18,6 +18,8 @@ GROUP = "snellen.benchmarks"
 # These are entry points too. Knowing them here spares each run a scan of all installed packages.
 BUILT_IN = {
     "coco": "snellen.benchmarks.coco:Coco",
+    "voc": "snellen.benchmarks.voc:Voc",
+    "lvis": "snellen.benchmarks.lvis:Lvis",
     "hicodet": "snellen.benchmarks.hoi:HicoDet",
     "vcoco": "snellen.benchmarks.hoi:VCoco",
     "grit": "snellen.benchmarks.grit:Grit",

@@ -62,6 +62,10 @@ class Result(Scorecard):
         table = None if attributes is None else read_attributes(attributes)
         return add_slices(self, by, table, Bootstrap(resamples, seed))
 
+    def scalars(self, prefix: str = "") -> dict[str, float]:
+        """The metrics that are defined, as a logger takes them, each name after `prefix`."""
+        return {prefix + name: float(x) for name, x in self.metrics.items() if x is not None}
+
     def samples(self) -> Iterator[Mapping[str, Any]]:
         """Yield a row per sample, with `id` and, where there is one, `score` from 0 to 1."""
         yield from self.rules.sample_rows(self.evidence)

@@ -40,6 +40,8 @@ class DemoFiles:
 class InputHooks(Generic[OptionsT, TruthT]):
     """Reading files sooner, telling them apart, and taking batches from a training loop."""
 
+    takes_targets: ClassVar[bool] = False  # whether it has `split_pairs` and `join_targets`
+
     def read_ahead(
         self, truth: Source, sources: Sequence[Source], options: OptionsT, context: Context
     ) -> AbstractContextManager[Sequence[Source]]:
@@ -68,6 +70,21 @@ class InputHooks(Generic[OptionsT, TruthT]):
     def join_batches(self, records: Mapping[str, object]) -> Sequence[Source]:
         """Turn the records from `split_batch` into what `read_predictions` takes."""
         return [Source.of(list(records.values()), "predictions")]
+
+    def split_pairs(
+        self, outputs: object, targets: object, truth: TruthT | None, options: OptionsT
+    ) -> Iterable[tuple[str | None, object, object]]:
+        """As `split_batch`, for a batch with its labels: an id, a record and a target for each.
+
+        Without a truth the id may be None. With one, targets only supply the ids.
+        """
+        raise NotImplementedError
+
+    def join_targets(
+        self, targets: Mapping[str, object], sources: Sequence[Source], options: OptionsT
+    ) -> tuple[Source, OptionsT]:
+        """Turn the targets into what `read_truth` takes. `sources` are from `join_batches`."""
+        raise NotImplementedError
 
 
 class HostingHooks(Generic[OptionsT]):

@@ -53,7 +53,8 @@ def read_loaded(source: Source, iou_type: str, faults: Faults) -> Results:
     if outputs := list(image_outputs(source, value)):
         parts = _once_each(source, outputs, iou_type)
         found = Instances.join([part for part, _ in parts])
-        return Results(found, lambda row: f"detection {row + 1}", parts[0][1])
+        named = list(filter(None, (as_id(key) for key, _ in outputs))) or None
+        return Results(found, lambda row: f"detection {row + 1}", parts[0][1], named=named)
     rows = [] if value == {} else records_in(source, value)
     results = from_document(source, value or [], iou_type, faults)
     if value is source.value or len(results.found) < len(rows):  # or some records have faults

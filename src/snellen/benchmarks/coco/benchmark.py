@@ -9,14 +9,15 @@ from typing import Any, Literal
 import numpy as np
 
 from snellen.benchmarks.coco import tflite
-from snellen.benchmarks.detection.base import DetectionBenchmark, DetectionOptions
+from snellen.benchmarks.detection.base import DetectionBenchmark
+from snellen.benchmarks.detection.options import DetectionOptions
 from snellen.core.context import Context
 from snellen.core.errors import InputError, bad_option, counted
 from snellen.core.evidence import Evidence
 from snellen.core.options import option
 from snellen.datasets.records import Dataset, Predictions
 from snellen.engines.detection.protocol import SIZES, Metric, Protocol, usual_metrics
-from snellen.engines.detection.task import Truth
+from snellen.engines.detection.task import Truth, marked
 from snellen.metrics.keypoints import PERSON_SIGMAS
 
 _CAPS = {"bbox": (1, 10, 100), "segm": (1, 10, 100), "keypoints": (20,)}
@@ -100,11 +101,12 @@ class Coco(DetectionBenchmark[CocoOptions]):
     def prepare(self, dataset: Dataset, options: CocoOptions, context: Context) -> Truth:
         name = options.protocol or ("tflite" if dataset.is_proto else "coco")
         options.check_against(name)
-        if dataset.federation:
+        if dataset.objects.difficult is not None and dataset.objects.difficult.any():
             context.warn(
-                "lvis_truth",
-                f"{dataset.source} labels each image for only some classes, as LVIS does. These "
-                "rules count a detection of any other class as false, so this is not LVIS's AP.",
+                "difficult_objects",
+                f"{dataset.source}: {counted(dataset.objects.difficult.sum(), 'object')} marked "
+                "difficult, which these rules count like any other. Pascal VOC's rules leave them "
+                "out: for those, use `snellen score voc`.",
             )
         if name == "coco":
             return self._under_coco(dataset, options, context)
@@ -114,12 +116,6 @@ class Coco(DetectionBenchmark[CocoOptions]):
         return self.truth(name, options.signed(), dataset, tflite.kept_objects(dataset), images)
 
     def _under_coco(self, dataset: Dataset, options: CocoOptions, context: Context) -> Truth:
-        if dataset.objects.crowd is None:
-            problem = (
-                "is a TFLite ground truth, which lacks the sizes and crowds that COCO's rules use"
-            )
-            fix = "give the COCO annotation file, or use --protocol tflite"
-            raise InputError(dataset.source, "", problem, fix, code="wrong_protocol")
         iou_type = options.iou_type or "bbox"
         signed = options.signed() | {"iou_type": iou_type}
         caps = sorted(set(options.max_dets or _CAPS[iou_type]))
@@ -127,7 +123,7 @@ class Coco(DetectionBenchmark[CocoOptions]):
             caps = [cap for cap in _CAPS[iou_type][:-1] if cap < caps[0]] + caps
         if tuple(caps) != _CAPS[iou_type]:
             signed["max_dets"] = ",".join(map(str, caps))
-        exempt = dataset.objects.crowd | dataset.unlabelled
+        exempt = marked(dataset.objects.crowd, dataset.unlabelled)
         objects = replace(dataset.objects, area=dataset.objects.sizes(), exempt=exempt)
         truth = self.truth("coco", signed, dataset, objects, dataset.images())
         _warn_of_ids(dataset, context)
@@ -145,11 +141,11 @@ class Coco(DetectionBenchmark[CocoOptions]):
         self, truth: Truth, predictions: Predictions, options: CocoOptions, context: Context
     ) -> Evidence:
         evidence = super().match(truth, predictions, options, context)
-        if truth.protocol is tflite.PROTOCOL:
+        if truth.setup.protocol == "tflite":
             from snellen.benchmarks.coco.differences import explain_tflite_score
 
-            proto = truth.dataset.is_proto
-            as_coco = None if proto else self._under_coco(truth.dataset, CocoOptions(), Context())
+            alone = truth.dataset.is_proto or options.narrows
+            as_coco = None if alone else self._under_coco(truth.dataset, CocoOptions(), Context())
             explain_tflite_score(truth, as_coco, predictions, evidence, context)
         return evidence
 

@@ -34,16 +34,18 @@ def explain_tflite_score(
     summary = summarise(evidence.ones())
     mean = summary.metrics["mAP"] or 0
     spurious = _classes_without_objects(evidence, summary)
+    if not truth.dataset.is_proto and (
+        dropped := np.count_nonzero(tflite.past_the_edge(truth.dataset))
+    ):
+        context.warn(
+            "objects_past_edge",
+            f"{truth.dataset.source}: {counted(dropped, 'object')} left out for reaching "
+            "past the image's right or bottom edge, as TFLite's preparation does.",
+        )
     if as_coco is None:
         if spurious:
             context.warn("classes_without_objects", f"In this mAP, {spurious}.")
     else:
-        if dropped := np.count_nonzero(tflite.past_the_edge(truth.dataset)):
-            context.warn(
-                "objects_past_edge",
-                f"{truth.dataset.source}: {counted(dropped, 'object')} left out for reaching "
-                "past the image's right or bottom edge, as TFLite's preparation does.",
-            )
         scored = predictions.images.scored | ~truth.images.scored  # all but those that did not run
         on_all = replace(predictions, images=replace(predictions.images, scored=scored))
         coco = official(match(make_task(as_coco, on_all)), as_coco.protocol, "AP")
@@ -56,7 +58,8 @@ def explain_tflite_score(
                 f"{'; '.join(reasons) or rest}.",
             )
     low, high = summarise.tie_range().get("mAP", (mean, mean))
-    if high - low >= _TIES_THAT_MATTER:
+    said = any(notice.code == "tied_scores" for notice in context.warnings)
+    if high - low >= _TIES_THAT_MATTER and not said:
         context.warn(
             "tied_scores",
             f"Scores tie, and their order can move mAP from {low:.4f} to {high:.4f}. Here they go "

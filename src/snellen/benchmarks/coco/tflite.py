@@ -73,7 +73,7 @@ def kept_objects(dataset: Dataset) -> Instances:
     """The objects that stay inside their images, with corners as fractions."""
     kept = dataset.objects.take(~past_the_edge(dataset))
     corners = fractions(corners_of(kept.box), dataset.sizes[kept.image])
-    return Instances(kept.image, kept.category, corners)
+    return Instances(kept.image, kept.category, corners, id=kept.id)
 
 
 def past_the_edge(dataset: Dataset) -> NDArray[np.bool_]:

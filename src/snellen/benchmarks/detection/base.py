@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -13,34 +13,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.benchmarks.detection import notices
+from snellen.benchmarks.detection.options import DetectionOptions, narrowed
 from snellen.core.benchmark import Benchmark, Scorecard
 from snellen.core.context import Context
+from snellen.core.errors import InputError, bad_option
 from snellen.core.evidence import Evidence, Summariser
 from snellen.core.hooks import DemoFiles, MetricKind
-from snellen.core.options import option
 from snellen.core.signature import Setup
 from snellen.core.source import Source
 from snellen.core.views import Block, Diagnosis, Gallery
 from snellen.datasets import layouts
 from snellen.datasets.coco_results import read_ahead
-from snellen.datasets.options import FileOptions, Purpose
+from snellen.datasets.options import Purpose
 from snellen.datasets.predictions import read_predictions
 from snellen.datasets.records import Dataset, Images, Instances, Predictions
 from snellen.engines.detection.matching import match_in_shards
 from snellen.engines.detection.protocol import Protocol
-from snellen.engines.detection.summary import required_objects, summariser
+from snellen.engines.detection.summary import classes_of, required_objects, summariser
 from snellen.engines.detection.task import Truth, fingerprint_of, make_task
+from snellen.formats.atomic import check_output, write_text
 from snellen.metrics.grouping import is_first
-
-
-@dataclass(frozen=True)
-class DetectionOptions(FileOptions):
-    """The options that every detection benchmark has."""
-
-    score_threshold: float = option(
-        0.5, "Give precision and recall at this score.", signed="never", commands=("diagnose",)
-    )
-
 
 OptionsT = TypeVar("OptionsT", bound=DetectionOptions)
 
@@ -54,6 +46,7 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
         "Several PRED files are the parts of one run."
     )
     sample_noun = "image"
+    takes_targets = True
 
     @abstractmethod
     def protocol(self, name: str, signed: Mapping[str, str]) -> Protocol:
@@ -72,19 +65,40 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
         images: Images,
     ) -> Truth:
         """Sign the labels under the protocol `name`."""
-        protocol = self.protocol(name, signed)
+        protocol = self._as_signed(name, signed)
+        if dataset.is_proto and not protocol.single:
+            problem = (
+                "is a TFLite ground truth, which lacks the sizes and crowds that these rules use"
+            )
+            fix = "give the annotation file, or score it as coco with --protocol tflite"
+            raise InputError(dataset.source, "", problem, fix, code="wrong_protocol")
         setup = Setup(self.name, name, signed, fingerprint_of(images, objects, protocol))
         return Truth(dataset, setup, protocol, images, objects)
 
     def protocol_of(self, evidence: Evidence) -> Protocol:
         """The rules under which evidence was matched."""
-        return self.protocol(evidence.setup.protocol, evidence.setup.options)
+        return self._as_signed(evidence.setup.protocol, evidence.setup.options)
+
+    def _as_signed(self, name: str, signed: Mapping[str, str]) -> Protocol:
+        protocol = replace(self.protocol(name, signed), class_agnostic="class_agnostic" in signed)
+        thresholds = signed.get("iou_thresholds")
+        return protocol.at(list(map(float, thresholds.split(",")))) if thresholds else protocol
 
     def read_truth(
         self, source: Source, options: OptionsT, context: Context, purpose: Purpose = "score"
     ) -> Truth:
+        if options.suspects is not None:
+            check_output(options.suspects)
         dataset = layouts.read_truth(source, options, context, purpose)
-        return self.prepare(dataset, options, context)
+        truth = self.prepare(dataset, options, context)
+        if dataset.federation and not truth.protocol.federated:
+            context.warn(
+                "lvis_truth",
+                f"{dataset.source} labels each image for only some classes, as LVIS does. These "
+                "rules count a detection of any other class as false, so this is not LVIS's AP. "
+                "For that, use `snellen score lvis`.",
+            )
+        return narrowed(truth, options)
 
     def read_ahead(
         self, truth: Source, sources: Sequence[Source], options: OptionsT, context: Context
@@ -103,7 +117,9 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
             keypoints=len(truth.protocol.sigmas),
             fractions=truth.protocol.single,
         )
-        notices.warn_of_predictions(truth, predictions, context)
+        if options.seen_only:
+            predictions = notices.keep_seen(predictions, context)
+        notices.warn_of_predictions(truth, predictions, sources[0].is_loaded, context)
         return predictions
 
     def check(
@@ -115,6 +131,9 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
     def match(
         self, truth: Truth, predictions: Predictions, options: OptionsT, context: Context
     ) -> Evidence:
+        if options.seen_only:  # an evaluator may ask for it after the truth was read
+            signed = {**truth.setup.options, "seen_only": "yes"}
+            truth = replace(truth, setup=replace(truth.setup, options=signed))
         evidence = match_in_shards(make_task(truth, predictions), context.detailed, context.workers)
         notices.warn_of_score(truth, predictions, evidence, context)
         return evidence
@@ -147,6 +166,21 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
 
         return [join_batches(records)]
 
+    def split_pairs(
+        self, outputs: object, targets: object, truth: Truth | None, options: OptionsT
+    ) -> Iterable[tuple[str | None, object, object]]:
+        from snellen.benchmarks.detection.targets import split_pairs
+
+        return split_pairs(outputs, targets, options, labelled=truth is None)
+
+    def join_targets(
+        self, targets: Mapping[str, object], sources: Sequence[Source], options: OptionsT
+    ) -> tuple[Source, OptionsT]:
+        from snellen.benchmarks.detection.targets import join_targets
+
+        # The label file has named the classes of both sides, which then join by number.
+        return join_targets(targets, sources[0].value, options), replace(options, labels=None)
+
     def groups(self, evidence: Evidence) -> Mapping[str, NDArray[Any]]:
         counts = np.bincount(required_objects(evidence)[1], minlength=len(evidence))
         names = np.array(["0", "1", "2-4", "5-9", "10+"])
@@ -162,10 +196,13 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
         return {name: size for name, size in zip(names, sizes, strict=True) if size}
 
     def support(self, evidence: Evidence) -> Mapping[str, int]:
-        return {
-            name: len(np.unique(required_objects(evidence, metric.size)[1]))
-            for name, metric in self.protocol_of(evidence).metrics.items()
-        }
+        sizes = {}
+        for name, metric in self.protocol_of(evidence).metrics.items():
+            labels, samples = required_objects(evidence, metric.size)
+            if (classes := classes_of(evidence, metric)) is not None:
+                samples = samples[np.isin(labels, classes)]
+            sizes[name] = len(np.unique(samples))
+        return sizes
 
     def confidences(self, evidence: Evidence) -> tuple[NDArray[Any], NDArray[Any]] | None:
         from snellen.engines.detection.operating_point import judged
@@ -180,6 +217,16 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
         from snellen.engines.detection.diagnosis import diagnose
 
         return diagnose(evidence, self.protocol_of(evidence), options.score_threshold)
+
+    def review(self, card: Scorecard, options: OptionsT, context: Context) -> None:
+        if options.suspects is not None:
+            from snellen.engines.detection.suspects import COLUMNS, suspect_rows
+            from snellen.formats.csv import encode_csv
+
+            if not card.detailed:
+                raise bad_option("suspects", "needs detailed evidence", "drop detailed=False")
+            rows = suspect_rows(card.evidence)
+            write_text(options.suspects, encode_csv([COLUMNS, *rows]))
 
     def describe(self, card: Scorecard, options: OptionsT) -> list[Block]:
         from snellen.engines.detection.tables import describe
@@ -197,6 +244,6 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
         return sample_rows(evidence, self.protocol_of(evidence))
 
     def demo(self, folder: Path, seed: int) -> DemoFiles:
-        from snellen.benchmarks.detection.demo import write_demo
+        from snellen.benchmarks.detection.demo import synthesise
 
-        return write_demo(folder, seed)
+        return synthesise(seed).write(folder)

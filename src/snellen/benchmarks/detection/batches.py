@@ -10,13 +10,12 @@ import numpy as np
 
 from snellen.core.errors import Faults, InputError
 from snellen.core.source import Source
-from snellen.datasets.arrays import image_outputs, read_loaded
+from snellen.datasets.arrays import read_loaded
 from snellen.datasets.coco_entries import object_column
 from snellen.datasets.options import FileOptions
 from snellen.datasets.records import BoxFormat, Instances, Results, distinct_ids
 from snellen.datasets.shapes import check_numbers
 from snellen.formats.blame import Blame
-from snellen.formats.values import as_id
 from snellen.metrics.grouping import stable_order
 
 _Image: TypeAlias = tuple[Instances, BoxFormat]
@@ -32,23 +31,24 @@ def split_batch(batch: object, options: FileOptions) -> dict[str, _Image | None]
         results = read_loaded(source, options.iou_type or "bbox", faults)
         check_numbers(results.found, Blame(str(source), results.label, faults))
     ids, image = distinct_ids(results.found.image)
-    found = replace(results.found, image=object_column(ids)[image])
+    found = replace(results.found, image=np.zeros(len(image), np.int8))  # its key names the image
     parts = np.split(stable_order(image), np.cumsum(np.bincount(image)))[:-1]
-    named = filter(None, (as_id(key) for key, _ in image_outputs(source, batch)))
-    return dict.fromkeys(named) | {
+    return dict.fromkeys(results.named or ()) | {
         key: (found.take(rows), options.box_format or results.box_format)
         for key, rows in zip(ids, parts, strict=True)
     }
 
 
 def join_batches(records: Mapping[str, Any]) -> Source:
-    """Put the images together again."""
-    images: list[_Image] = list(filter(None, records.values()))
-    if not images:
-        return Source.of([], "predictions")
-    if len({box_format for _, box_format in images}) > 1:
+    """Put the images together again, each under its key."""
+    images: dict[str, _Image] = {key: record for key, record in records.items() if record}
+    formats = {box_format for _, box_format in images.values()} or {"xywh"}
+    if len(formats) > 1:
         problem, fix = "gave boxes in different formats", "use one form for all batches"
         raise InputError("<batch>", "", problem, fix, code="bad_box")
-    found = Instances.join([found for found, _ in images])
-    results = Results(found, lambda row: f"image {found.image[row]}", images[0][1])
+    parts = [found for found, _ in images.values()]
+    nothing = Instances(np.zeros(0), np.zeros(0, np.int64), np.zeros((0, 4)), np.zeros(0))
+    keys = object_column(list(images)).repeat([len(part) for part in parts] or 0)
+    found = replace(Instances.join(parts or [nothing]), image=keys)
+    results = Results(found, lambda row: f"image {keys[row]}", formats.pop(), named=list(records))
     return Source.of(results, "predictions")

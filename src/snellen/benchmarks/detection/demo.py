@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -12,7 +12,7 @@ from snellen.core.hooks import DemoFiles
 from snellen.core.scenes import Scene, Thing
 from snellen.formats.json import write_json
 
-_IMAGES, _WIDTH, _HEIGHT = 80, 320, 240
+_WIDTH, _HEIGHT = 320, 240
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,16 +54,39 @@ _DETECTORS = {
 _Object = tuple[_Class, Sequence[float]]
 
 
-def write_demo(folder: Path, seed: int) -> DemoFiles:
-    """Write the annotations and each detector's results."""
+@dataclass(frozen=True, slots=True)
+class Synthetic:
+    """A truth and each detector's results, as COCO's JSON values, and the pictures to paint."""
+
+    truth: dict[str, Any]
+    results: dict[str, list[dict[str, Any]]]
+    scenes: dict[str, Scene]  # by file name
+
+    def files(self, truth: Path, models: Mapping[str, Path]) -> DemoFiles:
+        """Name the files that were written. The pictures go beside the models' files."""
+        images = models["baseline"].parent / "images"
+        scenes = {images / name: scene for name, scene in self.scenes.items()}
+        return DemoFiles(truth, {k: [v] for k, v in models.items()}, images=images, scenes=scenes)
+
+    def write(self, folder: Path) -> DemoFiles:
+        """Write them in COCO's layout."""
+        write_json(folder / "instances.json", self.truth)
+        for name, results in self.results.items():
+            write_json(folder / f"{name}.json", results)
+        models = {name: folder / f"{name}.json" for name in self.results}
+        return self.files(folder / "instances.json", models)
+
+
+def synthesise(seed: int, images: int = 80) -> Synthetic:
+    """Draw the scenes, and run both detectors on them."""
     chance = Random(seed)
     scenes = {
-        key: [_object(chance) for _ in range(chance.randint(2, 6))] for key in range(1, _IMAGES + 1)
+        key: [_object(chance) for _ in range(chance.randint(2, 6))] for key in range(1, images + 1)
     }
     painted = {}
     for key, scene in scenes.items():
         things = [Thing(kind.name, (x, y, x + w, y + h)) for kind, (x, y, w, h) in scene]
-        painted[folder / "images" / f"{key:06}.jpg"] = Scene((_WIDTH, _HEIGHT), things, key)
+        painted[f"{key:06}.jpg"] = Scene((_WIDTH, _HEIGHT), things, key)
     objects = [(key, kind, box) for key, scene in scenes.items() for kind, box in scene]
     truth = {
         "info": {"description": "Synthetic scenes made by snellen demo"},
@@ -77,16 +100,15 @@ def write_demo(folder: Path, seed: int) -> DemoFiles:
             for number, (key, kind, box) in enumerate(objects, 1)
         ],
     }
-    write_json(folder / "instances.json", truth)
-    for name, detector in _DETECTORS.items():
-        results = [
+    results = {
+        name: [
             _record(key, label, box) | {"score": round(score, 4)}
             for key, scene in scenes.items()
-            for label, box, score in _detect(scene, detector, seed * _IMAGES + key)
+            for label, box, score in _detect(scene, detector, seed * images + key)
         ]
-        write_json(folder / f"{name}.json", results)
-    models = {name: [folder / f"{name}.json"] for name in _DETECTORS}
-    return DemoFiles(folder / "instances.json", models, images=folder / "images", scenes=painted)
+        for name, detector in _DETECTORS.items()
+    }
+    return Synthetic(truth, results, painted)
 
 
 def _record(image: int, label: str, box: Sequence[float]) -> dict[str, Any]:

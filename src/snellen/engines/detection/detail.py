@@ -1,9 +1,11 @@
 """What diagnosis and pictures need beyond the score: each detection's type of error, and shapes.
 
-The types are those of TIDE (Bolya et al., ECCV 2020), at IoU 0.5. Columns added to the tables:
+The types are those of TIDE (Bolya et al., ECCV 2020), at the lowest threshold, which is IoU 0.5
+unless the user chose others. Columns added to the tables:
 
 - `detections`: `outcome`, a place in `OUTCOMES`; `target`, the object that it found or was
   aiming at, as a place among its image's objects, or -1; `overlap` with that object.
+- `objects`: `id`, the annotation's own id, if the truth has such ids. Older results lack it.
 - both: `box` as float32 corners; `keypoints`; `mask` with `mask_size`, where the mask is kept.
 """
 
@@ -15,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.core.evidence import Columns, Evidence
+from snellen.core.evidence import Columns, Evidence, text_column
 from snellen.datasets.records import Instances
 from snellen.engines.detection.per_image import image_scores, outcomes
 from snellen.engines.detection.protocol import Protocol
@@ -28,7 +30,7 @@ from snellen.metrics.overlap import corners_of
 OUTCOMES = ("tp", "ignored", "cls", "loc", "both", "dupe", "bkg")
 TP, IGNORED, CLS, LOC, BOTH, DUPE, BKG = range(len(OUTCOMES))
 
-_FOREGROUND, _BACKGROUND = 0.5, 0.1
+_BACKGROUND = 0.1
 _MASKS_AN_IMAGE = 10  # of the best-scoring detections; all masks would dwarf the rest of a result
 
 
@@ -52,6 +54,10 @@ def with_detail(evidence: Evidence, similarity: Similarity, partner: NDArray[np.
         "objects": {**objects, **_shapes(similarity.objects, every_object, protocol)},
         "detections": {**detections, **typed, **shapes},
     }
+    if (ids := similarity.objects.id) is not None:
+        # Text even where they are numbers, so that every shard has a column of one type.
+        text = text_column("" if key is None else str(key) for key in ids.tolist())
+        tables["objects"] = {**tables["objects"], "id": text}
     samples = {**evidence.samples, "score": image_scores(evidence, protocol)}
     return replace(evidence, samples=samples, tables=tables)
 
@@ -78,7 +84,8 @@ def _type_errors(
     hit, wrong = outcomes(evidence)
     # For each detection, the closest required object of its own class, and of any other.
     closest, overlap = np.full((2, len(hit)), -1), np.zeros((2, len(hit)))
-    near = replace(similarity, floor=_BACKGROUND)
+    foreground = similarity.protocol.floor
+    near = replace(similarity, floor=min(_BACKGROUND, foreground))
     for pairs in near.pairs(detections["sample"], objects["sample"]):
         same = detections["label"][pairs.detection] == objects["label"][pairs.object]
         required = objects["sizes"][pairs.object] & 1 == 1
@@ -90,9 +97,9 @@ def _type_errors(
     conditions = {
         TP: hit,
         IGNORED: ~wrong,
-        LOC: (own_overlap >= _BACKGROUND) & (own_overlap < _FOREGROUND),
-        CLS: other_overlap >= _FOREGROUND,
-        DUPE: own_overlap >= _FOREGROUND,
+        LOC: (own_overlap >= _BACKGROUND) & (own_overlap < foreground),
+        CLS: other_overlap >= foreground,
+        DUPE: own_overlap >= foreground,
         BOTH: other_overlap > _BACKGROUND,
     }
     outcome = np.select(list(conditions.values()), list(conditions), BKG).astype(np.uint8)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from snellen.engines.detection.detail import CLS, IGNORED, LOC, OUTCOMES, TP, ta
 from snellen.engines.detection.operating_point import OperatingPoint, at_threshold, best_threshold
 from snellen.engines.detection.protocol import Protocol
 from snellen.engines.detection.summary import average_of, objects_of, required_objects, summariser
+from snellen.engines.detection.suspects import suspect_rows
 from snellen.engines.ranked.fixes import (
     ALL_FALSE_NEGATIVES,
     ALL_FALSE_POSITIVES,
@@ -28,8 +30,8 @@ from snellen.metrics.grouping import is_first
 
 ERROR_TYPES = {
     "cls": ("Wrong class", "on an object, under another class"),
-    "loc": ("Poor location", "the right class, at IoU 0.1 to 0.5"),
-    "both": ("Class and location", "another class, at IoU 0.1 to 0.5"),
+    "loc": ("Poor location", "the right class, with too little overlap"),
+    "both": ("Class and location", "another class, with too little overlap"),
     "dupe": ("Duplicate", "on an object that a higher score has found"),
     "bkg": ("Background", "on no object"),
     "miss": ("Missed", "an object that nothing above accounts for"),
@@ -47,7 +49,7 @@ _FIXES = (
 
 
 def diagnose(evidence: Evidence, protocol: Protocol, score_threshold: float) -> Diagnosis:
-    """Type the errors at IoU 0.5, and price each type."""
+    """Type the errors at the lowest threshold, and price each type."""
     after = _after_each_fix(evidence, protocol)
     tally = np.bincount(evidence.tables["detections"]["outcome"], minlength=len(OUTCOMES)).tolist()
     counts = dict(zip(OUTCOMES, tally, strict=True))
@@ -63,10 +65,11 @@ def diagnose(evidence: Evidence, protocol: Protocol, score_threshold: float) -> 
         "best_f1": best.f1 if best else None,
     }
     blocks = [
-        *_costs(after, counts),
-        _thresholds(chosen, best),
+        *_costs(after, counts, protocol),
+        _thresholds(chosen, best, protocol),
         *_confusions(evidence),
         _weakest_classes(evidence, protocol),
+        *_suspects(evidence),
     ]
     return Diagnosis(metrics, blocks, partial(_rows, evidence))
 
@@ -99,14 +102,14 @@ def _after_each_fix(evidence: Evidence, protocol: Protocol) -> Metrics:
     return {fix.name: average_of(protocol)(track()) for fix, track in fixed}
 
 
-def _costs(after: Metrics, counts: Mapping[str, int]) -> Iterator[Block]:
+def _costs(after: Metrics, counts: Mapping[str, int], protocol: Protocol) -> Iterator[Block]:
     base = after["none"] or 0
     gains = {name: None if value is None else value - base for name, value in after.items()}
     yield Bars(
-        "AP50 gained by mending each type of error",
+        f"AP{protocol.percent(0)} gained by mending each type of error",
         {title: gains[name] or 0.0 for name, (title, _) in ERROR_TYPES.items()},
         digits=4,
-        note=f"From AP50 {base:.4f}. Each fix is tried alone, so the gains do not add up.",
+        note=f"From {base:.4f}. Each fix is tried alone, so the gains do not add up.",
     )
     rows: list[list[Cell]] = [
         [title, meaning, counts[name], gains[name]]
@@ -114,17 +117,17 @@ def _costs(after: Metrics, counts: Mapping[str, int]) -> Iterator[Block]:
     ]
     rows += [[title, "", None, gains[name]] for name, title in _TOTALS.items()]
     columns = [Column("Error"), Column("Meaning"), Column("Count"), Column("Gain", 4, signed=True)]
-    yield Table("Errors at IoU 0.5", columns, rows)
+    yield Table(f"Errors at {protocol.loosest}", columns, rows)
 
 
-def _thresholds(chosen: OperatingPoint, best: OperatingPoint | None) -> Table:
+def _thresholds(chosen: OperatingPoint, best: OperatingPoint | None, protocol: Protocol) -> Table:
     titles = ("Threshold", "Score from", "Kept", "Precision", "Recall", "F1")
     rows: list[list[Cell]] = [
         [name, float(point.threshold), point.kept, point.precision, point.recall, point.f1]
         for name, point in (("Given", chosen), ("Best F1", best))
         if point is not None
     ]
-    note = "Over all classes, at IoU 0.5. The best threshold is fitted to these same images."
+    note = f"Over all classes, at {protocol.loosest}. The best threshold is fitted to these images."
     return Table("Score threshold", [Column(title, 4) for title in titles], rows, note)
 
 
@@ -165,6 +168,19 @@ def _weakest_classes(evidence: Evidence, protocol: Protocol) -> Table:
     rows.sort(key=lambda row: precision[str(row[0])] or 0)
     titles = ("Class", "AP", "Objects", "Not found", "Detections")
     return Table("Weakest classes", [Column(title, 4) for title in titles], rows[:_ROWS_SHOWN])
+
+
+def _suspects(evidence: Evidence) -> Iterator[Table]:
+    rows: list[list[Cell]] = [
+        [kind, file or image, labelled_as, detected_as, score]
+        for kind, image, file, _, score, labelled_as, detected_as, *_ in islice(
+            suspect_rows(evidence), _ROWS_SHOWN
+        )
+    ]
+    if rows:
+        titles = ("Kind", "Image", "Labelled as", "Detected as", "Score")
+        note = "Where the model contradicts the truth; either may be wrong. --suspects writes all."
+        yield Table("Suspect labels", list(map(Column, titles)), rows, note)
 
 
 def _rows(evidence: Evidence) -> Iterator[dict[str, Any]]:

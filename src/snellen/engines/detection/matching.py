@@ -2,15 +2,15 @@
 
 The tables, each ordered by image and class:
 
-- `objects`: `label`; `sizes`, the size ranges in which it must be found (none for a crowd);
+- `objects`: `label`; `sizes`, the size ranges in which it must be found (none if it is exempt);
   `crowd`.
 - `detections`, best first within each image and class: `label`, `score`, `rank` in that group,
-  `sizes` that its own area lies in, and the settings under which it is a `hit` or `absorbed`.
+  `sizes` in which it can be false, and the settings under which it is a `hit` or `absorbed`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -44,7 +44,8 @@ class Task:
     samples: Columns  # id, position and file, in the order that breaks ties
     classes: Mapping[int, str]  # by ascending id; the names are distinct
     objects: Instances
-    detections: Instances
+    detections: Instances  # an `exempt` one counts if it is a hit, and is otherwise ignored
+    groups: Sequence[str] | None = None  # the group of each class, if metrics go by groups
 
     def within(self, images: range) -> Task:
         """The part for these images."""
@@ -78,10 +79,9 @@ def match(task: Task, detailed: bool = False) -> Evidence:
     protocol, detections, classes = task.protocol, task.detections, len(task.classes)
     assert detections.score is not None
     objects = task.objects.take(stable_order(task.objects.image, task.objects.category))
-    nothing = np.zeros(len(objects), np.bool_)
-    crowd = nothing if objects.crowd is None else objects.crowd
-    required = protocol.size_flags(objects.sizes())
-    required[nothing if objects.exempt is None else objects.exempt] = 0
+    crowd = np.zeros(len(objects), np.bool_) if objects.crowd is None else objects.crowd
+    required = _size_flags(objects, protocol)
+    reusable = crowd if protocol.second_choice else required == 0
 
     # As float32, more scores tie.
     with np.errstate(over="ignore"):
@@ -94,14 +94,14 @@ def match(task: Task, detailed: bool = False) -> Evidence:
         kept = rank < protocol.cap
         order, groups, rank = order[kept], groups[kept], rank[kept]
 
-    matcher = GreedyMatcher(groups, protocol.settings_of_sizes(required), crowd)
-    similarity = Similarity(
-        protocol, detections, order, objects, floor=float(protocol.thresholds[0])
-    )
+    matcher = GreedyMatcher(groups, protocol.settings_of_sizes(required), reusable)
+    similarity = Similarity(protocol, detections, order, objects, protocol.floor)
     for pairs in similarity.pairs(
         groups, objects.image.astype(np.int64) * classes + objects.category
     ):
         preferred = pairs.by_preference(last_wins=protocol.last_object_wins)
+        if not protocol.second_choice:
+            preferred = preferred.take(is_first(preferred.detection))
         matcher.offer(preferred, protocol.settings_of_overlaps(preferred.overlap))
 
     tables = {
@@ -116,18 +116,27 @@ def match(task: Task, detailed: bool = False) -> Evidence:
             "label": detections.category[order],
             "score": score[order],
             "rank": rank.astype(np.int32),
-            "sizes": protocol.size_flags(detections.sizes())[order],
+            "sizes": _size_flags(detections, protocol)[order],
             "hit": matcher.hit,
             "absorbed": matcher.absorbed,
         },
     }
     constants = {"class_ids": list(task.classes), "class_names": list(task.classes.values())}
+    if task.groups is not None:
+        constants["class_groups"] = list(task.groups)
     evidence = Evidence(task.setup, task.samples, tables, constants)
     if not detailed:
         return evidence
     from snellen.engines.detection.detail import with_detail
 
     return with_detail(evidence, similarity, matcher.partner)
+
+
+def _size_flags(rows: Instances, protocol: Protocol) -> NDArray[np.uint8]:
+    flags = protocol.size_flags(rows.sizes())
+    if rows.exempt is not None:
+        flags[rows.exempt] = 0
+    return flags
 
 
 class GreedyMatcher:

@@ -77,7 +77,10 @@ class Similarity:
         if self.protocol.single:
             with np.errstate(over="ignore", invalid="ignore"):  # float32 is narrow
                 return overlap.iou(ours, theirs)
-        shared = overlap.intersection(overlap.corners_of(ours), overlap.corners_of(theirs))
+        corners = overlap.corners_of(ours), overlap.corners_of(theirs)
+        if self.protocol.pad:
+            return overlap.iou(*corners, self.protocol.pad)
+        shared = overlap.intersection(*corners)
         areas = ours[:, 2] * ours[:, 3], theirs[:, 2] * theirs[:, 3]
         return overlap.over_union(shared, *areas, self._crowd(objects))
 

@@ -12,7 +12,7 @@ from snellen.core.evidence import Evidence, take
 from snellen.engines.detection.protocol import Metric, Protocol
 from snellen.engines.ranked.summary import Mean, RankedSummariser
 from snellen.engines.ranked.tracks import Ranking, Tally, Track
-from snellen.metrics.arrays import Floats
+from snellen.metrics.arrays import Floats, Index
 from snellen.metrics.average_precision import mean_of_defined
 
 
@@ -32,7 +32,9 @@ def summariser(
     def mean(metric: Metric) -> Mean:
         track, places = tracks[metric.size], slice(metric.thresholds.start, metric.thresholds.stop)
         if not metric.recall:
-            return Mean(track, places, average=average_of(protocol))
+            return Mean(track, places, classes_of(evidence, metric), average_of(protocol))
+        if not metric.thresholds:
+            return Mean(track, places)
         capped = Ranking(take(hits, hits["rank"] < (metric.cap or np.inf)), len(names))
         return Mean(track_of(capped, track.positives, protocol, metric.size, places).recall)
 
@@ -78,6 +80,13 @@ def required_objects(evidence: Evidence, size: int = 0) -> tuple[NDArray[Any], N
     table = evidence.tables["objects"]
     rows = table["sizes"] >> size & 1 == 1
     return table["label"][rows], table["sample"][rows]
+
+
+def classes_of(evidence: Evidence, metric: Metric) -> Index | None:
+    """The labels that a metric averages over, or None for all."""
+    if metric.group is None:
+        return None
+    return np.flatnonzero([group == metric.group for group in evidence.constants["class_groups"]])
 
 
 def average_of(protocol: Protocol) -> Callable[[Floats], float | None]:

@@ -6,76 +6,79 @@ import numpy as np
 
 from snellen.core.benchmark import Scorecard
 from snellen.core.errors import counted
-from snellen.core.evidence import defined
 from snellen.core.views import Block, Cell, Column, Curves, Table
-from snellen.engines.detection.protocol import Metric, Protocol
+from snellen.engines.detection.protocol import Protocol
 from snellen.engines.detection.summary import main_track
-from snellen.metrics.arrays import Floats
+from snellen.engines.ranked.tracks import Track
+from snellen.metrics.average_precision import Grid
 
-_CURVES = {"0.50": 0, "0.75": 5, "0.90": 8}
+_GROUPS = {"r": "rare", "c": "common", "f": "frequent"}
+_CURVES = ("50", "75", "90")  # drawn beside the lowest threshold's, if there are many
+_DRAWN = Grid(np.linspace(0, 1, 101))
 
 
 def describe(card: Scorecard, protocol: Protocol) -> list[Block]:
     """The protocol's metrics, then AP by class and the precision-recall curves."""
     track = main_track(card.evidence, protocol)
-    assert protocol.grid is not None
-    positives = track.positives()
-    precision = track.curves.precision_at(protocol.grid, positives)
-    blocks: list[Block] = [_main(card, protocol), _by_class(card, positives, precision)]
-    if positives.any():
-        recall = np.linspace(0, 1, precision.shape[-1]).tolist()
-        mean = precision[:, positives > 0].mean(axis=1)
+    blocks: list[Block] = [_main(card, protocol), _by_class(card, protocol, track)]
+    if (positives := track.positives()).any():
+        grid = protocol.grid if protocol.single and protocol.grid else _DRAWN
+        mean = track.curves.precision_at(grid, positives)[:, positives > 0].mean(axis=1)
         lines = {
-            f"{protocol.overlap_name} {name}": (recall, mean[at].tolist())
-            for name, at in _CURVES.items()
+            f"{protocol.overlap_name} {_spelt(protocol, at)}": (_DRAWN.levels.tolist(), line)
+            for at, line in enumerate(mean.tolist())
+            if len(mean) <= len(_CURVES) or protocol.percent(at) in _CURVES or not at
         }
         note = "The mean over classes that have objects."
         blocks.append(Curves("Precision and recall", "Recall", "Precision", lines, note=note))
     return blocks
 
 
+def _spelt(protocol: Protocol, place: int) -> str:
+    return np.format_float_positional(round(float(protocol.thresholds[place]), 6), min_digits=2)
+
+
 def _main(card: Scorecard, protocol: Protocol) -> Table:
-    sized = len(protocol.sizes) > 1
-
-    def row(name: str, metric: Metric) -> list[Cell]:
-        whole = len(metric.thresholds) == len(protocol.thresholds)
-        overlap = "0.50:0.95" if whole else f"{protocol.thresholds[metric.thresholds[0]]:.2f}"
-        if not sized:
-            return [name, card.cell(name), overlap]
-        size = list(protocol.sizes)[metric.size]
-        return [name, card.cell(name), overlap, size, metric.cap or protocol.cap]
-
-    columns = [Column("Metric"), Column("Value", 4), Column(protocol.overlap_name)]
-    columns += [Column("Size"), Column("Cap")] if sized else []
+    metrics = {name: metric for name, metric in protocol.metrics.items() if metric.thresholds}
+    cap = protocol.cap or protocol.image_cap or protocol.class_cap
+    columns: dict[str, list[Cell]] = {
+        "Metric": list(metrics),
+        "Value": list(map(card.cell, metrics)),
+        protocol.overlap_name: [
+            ":".join(_spelt(protocol, at) for at in sorted({one.thresholds[0], one.thresholds[-1]}))
+            for one in metrics.values()
+        ],
+    }
+    if len(protocol.sizes) > 1:
+        columns["Size"] = [list(protocol.sizes)[one.size] for one in metrics.values()]
+    if protocol.federated:
+        columns["Classes"] = [_GROUPS.get(one.group or "", "all") for one in metrics.values()]
+    if cap:
+        columns["Cap"] = [one.cap or cap for one in metrics.values()]
     evidence = card.evidence
     amounts = (
         counted(len(evidence), "image"),
         counted(len(evidence.tables["objects"]["sample"]), "object"),
         counted(len(evidence.tables["detections"]["sample"]), "detection"),
     )
-    return Table(
-        protocol.title,
-        columns,
-        [row(name, metric) for name, metric in protocol.metrics.items()],
-        ", ".join(amounts) + " scored.",
-    )
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    note = ", ".join(amounts) + " scored."
+    return Table(protocol.title, [Column(title, 4) for title in columns], rows, note)
 
 
-def _by_class(card: Scorecard, positives: Floats, precision: Floats) -> Table:
+def _by_class(card: Scorecard, protocol: Protocol, track: Track) -> Table:
     names = card.evidence.constants["class_names"]
     made = np.bincount(card.evidence.tables["detections"]["label"], minlength=len(names)).tolist()
-    at_50, at_75 = precision[[_CURVES["0.50"], _CURVES["0.75"]]].mean(axis=-1)
+    precision, positives = np.nan_to_num(track()), track.positives()
+    at = {
+        name: precision[metric.thresholds[0]].tolist()
+        for name in ("AP50", "AP75")
+        if (metric := protocol.metrics.get(name)) and metric.thresholds and len(precision) > 1
+    }
     rows: list[list[Cell]] = [
-        [
-            name,
-            value,
-            defined(at_50[label]),
-            defined(at_75[label]),
-            int(positives[label]),
-            made[label],
-        ]
+        [name, value, *(one[label] for one in at.values()), int(positives[label]), made[label]]
         for label, name in enumerate(names)
         if (value := card.classes.get(name)) is not None
     ]
-    titles = ("Class", "AP", "AP50", "AP75", "Objects", "Detections")
+    titles = ("Class", "AP", *at, "Objects", "Detections")
     return Table("AP by class", [Column(title, 4) for title in titles], rows, long=True)

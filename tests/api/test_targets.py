@@ -1,0 +1,180 @@
+"""An evaluator fed outputs and targets, as torchmetrics is."""
+
+import gzip
+import json
+import pickle
+
+import numpy as np
+import pytest
+
+import snellen
+from tests.benchmarks.coco.scenes import (
+    SIDE,
+    codes,
+    dataset,
+    found,
+    message,
+    points,
+    realistic,
+    thing,
+)
+
+TRUTH, RESULTS = realistic()
+
+
+def columns(records, **keys):
+    box = np.array([one["bbox"] for one in records], float).reshape(-1, 4)
+    made = {"boxes": np.hstack([box[:, :2], box[:, :2] + box[:, 2:]])}
+    for name, key in {"labels": "category_id", **keys}.items():
+        made[name] = np.array([one[key] for one in records])
+    return made
+
+
+def pairs(truth=TRUTH, results=RESULTS, ids=True):
+    made = []
+    for key in sorted(image["id"] for image in truth["images"]):
+        objects, detections = (
+            [one for one in rows if one["image_id"] == key]
+            for rows in (truth["annotations"], results)
+        )
+        target = columns(objects, iscrowd="iscrowd", area="area")
+        target |= {"image_id": np.array([key])} if ids else {}
+        made.append((columns(detections, scores="score"), target))
+    return made
+
+
+def fed(images, *truth, benchmark="coco", **options):
+    evaluator = snellen.Evaluator(benchmark, *truth, **options)
+    for start in range(0, len(images), 8):
+        evaluator.update(*map(list, zip(*images[start : start + 8], strict=True)))
+    return evaluator
+
+
+@pytest.mark.parametrize("ids", [True, False])
+def test_detr_in_batches_equals_score(data, ids):
+    folder = data / "coco" / "val2017_50"
+    paths = folder / "instances.json.gz", folder / "results" / "detr_torch.json.gz"
+    loaded = (json.loads(gzip.decompress(path.read_bytes())) for path in paths)
+    result = fed(pairs(*loaded, ids=ids)).result()
+    assert result.metrics == pytest.approx(snellen.score("coco", *paths).metrics, abs=1e-12)
+    assert not result.warnings
+
+
+@pytest.mark.parametrize("benchmark", ["coco", "voc", "lvis"])
+def test_every_detection_benchmark_takes_targets(benchmark):
+    expected = snellen.score(benchmark, TRUTH, RESULTS).metrics
+    assert fed(pairs(), benchmark=benchmark).result().metrics == pytest.approx(expected)
+
+
+def test_with_ids_a_samplers_repeats_count_once():
+    images = pairs()
+    assert fed(images + images[:3]).result().metrics == fed(images).result().metrics
+
+
+def test_one_id_for_different_targets_is_named():
+    images = [(output, target | {"image_id": 0}) for output, target in pairs()]
+    assert "its own id" in message(fed(images).result(), "conflicting_repeats")
+
+
+def test_ranks_without_ids_merge_in_any_order_and_with_their_own_copies():
+    images = [(output | {"scores": output["scores"].round(1)}, t) for output, t in pairs(ids=False)]
+    ranks = pickle.dumps([fed(images[rank::2]) for rank in range(2)])
+    one, other = (pickle.loads(ranks)[rank].merge(*pickle.loads(ranks)) for rank in range(2))
+    assert len(one) == len(other) == 40
+    assert one.result().to_dict() == other.result().to_dict()
+
+
+def test_two_models_on_the_same_targets_compare():
+    worse = [one | {"category_id": 9} if n % 3 else one for n, one in enumerate(RESULTS)]
+    results = (fed(pairs(results=rows, ids=False)).result() for rows in (RESULTS, worse))
+    assert snellen.compare(*results, resamples=50).comparisons[0].metrics["AP"].high < 0
+
+
+def test_masks_are_sized_by_themselves():
+    masks = np.zeros((2, SIDE, SIDE), bool)
+    masks[0, :30, :30], masks[1, :30, :21] = True, True  # IoU 0.7, which meets 5 thresholds
+    shared = {"labels": [1], "boxes": [[0, 0, 100, 100]]}
+    images = [({**shared, "scores": [0.9], "masks": masks[1:]}, {**shared, "masks": masks[:1]})]
+    metrics = fed(images, iou_type="segm").result().metrics
+    assert (metrics["APs"], metrics["APl"]) == (pytest.approx(0.5), None)
+    with pytest.raises(snellen.InputError, match="its mask has size"):
+        fed([(images[0][0], {**shared, "masks": masks[:1, :50]})], iou_type="segm").result()
+
+
+def test_poses():
+    pose = {"labels": [1], "boxes": [[0, 0, 99, 99]], "area": [9000]}
+    pose["keypoints"] = np.reshape(points((0, 0, 99, 99), 17), (1, 17, 3))
+    assert fed([(pose | {"scores": [1]}, pose)], iou_type="keypoints").result().metrics["AP"] == 1
+
+
+def test_box_format_describes_both_lists():
+    box = {"labels": [1], "boxes": [[50, 50, 20, 20]]}
+    assert fed([(box | {"scores": [1]}, box)], box_format="cxcywh").result().metrics["APs"] == 1
+
+
+def test_labels_name_the_classes_and_voc_takes_difficult():
+    target = {"labels": [1, 1], "boxes": [[0, 0, 9, 9], [50, 50, 70, 70]], "difficult": [0, 1]}
+    images = [({"labels": [1], "boxes": [[0, 0, 9, 9]], "scores": [1]}, target)]
+    result = fed(images, benchmark="voc", labels=["cat", "dog", "owl"]).result()
+    assert result.classes == {"cat": None, "dog": 1, "owl": None}
+    assert not result.warnings
+
+
+def test_scalars_leave_out_what_is_undefined():
+    scalars = snellen.score("coco", dataset(thing((0, 0, 9, 9))), [found((0, 0, 9, 9), 1)]).scalars(
+        "val/"
+    )
+    assert scalars["val/APs"] == 1 and "val/APl" not in scalars
+    assert {type(value) for value in scalars.values()} == {float}
+
+
+def test_nothing_collected_gives_no_scalars():
+    assert fed([]).result().scalars() == fed([], TRUTH).result(seen_only=True).scalars() == {}
+
+
+def test_a_part_of_the_images_warns_unless_only_those_are_scored():
+    evaluator = fed(pairs()[:38], TRUTH)
+    assert "seen_only=True" in message(evaluator.result(), "images_without_predictions")
+    seen = evaluator.result(seen_only=True)
+    assert seen.metrics == fed(pairs()[:38]).result().metrics
+    assert codes(seen) == ["seen_only"]
+
+
+def test_an_image_that_came_without_detections_was_seen():
+    truth = dataset(*(thing((0, 0, 9, 9), image=key) for key in (1, 2, 3)), images=(1, 2, 3))
+    evaluator = fed(pairs(truth, [found((0, 0, 9, 9), 1)])[:2], truth)
+    assert evaluator.result(seen_only=True).metrics["AR100"] == 0.5
+
+
+GOOD = {"boxes": [[0, 0, 9, 9]], "labels": [1]}
+OUTPUT = GOOD | {"scores": [0.5]}
+
+
+@pytest.mark.parametrize(
+    ("outputs", "targets", "said"),
+    [
+        ([OUTPUT], None, "has no targets"),
+        ([OUTPUT], [GOOD, GOOD], "1 outputs for 2 targets"),
+        ([GOOD], [OUTPUT], "outputs first"),
+        ([OUTPUT], GOOD, "not a list of dicts"),
+        ([OUTPUT], [{"boxes": GOOD["boxes"]}], "has no labels"),
+        ([OUTPUT], [GOOD | {"labels": [1, 2]}], "<targets>: image 0 of the batch: boxes"),
+        ([OUTPUT], [GOOD | {"boxes": [[0, 0, 9, np.nan]]}], "NaN"),
+        ([OUTPUT], [GOOD | {"boxes": [[50, 50, 9, 9]]}], "box_format"),
+        ([OUTPUT], [GOOD | {"iscrowd": [0, 0]}], "one number for each object"),
+        ([OUTPUT], [GOOD | {"image_id": [1, 2]}], "image_id is"),
+        ([OUTPUT] * 2, [GOOD, GOOD | {"image_id": 1}], "only some targets"),
+    ],
+)
+def test_a_bad_batch_is_refused_and_leaves_nothing(outputs, targets, said):
+    evaluator = snellen.Evaluator("coco")
+    with pytest.raises(snellen.InputError, match=said):
+        evaluator.update(outputs, targets)
+    assert len(evaluator) == 0
+
+
+def test_a_truth_file_needs_ids_and_other_benchmarks_need_a_truth():
+    with pytest.raises(snellen.InputError, match="has no image_id"):
+        fed(pairs(ids=False), TRUTH)
+    with pytest.raises(snellen.InputError, match="give its truth"):
+        snellen.Evaluator("cirr")
