@@ -4,6 +4,7 @@ import pytest
 
 from snellen.core.errors import InputError
 from snellen.formats.image_folders import ImageFolders
+from tests.forms import zipped
 
 FILES = ["top.jpg", "val/one.JPG", "val/a.b.png", "cartoon/1.png", "sketch/1.png", "notes.txt"]
 
@@ -66,3 +67,17 @@ def test_a_name_in_two_folders_is_not_guessed(root):
 def test_a_missing_folder_is_refused(root):
     with pytest.raises(InputError, match="is not a folder"):
         ImageFolders([root / "top.jpg"])
+
+
+def test_a_bare_id_finds_its_padded_file_unless_one_is_spelt_so(root):
+    (root / "000139.jpg").touch()
+    assert ImageFolders([root]).find("139") == root / "000139.jpg"
+    (root / "139.png").touch()
+    assert ImageFolders([root]).find("139") == root / "139.png"
+
+
+def test_a_zip_is_searched_as_a_folder_is(tmp_path):
+    (tmp_path / "export.zip").write_bytes(zipped({"images/default/a.jpg": b"pixels"}))
+    folders = ImageFolders([tmp_path / "export.zip"])
+    with folders.reader() as fetch:
+        assert fetch(folders.find("a.jpg")).data == b"pixels"

@@ -10,9 +10,9 @@ def visit(browser):
     context.set_default_timeout(60_000)
     troubles = []
 
-    def open_report(path):
+    def open_report(path, view="", allowed=()):
         def block(route):
-            if route.request.url == path.as_uri():
+            if route.request.url.startswith(path.as_uri()) or route.request.url in allowed:
                 route.continue_()
             else:
                 troubles.append(route.request.url)
@@ -22,7 +22,8 @@ def visit(browser):
         page.route("**/*", block)
         page.on("pageerror", lambda error: troubles.append(error))
         page.on("console", lambda message: troubles.append(message.text))
-        page.goto(path.as_uri())
+        page.goto(path.as_uri() + view)
+        page.locator("[aria-busy]").last.wait_for(state="detached")
         return page
 
     yield open_report

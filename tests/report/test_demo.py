@@ -1,5 +1,6 @@
 """`snellen demo`, and with it the report of every benchmark."""
 
+import re
 import shlex
 import subprocess
 import sys
@@ -39,13 +40,37 @@ def test_every_benchmark_has_a_section_with_a_verdict_plots_and_pictures(demo, v
     for section in sections:
         assert "baseline" in section.locator(".headline .verdict").last.inner_text()
         assert section.locator(".plot svg").count() >= 3
-        assert section.locator(".samples img").first.evaluate("(image) => image.naturalWidth") > 0
-        section.locator("tbody th button:visible, .opens").first.click()
-        assert page.locator("dialog h4").is_visible()
-        page.keyboard.press("Escape")
-    assert page.locator("main > .warnings").count() == 0  # every image was found
-    page.set_viewport_size({"width": 360, "height": 740})
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+        image = section.locator(".example img").first
+        assert image.evaluate("(image) => image.decode().then(() => image.naturalWidth)") > 0
+        section.locator(".panels tbody a:visible").first.click()
+        assert section.locator(".chips .clear").is_visible() and section.locator(".example").count()
+    assert page.locator("main > .warnings").count() == 0  # every image was found and fits
+    assert "acc.any" not in "".join(page.locator(".plot").all_text_contents())
+    assert str(demo[0]) not in page.content()
+
+
+def test_on_a_phone_the_first_table_shows_a_score_and_plots_are_legible(demo, visit):
+    page = visit(demo[0] / "snellen-demo/report.html")
+    page.set_viewport_size({"width": 340, "height": 740})
+    assert page.evaluate("document.documentElement.scrollWidth") == 340
+    score = page.locator("table").first.locator(".value").first.bounding_box()
+    assert score["x"] + score["width"] < 340
+    sizes = page.locator(".plot svg:visible text").evaluate_all(
+        "(all) => all.map((one) => parseFloat(getComputedStyle(one).fontSize) * Math.hypot("
+        "one.getScreenCTM().a, one.getScreenCTM().b))"
+    )
+    assert min(sizes) >= 11
+
+
+def test_the_scripts_comparisons_give_the_reports_verdicts(demo, visit, cli, monkeypatch):
+    monkeypatch.chdir(demo[0])
+    rows = visit(demo[0] / "snellen-demo/report.html").locator(".summary tr:has(.verdict b)").all()
+    script = (demo[0] / "snellen-demo/commands.sh").read_text("utf-8").splitlines()
+    commands = [line for line in script if line.startswith("snellen compare")]
+    for row, command in zip(rows, commands, strict=True):
+        shown = (row.locator(part).text_content() for part in (".change", ".verdict b"))
+        change, verdict = map(re.escape, shown)
+        assert re.search(f"{change} .* {verdict}", cli(*shlex.split(command)[1:]).out), command
 
 
 def test_the_tours_commands_run_and_print_what_it_shows(demo, cli, monkeypatch):

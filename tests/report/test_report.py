@@ -3,8 +3,10 @@
 import base64
 import io
 import json
+import os
 import re
 import warnings
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,10 +15,10 @@ from PIL import Image
 
 import snellen
 from snellen.api.registry import find_benchmark
-from snellen.core.context import Context
+from snellen.core.errors import Notice
 from snellen.demo.trials import run_trial
+from snellen.render.cells import without_folders
 from snellen.render.html import page
-from snellen.render.html.thumbnails import make_thumbnails
 from tests.report.spotting import MARKUP, spot, write_images
 
 
@@ -36,8 +38,13 @@ def saved(tmp_path_factory):
     return *trial.saved, trial.files.images
 
 
-def embedded(html, name):
-    return json.loads(re.search(f'id="{name}">(.*?)</script>', html)[1])
+def embedded(html):
+    return json.loads(re.search('application/json">(.*?)</script>', html)[1])
+
+
+def pictured(html):
+    """The names of the pictures that a page holds or links to."""
+    return {part["name"] for part in embedded(html)["parts"] if "slot" in part}
 
 
 def parts(html):
@@ -45,7 +52,7 @@ def parts(html):
 
 
 def test_a_comparison_has_every_part_and_a_lone_result_all_the_others(write):
-    others = ["Scores", "Errors", "Calibration", "Slices", "Samples"]
+    others = ["Scores", "Errors", "Calibration", "Slices"]
     assert parts(write([spot("a", 20), spot("b", 45)])) == ["Comparison", *others]
     assert parts(write(spot("a", 20))) == others
 
@@ -60,7 +67,7 @@ def test_among_several_models_p_is_corrected_and_details_are_folded(write):
     html = write([spot("a", 20), spot("b", 45), spot("c", 10)])
     assert "Better than a" in html and "Worse than a" in html and "over 2 models" in html
     assert "<h4>c against a</h4>" in html
-    assert "<summary>c: samples fixed and broken</summary>" in html
+    assert "<summary>c: slices that moved most</summary>" in html
 
 
 def test_a_model_against_itself_is_the_same_under_two_names(write):
@@ -116,11 +123,11 @@ def test_every_plot_is_saved_as_svg(write, tmp_path):
 
 def test_each_image_is_embedded_once(write, tmp_path):
     html = write([spot("a", 50), spot("b", 55)], images=write_images(tmp_path / "i", size=(8, 8)))
-    assert [(one["width"], one["height"]) for one in embedded(html, "images")] == [(8, 8)] * 10
+    assert [(one["width"], one["height"]) for one in embedded(html)["images"]] == [(8, 8)] * 10
 
 
 def test_missing_and_damaged_images_are_left_out_with_warnings(write, tmp_path):
-    images = write_images(tmp_path / "images", count=59, size=(8, 8))
+    images = write_images(tmp_path / "images", count=59)
     (images / "58.png").write_text("damaged")
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -128,22 +135,75 @@ def test_missing_and_damaged_images_are_left_out_with_warnings(write, tmp_path):
     damaged, missing = (str(one.message) for one in caught)
     assert "58.png is not an image" in damaged
     assert "1 image not found: 59.png" in missing
-    assert [one is None for one in embedded(html, "images")] == [False, True]
+    assert pictured(html) == {"57.png"}
     assert "missing_images" in html
 
 
-def test_pictures_and_then_examples_give_way_to_the_size_limit(write, tmp_path, monkeypatch):
+def test_pictures_and_then_texts_give_way_to_the_size_limit_but_no_row(
+    write, tmp_path, monkeypatch
+):
     images = write_images(tmp_path / "images", size=(160, 160))
     monkeypatch.setattr(page, "MAX_BYTES", 700_000)
-    html = write(spot("a", 0), images=images)
-    pictures = embedded(html, "images")
+    html = write([spot("a", 30), spot("b", 20)], images=images)
     assert 500_000 < len(html.encode()) <= 700_000
-    assert all(pictures[:12]) and not all(pictures)  # the worst samples keep theirs
+    assert {f"{n}.png" for n in range(20, 30)} <= pictured(html)  # the broken ones keep theirs
+    assert len(pictured(html)) < 40
 
-    monkeypatch.setattr(page, "MAX_BYTES", 150_000)
-    worst = embedded(write(spot("a", 0), images=images), "galleries")[0][0]["versions"][0]
-    assert len(worst["examples"]) < 12
-    assert worst["total"] == 60
+    monkeypatch.setattr(page, "MAX_BYTES", len(write(spot("a", 60)).encode()) + 55_000)
+    data = embedded(write(spot("a", 0), images=images))
+    assert 0 < data["untold"] < 60 == len(data["ids"])
+
+
+@pytest.mark.parametrize(("asked", "held"), [(3, 3), ("all", 60)])
+def test_the_pictures_asked_for_are_held_whatever_the_limit(
+    write, tmp_path, monkeypatch, asked, held
+):
+    monkeypatch.setattr(page, "MAX_BYTES", 1)
+    images = write_images(tmp_path / "images", size=(8, 8))
+    assert len(pictured(write(spot("a", 0), images=images, pictures=asked))) == held
+
+
+def test_a_result_that_knows_its_images_needs_no_folder(write, tmp_path):
+    root = {"image_root": os.fspath(write_images(tmp_path / "images", size=(8, 8)))}
+    html = write(replace(spot("a", 58), provenance=root))
+    assert pictured(html) == {"58.png", "59.png"}
+    assert str(tmp_path) not in html
+
+
+def test_paths_in_names_and_warnings_lose_their_folders(write):
+    warning = Notice("odd", "/home/kim/runs/a.json has 2 boxes of no size.")
+    html = write(replace(spot("/home/kim/a", 20), warnings=(warning,)))
+    assert "a.json has 2 boxes" in html and "kim" not in html
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        (
+            "/home/kim/My Runs/a.json: bad (/data/b.json, /data/c.json)",
+            "a.json: bad (b.json, c.json)",
+        ),
+        ("C:\\Users\\kim\\a.jpg", "a.jpg"),
+        ("judge=/models/kim/qwen", "judge=qwen"),
+        ("file:///home/kim/a.jpg", "a.jpg"),
+        ("/data/a.json has classes of and/or", "a.json has classes of and/or"),
+        *((same, same) for same in ("/m/01g317", "val/a.jpg", "https://a.org/b/c", "1 / 2 / 3")),
+    ],
+)
+def test_only_absolute_paths_are_cut(text, shown):
+    assert without_folders(text) == shown
+
+
+@pytest.mark.parametrize("owner", [0, 1])
+def test_slices_show_both_models_if_only_one_has_the_attributes(write, tmp_path, owner):
+    results = [spot("a", 20), spot("b", 45)]
+    camera = {"camera": {number: f"c{number % 3}" for number in range(60)}}
+    results[owner] = results[owner].with_slices(attributes=camera, resamples=50)
+    write(results, plots=tmp_path)
+    marks = ElementTree.parse(tmp_path / "spotting-accuracy-by-camera.svg").iterfind(
+        ".//*[@data-series]"
+    )
+    assert [one.get("data-series") for one in marks] == ["a", "b"] * 3
 
 
 @pytest.mark.parametrize(
@@ -155,10 +215,11 @@ def test_pictures_and_then_examples_give_way_to_the_size_limit(write, tmp_path, 
     ],
     ids=["deep", "transparent", "bilevel"],
 )
-def test_images_of_any_mode_come_out_as_a_viewer_shows_them(tmp_path, image):
-    image.save(tmp_path / "image.png")
-    (small,) = make_thumbnails({tmp_path / "image.png": 1}, 10_000, Context()).values()
-    assert np.asarray(Image.open(io.BytesIO(base64.b64decode(small.webp)))).min() > 250
+def test_images_of_any_mode_come_out_as_a_viewer_shows_them(write, tmp_path, image):
+    image.save(tmp_path / "59.png")
+    (small,) = embedded(write(spot("a", 59), images=tmp_path))["images"]
+    webp = base64.b64decode(small["src"].partition(",")[2])
+    assert np.asarray(Image.open(io.BytesIO(webp))).min() > 250
 
 
 @pytest.mark.parametrize(("results", "code"), [([], "usage"), ([{"AP": 1}], "not_a_result")])
@@ -175,7 +236,7 @@ def test_the_command_writes_a_report_of_saved_results(cli, saved, tmp_path):
     outcome = cli("report", *results, "-o", output, *options, "--title", "Mine", "--json")
     assert (outcome.status, outcome.json["report"]) == (0, str(output))
     assert "<h1>Mine</h1>" in output.read_text("utf-8")
-    assert all(pictures := embedded(output.read_text("utf-8"), "images")) and pictures
+    assert len(pictured(output.read_text("utf-8"))) == 120
 
 
 def test_the_command_refuses_bad_paths_and_leaves_files_alone(cli, saved, tmp_path):
@@ -187,6 +248,9 @@ def test_the_command_refuses_bad_paths_and_leaves_files_alone(cli, saved, tmp_pa
         ((result, "-o", tmp_path), "unwritable"),
         ((result, "-o", output, "--plots", output), "unwritable"),
         ((result, "-o", output, "--images", tmp_path / "absent"), "not_a_folder"),
+        ((result, "-o", output, "--pictures", "-1"), "bad_option"),
+        ((result, "-o", output, "--pictures", "9", "--link-images"), "bad_option"),
+        ((result, "-o", output, "--score-threshold", "nan"), "bad_option"),
         ((output, "-o", tmp_path / "other.html"), "not_a_result"),
     ]:
         outcome = cli("report", *arguments, "--json")

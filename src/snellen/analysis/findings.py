@@ -5,28 +5,38 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from snellen.analysis.attributes import attributes_of, values_of
+from snellen.analysis.attributes import PREFIX, attributes_of, values_of
 from snellen.analysis.calibration import calibrate, full_diagnosis
 from snellen.analysis.compare import compare
 from snellen.analysis.comparison import PairedComparison
+from snellen.analysis.explorer import Explorer, explore
 from snellen.analysis.intervals import add_intervals, interval_blocks, with_ties
 from snellen.analysis.resampling import FEWEST_RESAMPLES, Bootstrap
 from snellen.analysis.slices import add_slices, slice_blocks
 from snellen.core.benchmark import Scorecard
 from snellen.core.errors import InputError, Notice
+from snellen.core.inspection import Inspection
 from snellen.core.options import Options
-from snellen.core.views import Block, Gallery
-
-DEPTH = 12
-"""The most examples that a gallery shows."""
+from snellen.core.views import Block
 
 _SLICE_VALUES = 16  # an attribute with more is shown only if the result was saved with its slices
 _SLICE_SHARE = 5  # slices are many, so each gets this many times fewer resamples
 _RESCORE = "Save it with `snellen score ... -o RESULT` to have them."
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    """A verdict that was reached elsewhere, with which a report opens."""
+
+    verdict: str  # pass, fail or unsure
+    cause: str  # one sentence
+    blocks: Sequence[Block] = ()
+    warnings: Sequence[Notice] = ()
+    new_threshold: float | None = None  # where the new run is cut, if not where the base is
+    # Without labels, what became of each run's detections. The report then shows no score.
+    changes: Sequence[Inspection] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,22 +45,70 @@ class Findings:
 
     cards: Sequence[Scorecard]  # the base first; each has a distinct name
     comparison: PairedComparison | None
-    galleries: Mapping[str, Sequence[Gallery]]  # by model, as are the next two
-    errors: Mapping[str, Sequence[Block]]
-    calibration: Mapping[str, Sequence[Block]]
+    explorer: Explorer | None
     warnings: Sequence[Notice]
+    errors: Mapping[str, Sequence[Block]] = field(default_factory=dict)  # by model
+    calibration: Mapping[str, Sequence[Block]] = field(default_factory=dict)
+    ruling: Ruling | None = None
+
+    @property
+    def labelled(self) -> bool:
+        """Whether the results were scored against true labels."""
+        return self.ruling is None or self.ruling.changes is None
 
 
-def investigate(cards: Sequence[Scorecard], bootstrap: Bootstrap) -> list[Findings]:
+def investigate(
+    cards: Sequence[Scorecard], bootstrap: Bootstrap, threshold: float | None = None
+) -> list[Findings]:
     """Group the results, in the order given, and analyse each group."""
     groups: list[list[Scorecard]] = []
-    for card in _named_apart(cards):
+    for card in named_apart(cards):
         group = next((group for group in groups if not _differences(group[0], card)), None)
         if group is None:
             groups.append([card])
         else:
             group.append(card)
-    return [_findings(group, list(_reasons(group, groups)), bootstrap) for group in groups]
+    return [
+        analyse(group, bootstrap, threshold, None, list(_reasons(group, groups)))
+        for group in groups
+    ]
+
+
+def analyse(
+    cards: Sequence[Scorecard],
+    bootstrap: Bootstrap,
+    threshold: float | None,
+    comparison: PairedComparison | None = None,
+    notices: Sequence[Notice] = (),
+    ruling: Ruling | None = None,
+) -> Findings:
+    """All that a report says of results that can be compared, unless `comparison` has done that."""
+    own = ruling.new_threshold if ruling else None
+    if ruling and ruling.changes is not None:
+        explorer = explore(cards, threshold, own, ruling.changes)
+        return Findings(cards, None, explorer, notices, ruling=ruling)
+    if len(cards) > 1:
+        comparison = comparison or compare(cards, bootstrap=bootstrap)
+        cards = list(map(with_ties, comparison.results))
+    elif "bootstrap" not in cards[0].provenance:
+        cards = [add_intervals(cards[0], bootstrap)]
+    warnings = [*notices, *(comparison.warnings if comparison else cards[0].warnings)]
+    warnings += [
+        Notice("not_detailed", f"{card.name} lacks the detail for errors and samples. {_RESCORE}")
+        for card in cards
+        if not card.detailed
+    ]
+    cards = _sliced(cards, bootstrap)
+    explorer = explore(cards, threshold, own)
+    full = [card for card in cards if card.detailed]
+    shown = explorer.threshold if explorer else None
+    errors = {
+        card.name: _diagnosis(card, shown if own is None or card is cards[0] else own)
+        for card in full
+    }
+    calibration = {card.name: found.blocks for card in full if (found := calibrate(card))}
+    distinct = list(dict.fromkeys(warnings))
+    return Findings(cards, comparison, explorer, distinct, errors, calibration, ruling)
 
 
 def result_blocks(card: Scorecard) -> list[Block]:
@@ -74,7 +132,8 @@ def options_of(card: Scorecard) -> Options:
     return kind.parse(given)
 
 
-def _named_apart(cards: Sequence[Scorecard]) -> list[Scorecard]:
+def named_apart(cards: Sequence[Scorecard]) -> list[Scorecard]:
+    """Number the results of one setup that have the same name."""
     counts = Counter((card.evidence.setup.signature(0, ""), card.name) for card in cards)
     return [
         card
@@ -100,52 +159,27 @@ def _reasons(group: Sequence[Scorecard], groups: Sequence[Sequence[Scorecard]]) 
         yield Notice("not_compared", f"{ours}: not compared with {theirs}. They differ in {found}.")
 
 
-def _findings(
-    cards: Sequence[Scorecard], reasons: Sequence[Notice], bootstrap: Bootstrap
-) -> Findings:
-    comparison = None
-    if len(cards) > 1:
-        comparison = compare(cards, bootstrap=bootstrap)
-        cards = list(map(with_ties, comparison.results))
-    elif "bootstrap" not in cards[0].provenance:
-        cards = [add_intervals(cards[0], bootstrap)]
-    warnings = [*reasons, *(comparison.warnings if comparison else cards[0].warnings)]
-    warnings += [
-        Notice("not_detailed", f"{card.name} lacks the detail for errors and samples. {_RESCORE}")
-        for card in cards
-        if not card.detailed
-    ]
-    cards = [_sliced(card, bootstrap) for card in cards]
-    galleries = {
-        card.name: list(card.rules.galleries(card.evidence, DEPTH)) if card.detailed else []
-        for card in cards
-    }
-    for model, gallery in _changes(comparison) if comparison else ():
-        galleries[model].append(gallery)
-    full = [card for card in cards if card.detailed]
-    errors = {one.name: one.rules.diagnose(one.evidence, options_of(one)).blocks for one in full}
-    calibration = {one.name: found.blocks for one in full if (found := calibrate(one))}
-    return Findings(cards, comparison, galleries, errors, calibration, warnings)
+def _diagnosis(card: Scorecard, threshold: float | None) -> Sequence[Block]:
+    """The diagnosis, at the page's threshold if the benchmark takes one."""
+    options = options_of(card)
+    if threshold is not None and hasattr(options, "score_threshold"):
+        options = replace(options, score_threshold=threshold)  # type: ignore[call-arg]
+    return card.rules.diagnose(card.evidence, options).blocks
 
 
-def _sliced(card: Scorecard, bootstrap: Bootstrap) -> Scorecard:
-    """Keep the slices that a result was saved with. Otherwise slice by what has few values."""
-    known = attributes_of(card)
-    by = [name for name, labels in known.items() if 1 < len(values_of(labels)) <= _SLICE_VALUES]
-    if card.slices or not by:
-        return card
+def _sliced(cards: Sequence[Scorecard], bootstrap: Bootstrap) -> list[Scorecard]:
+    """Slice all alike: by what any was saved with, or else by each attribute with few values."""
+    known = attributes_of(*cards)
+    by = list(dict.fromkeys(one.by for card in cards for one in card.slices if one.by in known))
+    by = by or [name for name in known if 1 < len(values_of(known[name])) <= _SLICE_VALUES]
+    columns = (item for card in cards for item in card.evidence.samples.items())
+    attributes = {name: column for name, column in columns if name.startswith(PREFIX)}
     quick = replace(bootstrap, resamples=max(FEWEST_RESAMPLES, bootstrap.resamples // _SLICE_SHARE))
-    return add_slices(card, by, None, quick)
 
+    def sliced(card: Scorecard) -> Scorecard:
+        if {one.by for one in card.slices} >= set(by):
+            return card
+        evidence = replace(card.evidence, samples={**card.evidence.samples, **attributes})
+        return add_slices(replace(card, evidence=evidence), by, None, quick)
 
-def _changes(comparison: PairedComparison) -> Iterator[tuple[str, Gallery]]:
-    """The samples that each model broke and fixed, as the model that fails them sees them."""
-    for card, pair in zip(comparison.results[1:], comparison.comparisons, strict=True):
-        changes = {"Broken": (card, pair.broken), "Fixed": (comparison.base, pair.fixed)}
-        for verb, (failing, ids) in changes.items():
-            if not ids or not failing.detailed:
-                continue
-            part = failing.evidence.select(np.isin(failing.evidence.ids, ids[:DEPTH]))
-            worst = [one for one in card.rules.galleries(part, DEPTH) if one.kind == "worst"]
-            if examples := [example for gallery in worst for example in gallery.examples]:
-                yield failing.name, Gallery("worst", f"{verb} by {card.name}", len(ids), examples)
+    return list(map(sliced, cards))

@@ -36,7 +36,7 @@ def command(benchmarks: Sequence[str], output: Path | None, seed: int, as_json: 
         print_json({"folder": str(demo.folder), "report": str(demo.report), "results": saved})
         return
     click.secho(f"{SYNTHETIC}\n", fg="yellow")
-    for number, step in enumerate(steps(demo, seed), 1):
+    for number, step in enumerate(steps(demo), 1):
         click.secho(f"{number}. {step.heading}\n", bold=True)
         for line in step.commands:
             click.secho(f"$ {printable(line)}", fg="cyan")

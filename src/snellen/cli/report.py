@@ -27,6 +27,18 @@ from snellen.cli.output import print_outcome, progress
     metavar="[BENCHMARK=]FOLDER",
     help="Where the images are, to draw the samples on. May be repeated.",
 )
+@click.option(
+    "--pictures",
+    metavar="N|all",
+    help="Embed this many images, however large the file gets.  [default: what fits in 10 MB]",
+)
+@click.option("--link-images", is_flag=True, help="Link to every image in place of embedding some.")
+@click.option(
+    "--score-threshold",
+    type=float,
+    metavar="X",
+    help="The score at which the page opens.  [default: 0.5 for detectors, else the best F1's]",
+)
 @click.option("--plots", type=PATH, metavar="FOLDER", help="Also save every plot there, as SVG.")
 @click.option("--title", default="", help="The heading.  [default: the models' names]")
 @click.option("--note", default="", help="A line to stand under the heading.")
@@ -37,6 +49,9 @@ def command(
     results: Sequence[str],
     output: Path,
     images: Sequence[str],
+    pictures: str | None,
+    link_images: bool,
+    score_threshold: float | None,
     plots: Path | None,
     title: str,
     note: str,
@@ -50,15 +65,14 @@ def command(
     protocol are compared with the first of them; the others get sections of their own.
     """
     from snellen.analysis.resampling import Bootstrap
-    from snellen.api.report import write_report
+    from snellen.api.report import ReportOptions, write_report
     from snellen.core.context import Context
 
     context = Context(progress=progress)
     bootstrap = Bootstrap(resamples, seed, progress=progress)
     folders = _by_benchmark(images)
-    found = write_report(
-        results, output, folders, plots, bootstrap, context, title=title, note=note
-    )
+    options = ReportOptions(folders, plots, title, note, score_threshold, pictures, link_images)
+    found = write_report(results, output, options, bootstrap, context)
     warnings = [*(one for section in found for one in section.warnings), *context.warnings]
     saved = f", and its plots in {plots}" if plots else ""
     print_outcome({"report": str(output)}, [f"Wrote {output}{saved}."], warnings, as_json)

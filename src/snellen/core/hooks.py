@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from snellen.core.context import Context
 from snellen.core.errors import InputError
 from snellen.core.evidence import Evidence, defined
+from snellen.core.inspection import Inspection
 from snellen.core.options import Options
 from snellen.core.scenes import Scene
 from snellen.core.source import Source
@@ -166,6 +167,14 @@ class DisplayHooks(Generic[OptionsT]):
     def digits(self) -> int:
         """Decimals to print. Tables show metrics on the scale that JSON has."""
         return 4 if self.scale == 1 else 2
+
+    def metric_title(self, metric: str) -> str:
+        """What a report calls a metric whose name is a key rather than a word."""
+        return metric
+
+    def inspection(self, evidence: Evidence) -> Inspection | None:
+        """Every outcome in detailed evidence, for a report. With None, it shows `galleries`."""
+        return None
 
     def galleries(self, evidence: Evidence, limit: int) -> Iterable[Gallery]:
         """Open the failures in detailed evidence, with at most `limit` examples a gallery."""

@@ -30,12 +30,27 @@ Cell: TypeAlias = str | int | float | Estimate | None
 
 
 @dataclass(frozen=True, slots=True)
+class Focus:
+    """The samples behind a number, as the filters of a report's explorer. "" leaves one open."""
+
+    label: str = ""  # a class
+    type: str = ""
+    tag: str = ""
+    slice: str = ""  # "attribute: value"
+    sample: str = ""  # an id
+    model: str = ""  # show this model alone
+    new: str = ""  # show this model beside the base
+    any_score: bool = False  # the number counts predictions whatever their score
+
+
+@dataclass(frozen=True, slots=True)
 class Column:
     """A column's heading, and how to print the floats in it."""
 
     title: str
     digits: int = 2
     signed: bool = False  # print + before a gain
+    opens: Focus | None = None  # what a click on one of its numbers adds to the row's focus
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +62,8 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     note: str = ""
     long: bool = False  # per class and the like: a terminal shows it only on request
+    # Each row's samples. By default, those of the class, type or slice that its first cell names.
+    opens: Sequence[Focus] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +115,9 @@ class Picture:
     image: str  # a path relative to the user's image folder, or a file's stem
     shapes: Sequence[Shape] = ()
     caption: str = ""
+    size: tuple[int, int] | None = None  # the width and height that the shapes assume, if known
+    predicted: bool = False  # shown for each model, even where no shape is a prediction
+    data: str = ""  # a JPEG in base64, for a picture that is in no folder; it needs `size`
 
 
 @dataclass(frozen=True, slots=True)

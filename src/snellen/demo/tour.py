@@ -10,7 +10,7 @@ from snellen.analysis.comparison import format_p
 from snellen.analysis.findings import Findings
 from snellen.analysis.resampling import Bootstrap
 from snellen.api.registry import find_benchmark, installed_benchmarks
-from snellen.api.report import write_report
+from snellen.api.report import ReportOptions, write_report
 from snellen.core.context import Context, Progress
 from snellen.core.errors import InputError
 from snellen.core.views import Bars, Block, Cell, Column, Estimate, Table
@@ -38,6 +38,7 @@ class Tour:
     """What the demo made."""
 
     folder: Path
+    seed: int
     trials: Sequence[Trial]
     findings: Sequence[Findings]  # one for each trial
 
@@ -45,6 +46,11 @@ class Tour:
     def report(self) -> Path:
         """The HTML report."""
         return self.folder / "report.html"
+
+    @property
+    def resampling(self) -> list[object]:
+        """The flags with which a command reaches the report's own verdicts."""
+        return ["--resamples", RESAMPLES, *(["--seed", self.seed] if self.seed else [])]
 
     @property
     def script(self) -> Path:
@@ -69,13 +75,14 @@ def run_demo(names: Sequence[str], folder: Path, seed: int, progress: Progress) 
         results = [result for trial in trials for result in trial.results.values()]
         images = {one.rules.name: one.files.images for one in trials if one.files.images}
         path = folder / "report.html"
-        findings = write_report(results, path, images, None, bootstrap, Context(), note=SYNTHETIC)
-        demo = Tour(folder, trials, findings)
+        options = ReportOptions(images, note=SYNTHETIC)
+        findings = write_report(results, path, options, bootstrap, Context())
+        demo = Tour(folder, seed, trials, findings)
         write_text(demo.script, "".join(f"{line}\n" for line in _script(demo)))
     return demo
 
 
-def steps(demo: Tour, seed: int) -> Iterator[Step]:
+def steps(demo: Tour) -> Iterator[Step]:
     """Walk through the first benchmark, then sum up all of them."""
     trial, comparison = demo.trials[0], demo.findings[0].comparison
     base, *others = trial.results
@@ -90,16 +97,15 @@ def steps(demo: Tour, seed: int) -> Iterator[Step]:
     yield Step(
         "Ask why the score is not higher", [trial.diagnose(base)], _glimpse(bars or diagnosis)
     )
-    resampling = ["--resamples", RESAMPLES, *(["--seed", seed] if seed else [])]
     if comparison:
-        commands = [*map(trial.score, others), trial.compare(*resampling)]
+        commands = [*map(trial.score, others), trial.compare(*demo.resampling)]
         yield Step(
             "Ask whether another is really better", commands, _glimpse(comparison.blocks()[1:])
         )
     if len(demo.trials) > 1:
         yield Step("Do the same on every benchmark", [], [_summary(demo)])
     closing = f"The demo has already written one for all of this. Open {demo.report} in a browser."
-    own = report_command([trial], trial.folder / "report.html", *resampling)
+    own = report_command([trial], trial.folder / "report.html", *demo.resampling)
     yield Step("Open every failure in one offline report", [own], [closing])
 
 
@@ -130,6 +136,6 @@ def _script(demo: Tour) -> Iterator[str]:
         yield f"\n# {trial.rules.title}"
         yield from map(trial.score, trial.results)
         yield trial.diagnose(next(iter(trial.results)))
-        yield trial.compare()
+        yield trial.compare(*demo.resampling)
     yield "\n# One report of them all"
-    yield report_command(demo.trials, demo.report)
+    yield report_command(demo.trials, demo.report, *demo.resampling, "--note", SYNTHETIC)

@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from snellen.core.errors import InputError
 from snellen.core.source import Source
 from snellen.formats.guard import will_read
-from snellen.formats.ids import image_stem
+from snellen.formats.ids import image_key, image_stem
 from snellen.formats.kinds import IMAGE_SUFFIXES
-from snellen.formats.tree import open_tree
+from snellen.formats.tree import is_zip, open_tree
 
 
 class ImageFolders:
-    """Folders of images. No name leads out of them; links that stand in them are followed."""
+    """Folders or zips of images. No name leads out of them; links in them are followed."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
         for folder in folders:
-            if not os.path.isdir(folder):  # noqa: PTH112 - never raises
+            if not can_hold_images(folder):
                 fix = "give the folder that holds the benchmark's images"
                 raise InputError(folder, "", "is not a folder", fix, code="not_a_folder")
         will_read(*folders)
@@ -33,12 +34,26 @@ class ImageFolders:
     def find(self, name: str) -> Path | None:
         """The image with this relative path, or else the only one whose path ends so.
 
-        The suffix may be left out or differ. Of an absolute path, a URL or a path with ``..``,
-        only the file's name counts. Where several images fit there is none, never a guess.
+        The suffix and a number's leading zeros may be left out. Of an absolute path, a URL or a
+        path with ``..``, only the file's name counts. Where several images fit there is none.
         """
         if name not in self._found:
             self._found[name] = self._search(_parts(name))
         return self._found[name]
+
+    @contextmanager
+    def reader(self) -> Iterator[Callable[[Path], Source]]:
+        """Give a function that fetches what `find` found, with each zip opened once."""
+        with ExitStack() as stack:
+            zips = [Source.of(one, "images") for one in self._folders if not one.is_dir()]
+            trees = {Path(one.name).resolve(): stack.enter_context(open_tree(one)) for one in zips}
+
+            def fetch(path: Path) -> Source:
+                for root in trees.keys() & path.parents:
+                    return trees[root].file(path.relative_to(root).as_posix())
+                return Source.of(path, "image")
+
+            yield fetch
 
     def _search(self, parts: tuple[str, ...]) -> Path | None:
         if not parts:
@@ -49,18 +64,24 @@ class ImageFolders:
         return distinct.pop() if len(distinct) == 1 else None
 
     def _ending_in(self, parts: tuple[str, ...]) -> list[Path]:
-        namesakes = self._by_stem.get(image_stem(parts[-1]), ())
+        namesakes = self._by_key.get(image_key(parts[-1]), ())
         fitting = [path for path in namesakes if path.parts[-len(parts) : -1] == parts[:-1]]
-        return [path for path in fitting if path.name == parts[-1]] or fitting
+        alike = [path for path in fitting if image_stem(path.name) == image_stem(parts[-1])]
+        return [path for path in alike if path.name == parts[-1]] or alike or fitting
 
     @cached_property
-    def _by_stem(self) -> dict[str, list[Path]]:
+    def _by_key(self) -> dict[str, list[Path]]:
         found: dict[str, list[Path]] = {}
         for folder in self._folders:
             with open_tree(Source.of(folder, "images")) as tree:
                 for path in (folder / name for name in tree.names if _is_image(name)):
-                    found.setdefault(image_stem(path.name), []).append(path)
+                    found.setdefault(image_key(path.name), []).append(path)
         return found
+
+
+def can_hold_images(path: Path) -> bool:
+    """Whether there is a folder or a zip archive."""
+    return os.path.isdir(path) or (os.path.isfile(path) and is_zip(Source.of(path, "images")))  # noqa: PTH112, PTH113 - never raise
 
 
 def _parts(name: str) -> tuple[str, ...]:

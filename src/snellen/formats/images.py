@@ -54,7 +54,7 @@ def header_size(stream: IO[bytes], whole: Callable[[], Source], *, turned: bool)
     except Exception:  # Pillow raises many kinds on a damaged header
         image = open_image(whole(), load=False)
     # Asking a PNG for tags that its header lacks would decode all its pixels.
-    is_turned = turned and "exif" in image.info and _orientation(image) in (5, 6, 7, 8)
+    is_turned = turned and "exif" in image.info and orientation(image) > 4
     return (image.height, image.width) if is_turned else image.size
 
 
@@ -84,7 +84,7 @@ def encode_image(image: Image.Image, name: str, *, like: Image.Image | None = No
     settings: dict[str, object] = {}
     if like is not None and kind in ("JPEG", "WEBP"):
         settings |= {"quality": 98, "subsampling": 0, "lossless": True}
-    if like is not None and (turn := _orientation(like)) in range(2, 9):
+    if like is not None and (turn := orientation(like)) > 1:
         settings["exif"] = exif = Image.Exif()
         exif[ExifTags.Base.Orientation] = turn
     stream = io.BytesIO()
@@ -92,8 +92,9 @@ def encode_image(image: Image.Image, name: str, *, like: Image.Image | None = No
     return stream.getvalue()
 
 
-def _orientation(image: Image.Image) -> object:
+def orientation(image: Image.Image) -> int:
+    """The EXIF orientation: 1 for none, 2 to 4 where the sides stay, 5 to 8 where they swap."""
     try:
-        return image.getexif().get(ExifTags.Base.Orientation)
+        return range(1, 9).index(image.getexif().get(ExifTags.Base.Orientation, 1)) + 1
     except Exception:  # Pillow raises many kinds on damaged tags, which no loader can obey
-        return None
+        return 1

@@ -9,6 +9,17 @@ from snellen.core.views import Cell, Column, Estimate
 UNDEFINED = "–"
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
+# The folders of an absolute path. One that starts with a single letter is an id such as /m/01g317.
+_FOLDERS = re.compile(
+    r"""(?<![^\s"'(=|,\[])(?:file:/*)?(?:[A-Za-z]:[\\/]|\\\\|/(?=[^\s/]{2}))"""
+    r"""(?:(?:[^\s\\/]+|[\w-]+(?: [\w()-]+){1,3})[\\/])+(?=[^\s\\/])"""
+)
+
+
+def without_folders(text: str) -> str:
+    """Cut each absolute path down to its last part, so that a shared page reveals no machine."""
+    return _FOLDERS.sub("", text)
+
 
 def printable(text: str) -> str:
     """Spell out the characters that would steer a terminal or reverse the text."""

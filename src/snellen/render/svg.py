@@ -14,6 +14,7 @@ from html import escape
 from snellen.render.cells import printable
 
 WIDTH = 480
+NARROW = 320  # for a phone, on which the usual width would shrink the text
 FONT = 13
 INK, FAINT, GRID = "#1c2330", "#5b6575", "#e1e5eb"
 # After Okabe and Ito's set for colour-blind readers, and legible on both light and dark.
@@ -44,15 +45,15 @@ class Axis:
     end: float
 
     @classmethod
-    def around(cls, values: Iterable[float], start: float, end: float) -> Axis:
-        """Cover the values with about five steps of 1, 2 or 5 times a power of ten."""
+    def around(cls, values: Iterable[float], start: float, end: float, most: int = 6) -> Axis:
+        """Cover the values with about `most` steps or fewer, of 1, 2 or 5 times a power of ten."""
         finite = [value for value in values if math.isfinite(value)] or [0.0]
         low, high = min(finite), max(finite)
         if math.isclose(low, high, abs_tol=1e-9):
             reach = abs(low) / 10 if abs(low) > 1e-9 else 1
             low, high = low - reach, high + reach
-        power = 10.0 ** math.floor(math.log10((high - low) / 5))
-        step = next(power * k for k in (1, 2, 5, 10) if (high - low) / (power * k) <= 6)
+        power = 10.0 ** math.floor(math.log10((high - low) / (most - 1)))
+        step = next(power * k for k in (1, 2, 5, 10) if (high - low) / (power * k) <= most)
         first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
         return cls([count * step for count in range(first, last + 1)], start, end)
 
@@ -76,16 +77,16 @@ def element(tag: str, *children: str, **attributes: str | float | None) -> str:
     return f"<{tag}{written}>{''.join(children)}</{tag}>" if children else f"<{tag}{written}/>"
 
 
-def document(title: str, height: float, parts: Iterable[str]) -> str:
+def document(title: str, height: float, parts: Iterable[str], width: int = WIDTH) -> str:
     """A whole plot, fit both to stand in a page and to be saved."""
     return element(
         "svg",
         tooltip(title),
         *parts,
         xmlns="http://www.w3.org/2000/svg",
-        width=WIDTH,
+        width=width,
         height=math.ceil(height),
-        viewBox=f"0 0 {WIDTH} {math.ceil(height)}",
+        viewBox=f"0 0 {width} {math.ceil(height)}",
         font_family="Helvetica, Arial, sans-serif",
         font_size=FONT,
     )
@@ -134,15 +135,15 @@ def stroke(path: str, pen: Pen, width: float = 2) -> str:
 
 
 def legend(
-    keys: Iterable[Mapping[str, Pen]], left: float, width: float = 2
+    keys: Iterable[Mapping[str, Pen]], left: float, right: float, width: float = 2
 ) -> tuple[list[str], float]:
     """Keys along the top, each from a new line and wrapped to fit. Returns parts and height."""
     parts, y = [], -9.0
     for pens in keys:
         x = math.inf
         for name, pen in pens.items():
-            label = fitted(name, WIDTH - left - 30)
-            if x + 26 + text_width(label) > WIDTH:
+            label = fitted(name, right - left - 30)
+            if x + 26 + text_width(label) > right:
                 x, y = left, y + 19
             parts += [stroke(f"M{x:.0f} {y:.0f}h20", pen, width), text(label, x + 26, y)]
             x += 44 + text_width(label)

@@ -18,20 +18,20 @@ T = TypeVar("T")
 Pens: TypeAlias = Mapping[str, Pen]
 """The pen of each series, by name. A model keeps its pen in every plot of a report."""
 
-_LABEL_ROOM = 160
+_LABELS = 1 / 3  # of a plot's width, at most
 _MOST_LINES = 8
 _FEW_POINTS = 20  # a line with no more than these is measured at points, which are marked
 _UNIT_TICKS = (0, 0.2, 0.4, 0.6, 0.8, 1)
 
 
-def bar_plot(series: Mapping[str, Bars], pens: Pens) -> str:
+def bar_plot(series: Mapping[str, Bars], pens: Pens, width: int = WIDTH) -> str:
     """Horizontal bars: a row for each label, and in it a bar for each series."""
     first = next(iter(series.values()))
     column = Column("", first.digits)
     values = {name: _finite(bars.values) for name, bars in series.items()}
     amounts = [value for bars in values.values() for value in bars.values()]
     room = max((svg.text_width(format_number(float(x), column)) for x in amounts), default=0)
-    axis = Axis.around([0, *(amounts if any(amounts) else [1])], _margin(values), WIDTH - room - 10)
+    axis = _axis([0, *(amounts if any(amounts) else [1])], values, room + 10, width)
     thickness = 18 if len(series) == 1 else 14
 
     def bar(value: float, y: float, pen: Pen) -> str:
@@ -40,17 +40,21 @@ def bar_plot(series: Mapping[str, Bars], pens: Pens) -> str:
         drawn = element("rect", x=left, y=top, rx=1.5, fill=pen.colour, **size)
         return drawn + svg.text(format_number(float(value), column), right + 5, y, faint=True)
 
-    return _rows(first.title, first.unit, values, pens, axis, thickness, bar)
+    return _rows(first.title, first.unit, values, pens, axis, thickness, bar, width)
 
 
 def interval_plot(
-    title: str, series: Mapping[str, Mapping[str, Estimate]], pens: Pens, column: Column
+    title: str,
+    series: Mapping[str, Mapping[str, Estimate]],
+    pens: Pens,
+    column: Column,
+    width: int = WIDTH,
 ) -> str:
     """Points with whiskers, a row for each label. A signed column's axis includes zero."""
     estimates = [one for row in series.values() for one in row.values()]
     ends = [end for one in estimates for end in (one.low, one.value, one.high)]
     room = max((svg.text_width(format_number(one.value, column)) for one in estimates), default=0)
-    axis = Axis.around(ends + [0.0] * column.signed, _margin(series), WIDTH - room - 16)
+    axis = _axis(ends + [0.0] * column.signed, series, room + 16, width)
 
     def whisker(one: Estimate, y: float, pen: Pen) -> str:
         low, high = axis(one.low), axis(one.high)
@@ -60,10 +64,10 @@ def interval_plot(
             svg.tooltip(format_cell(one, column)),
             svg.stroke(path, Pen(pen.colour), 1.6),
             element("circle", cx=axis(one.value), cy=y, r=4, fill=pen.colour),
-            svg.text(format_number(one.value, column), WIDTH - 2, y, "end", faint=True),
+            svg.text(format_number(one.value, column), width - 2, y, "end", faint=True),
         )
 
-    return _rows(title, column.title, series, pens, axis, 16, whisker)
+    return _rows(title, column.title, series, pens, axis, 16, whisker, width)
 
 
 def curve_choices(series: Mapping[str, Curves]) -> list[str]:
@@ -73,7 +77,7 @@ def curve_choices(series: Mapping[str, Curves]) -> list[str]:
     return names if len(names) > most else []
 
 
-def curve_plot(series: Mapping[str, Curves], pens: Pens) -> str:
+def curve_plot(series: Mapping[str, Curves], pens: Pens, width: int = WIDTH) -> str:
     """Lines on the unit square.
 
     Where `curve_choices` has any, each is a group marked `data-choice`, and the first shows.
@@ -81,9 +85,9 @@ def curve_plot(series: Mapping[str, Curves], pens: Pens) -> str:
     first = next(iter(series.values()))
     choices = curve_choices(series)
     line_pens, keys = _curve_pens(series, pens, bool(choices))
-    parts, top = svg.legend(keys, 52)
+    parts, top = svg.legend(keys, 52, width)
     top += 22 if choices else 6
-    x, y = Axis(_UNIT_TICKS, 52, WIDTH - 14), Axis(_UNIT_TICKS, top + 280, top)
+    x, y = Axis(_UNIT_TICKS, 52, width - 14), Axis(_UNIT_TICKS, top + width * 7 / 12, top)
     parts += _frame(first, x, y)
     for place, line in enumerate(_line_names(series)):
         drawn = [
@@ -96,7 +100,7 @@ def curve_plot(series: Mapping[str, Curves], pens: Pens) -> str:
             hidden = "none" if place else None
             drawn = [element("g", name, *drawn, data_choice=place, display=hidden)]
         parts += drawn
-    return svg.document(first.title, y.start + 46, parts)
+    return svg.document(first.title, y.start + 46, parts, width)
 
 
 def _finite(values: Mapping[str, float]) -> dict[str, float]:
@@ -107,9 +111,13 @@ def _labels(series: Mapping[str, Mapping[str, object]]) -> list[str]:
     return list(dict.fromkeys(label for values in series.values() for label in values))
 
 
-def _margin(series: Mapping[str, Mapping[str, object]]) -> float:
-    lines = [line for label in _labels(series) for line in svg.wrapped(label, _LABEL_ROOM)]
-    return max([12, *map(svg.text_width, lines)]) + 16
+def _axis(
+    values: Sequence[float], series: Mapping[str, Mapping[str, object]], right: float, width: int
+) -> Axis:
+    """The axis between the rows' labels and a margin on the right."""
+    lines = [line for label in _labels(series) for line in svg.wrapped(label, width * _LABELS)]
+    left = max([12, *map(svg.text_width, lines)]) + 16
+    return Axis.around(values, left, width - right, 6 if width >= WIDTH else 3)
 
 
 def _rows(
@@ -120,22 +128,27 @@ def _rows(
     axis: Axis,
     pitch: float,
     mark: Callable[[T, float, Pen], str],
+    width: int,
 ) -> str:
-    """Labelled rows over a horizontal axis. Each is a group marked `data-row` with its label."""
+    """Labelled rows over a horizontal axis. Groups are marked `data-row` and `data-series`."""
     named = {name: Pen(pens[name].colour) for name in series if len(pens) > 1}
-    key, top = svg.legend([named], axis.start, 7)
-    names = {label: svg.wrapped(label, _LABEL_ROOM) for label in _labels(series)}
+    key, top = svg.legend([named], axis.start if width >= WIDTH else 0, width, 7)
+    names = {label: svg.wrapped(label, width * _LABELS) for label in _labels(series)}
     height = max([pitch * len(pens) + 12, *(17 * len(lines) + 2 for lines in names.values())])
     rows = []
     for place, label in enumerate(names):
         y = top + place * height
         middle, lines = y + height / 2, names[label]
         marks = [
-            mark(values[label], middle + pitch * (step + 0.5 - len(series) / 2), pens[name])
+            element(
+                "g",
+                mark(values[label], middle + pitch * (step + 0.5 - len(series) / 2), pens[name]),
+                data_series=name,
+            )
             for step, (name, values) in enumerate(series.items())
             if label in values
         ]
-        area = element("rect", x=0, y=y, width=WIDTH, height=height, fill="none", class_="area")
+        area = element("rect", x=0, y=y, width=width, height=height, fill="none", class_="area")
         name = [
             svg.text(line, axis.start - 10, middle + 14 * (step + 0.5 - len(lines) / 2), "end")
             for step, line in enumerate(lines)
@@ -149,10 +162,10 @@ def _rows(
     ]
     if len(series) > 1:
         edges = (top + place * height for place in range(1, len(rows)))
-        grid += [svg.rule(axis.start, y, WIDTH, y) for y in edges]
-    middle = (axis.start + axis.end) / 2
+        grid += [svg.rule(axis.start, y, width, y) for y in edges]
+    middle = (axis.start + axis.end if width >= WIDTH else width) / 2
     caption = [svg.text(svg.fitted(unit, 300), middle, foot + 32, "middle")] if unit else []
-    return svg.document(title, foot + (44 if unit else 24), [*key, *grid, *rows, *caption])
+    return svg.document(title, foot + (44 if unit else 24), [*key, *grid, *rows, *caption], width)
 
 
 def _line_names(series: Mapping[str, Curves]) -> list[str]:

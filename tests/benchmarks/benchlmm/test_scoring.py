@@ -12,6 +12,7 @@ import snellen
 from snellen.benchmarks.benchlmm import BenchLmm
 from snellen.benchmarks.benchlmm.styles import FAMILIES
 from tests.benchmarks.benchlmm.files import outputs, questions, write_rows, write_style
+from tests.marks import counts
 
 MENU = "Next? (A) wait (B) run"
 
@@ -138,11 +139,10 @@ def test_demo_has_every_style_a_better_model_and_pictures(tmp_path):
         snellen.score("benchlmm", files.truth, paths) for paths in files.models.values()
     )
     assert all(0 < base.metrics[name] < better.metrics[name] < 100 for name in FAMILIES)
-    galleries = list(rules.galleries(base.evidence, 3))
-    assert {gallery.kind for gallery in galleries} == {"worst", "class", "error"}
-    assert all(
-        files.images / one.pictures[0].image in files.scenes for one in galleries[0].examples
-    )
+    example = rules.inspection(base.evidence).example(0)
+    assert list(example.facts) == ["question", "answer", "reply", "verdict"]
+    assert files.images / example.pictures[0].image in files.scenes
+    assert counts(base)["right"] == base.evidence.samples["score"].sum()
     assert rules.support(base.evidence)["sensor"] == 5 * 24
 
 

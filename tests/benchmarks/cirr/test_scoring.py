@@ -17,6 +17,7 @@ from tests.benchmarks.cirr.cases import (
     load,
     metrics,
 )
+from tests.marks import counts
 
 # Each query's reference is r and its target t; a and b share its set, and x and y do not.
 LISTS = {"1": "tabxy", "2": "atbxy", "3": "xatby", "4": "xytab"}
@@ -81,12 +82,13 @@ def test_the_diagnosis_sorts_the_top_answers_and_mends_each_kind():
 
 def test_the_worst_queries_come_first_with_their_captions_and_pictures(tmp_path):
     tiny().save(tmp_path / "tiny.result")
-    evidence = snellen.load(tmp_path / "tiny.result").evidence
-    worst, same_set, other_set = Cirr().galleries(evidence, 2)
-    assert (worst.total, [example.id for example in worst.examples]) == (3, ["3", "4"])
-    assert (same_set.total, other_set.total) == (1, 2)
-    assert worst.examples[0].facts["caption"] == "caption 3"
-    assert [picture.image for picture in worst.examples[0].pictures] == list("rtxat")
+    result = snellen.load(tmp_path / "tiny.result")
+    opened = result.rules.inspection(result.evidence)
+    worst = [opened.example(row) for row in np.argsort(-opened.badness)[:2]]
+    assert [example.id for example in worst] == ["3", "4"]
+    assert list(counts(result).values()) == [1, 1, 2]  # the target, its set, another set
+    assert worst[0].facts["caption"] == "caption 3"
+    assert [picture.image for picture in worst[0].pictures] == list("rtxat")
 
 
 def test_diagnose_prints_captions_and_writes_a_row_per_query(cli, tmp_path):

@@ -1,4 +1,4 @@
-"""TIDE's error types, thresholds and galleries."""
+"""TIDE's error types, thresholds and the marks of a report."""
 
 import csv
 import importlib.util
@@ -9,8 +9,10 @@ from unittest.mock import MagicMock
 import pytest
 
 import snellen
+from snellen.engines.detection.diagnosis import ERROR_TYPES
 from tests.benchmarks.coco.scenes import dataset, found, points, realistic, rle, thing
 from tests.conftest import unavailable
+from tests.marks import counts
 
 A, B, C, D = ((x, 0, 40, 40) for x in (0, 50, 100, 150))
 EMPTY = (0, 150, 40, 40)
@@ -111,12 +113,28 @@ def test_a_saved_result_opens_the_pair_behind_an_error(tmp_path, iou_type):
     scene = dataset(thing(A, **shapes)), [found(A, 0.75, category=2, **shapes)]
     snellen.score("coco", *scene, iou_type=iou_type).save(tmp_path / "result")
     result = snellen.load(tmp_path / "result")
-    galleries = {one.name: one for one in result.rules.galleries(result.evidence, 3)}
-    assert galleries["Worst images"].total == galleries["class 1"].total == 1
-    (picture,) = galleries["Wrong class"].examples[0].pictures
-    assert picture.image == "000001.jpg"
-    assert [(s.role, s.label, s.box) for s in picture.shapes] == [
-        ("truth", "class 1", [0, 0, 40, 40]),
-        ("prediction", "class 2 0.75", [0, 0, 40, 40]),
-    ]
-    assert picture.shapes[1].mask == (rle(A) if iou_type == "segm" else None)
+    assert counts(result, 0.75) == {"Wrong class": 1, "Nearly found": 1}
+    assert counts(result, 0.76) == {"Missed": 1}
+    opened = result.rules.inspection(result.evidence)
+    (picture,) = opened.example(0).pictures
+    assert (picture.image, opened.tags) == ("000001.jpg", ["class 1 taken for class 2"])
+    assert opened.marks["box"][:2].tolist() == [[0, 0, 40, 40]] * 2
+    assert opened.marks.get("mask", [None])[0] == (rle(A)["counts"] if iou_type == "segm" else None)
+    assert ("keypoints" in opened.marks) == (iou_type == "keypoints")
+
+
+@pytest.mark.parametrize("threshold", [0.3, 0.5, 0.655, 0.9])
+def test_the_marks_at_a_threshold_are_the_diagnosis_of_the_detections_that_reach_it(threshold):
+    truth, results = realistic(0)
+    kept = [one for one in results if one["score"] >= threshold]
+    expected = snellen.diagnose("coco", truth, kept).metrics
+    marks = counts(snellen.score("coco", truth, results), threshold)
+    assert marks["Hit"] == marks["Found"] == expected["errors.tp"]
+    for name, (title, _) in ERROR_TYPES.items():
+        assert marks.get(title, 0) == expected[f"errors.{name}"]
+
+
+def test_a_result_keeps_the_mask_of_every_detection():
+    results = [found(A, score / 20, segmentation=rle(A)) for score in range(1, 16)]
+    result = snellen.score("coco", dataset(thing(A, segmentation=rle(A))), results, iou_type="segm")
+    assert result.evidence.tables["detections"]["mask"].tolist() == [rle(A)["counts"]] * 15

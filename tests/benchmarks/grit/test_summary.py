@@ -13,6 +13,7 @@ from snellen.benchmarks.grit import Grit
 from snellen.benchmarks.grit.options import GritOptions
 from snellen.core.evidence import take
 from tests.benchmarks.grit.records import BOX, GRIT, guess, sample
+from tests.marks import counts
 
 RULES = Grit()
 ALL_TASKS = (GRIT / "all_tasks", GRIT / "all_tasks" / "ablation.zip")
@@ -190,11 +191,18 @@ def test_a_set_score_s_loss_is_split_by_cause():
 def test_a_saved_result_opens_its_failures(all_tasks, tmp_path):
     all_tasks.save(tmp_path / "result")
     loaded = snellen.load(tmp_path / "result")
-    galleries = {one.name: one for one in RULES.galleries(loaded.evidence, 3)}
+    opened = RULES.inspection(loaded.evidence)
     scores = {row["id"]: row["score"] for row in loaded.samples()}
-    assert galleries["refexp"].total == sum(not s for k, s in scores.items() if "refexp/" in k)
-    assert [scores[one.id] for one in galleries["Worst samples"].examples] == [0, 0, 0]
-    shapes = galleries["keypoint"].examples[-1].pictures[0].shapes
+    assert counts(loaded, label="refexp")["right"] == sum(
+        s for k, s in scores.items() if "refexp/" in k
+    )
+    rows = {task: row for row, task in enumerate(loaded.evidence.samples["task"])}
+    maps = opened.example(rows["normal"]).pictures[-2:]
+    assert [(one.caption, one.data[:4]) for one in maps] == [
+        ("truth", "/9j/"),
+        ("prediction", "/9j/"),
+    ]
+    shapes = opened.example(rows["keypoint"]).pictures[0].shapes
     assert shapes[0].role == "truth" and len(shapes[0].keypoints) == 51
     assert json.dumps(list(loaded.samples())) == json.dumps(list(all_tasks.samples()))
 
@@ -204,9 +212,10 @@ def test_the_demo_has_a_better_model_pictures_and_clean_submissions(demo):
     assert 50 < baseline.metrics["overall.mean"] < improved.metrics["overall.mean"] < 95
     assert len(baseline.classes) == 7
     assert snellen.check("grit", demo.public, demo.models["improved"]) == ()
-    examples = [
-        one for gallery in RULES.galleries(baseline.evidence, 2) for one in gallery.examples
+    opened = RULES.inspection(baseline.evidence)
+    images = [
+        demo.images / opened.example(row).pictures[0].image for row in range(len(baseline.evidence))
     ]
-    assert all((demo.images / one.pictures[0].image).is_file() for one in examples)
+    assert all(path.is_file() and (path in demo.scenes or "ground" in path.name) for path in images)
     distortions = RULES.diagnose(baseline.evidence, GritOptions()).blocks[-1]
     assert sum(row[1] for row in distortions.rows) == baseline.evidence.samples["distorted"].sum()

@@ -12,9 +12,11 @@ from hypothesis import strategies as st
 import snellen
 from snellen.api.registry import find_benchmark
 from snellen.benchmarks.hoi import job
+from snellen.core.inspection import FALSE_NEGATIVES, FALSE_POSITIVES
 from snellen.core.source import Source
 from snellen.core.views import Bars, Curves
 from tests.benchmarks.hoi.cases import loaded, path_of
+from tests.marks import counts
 
 INPUTS = {
     "hicodet": ("hico-edges", "instances.json", "preds_all.pkl"),
@@ -187,7 +189,7 @@ def test_an_uploaded_pickle_is_refused(benchmark):
 
 
 @both
-def test_a_saved_result_gives_the_diagnosis_and_galleries(benchmark, tmp_path):
+def test_a_saved_result_gives_the_diagnosis_and_the_marks(benchmark, tmp_path):
     whole(benchmark).save(tmp_path / "model.result")
     result = snellen.load(tmp_path / "model.result")
     diagnosis = result.rules.diagnose(result.evidence, result.rules.options())
@@ -195,17 +197,17 @@ def test_a_saved_result_gives_the_diagnosis_and_galleries(benchmark, tmp_path):
     (bars,) = (block for block in diagnosis.blocks if isinstance(block, Bars))
     (curves,) = (block for block in diagnosis.blocks if isinstance(block, Curves))
     assert len(curves.lines) == len(bars.values) + 1
-    galleries = list(result.rules.galleries(result.evidence, 4))
-    errors = {gallery.name: gallery for gallery in galleries if gallery.kind == "error"}
-    assert errors.keys() == bars.values.keys()
-    assert errors["Action"].total == diagnosis.metrics["errors.action"]
-    assert {
-        gallery.name for gallery in galleries if gallery.kind == "class"
-    } <= result.classes.keys()
-    assert all(len(gallery.examples) <= 4 for gallery in galleries)
-    shapes = errors["Duplicate"].examples[0].pictures[0].shapes
-    assert {shape.role for shape in shapes} == {"truth", "prediction"}
-    assert any(shape.linked_box for shape in shapes)
+    marks, opened = counts(result), result.rules.inspection(result.evidence)
+    errors = {kind.name for kind in opened.types} | {FALSE_POSITIVES, FALSE_NEGATIVES}
+    assert errors >= bars.values.keys()
+    assert marks["Action"] == diagnosis.metrics["errors.action"]
+    assert marks["Missed truth"] == diagnosis.metrics["errors.missed_truth"]
+    for threshold in (-np.inf, 0.5):
+        assert counts(result, threshold)["Hit"] == counts(result, threshold)["Found"]
+    assert set(opened.classes) >= result.classes.keys()
+    assert np.isfinite(opened.marks["linked_box"][opened.marks["type"] == 1]).any()  # a duplicate
+    (fixes,) = (one for one in diagnosis.blocks if getattr(one, "title", "") == "After each fix")
+    assert list(bars.values.values()) == [row[3] for row in fixes.rows[1:]]  # in one unit
 
 
 def test_diagnose_prints_its_parts_and_writes_each_predictions_type(cli, tmp_path):
@@ -255,7 +257,7 @@ def test_the_demo_scores_without_warnings_and_the_improved_model_wins(benchmark,
     assert 0.2 < base.metrics[main] < better.metrics[main] < 0.8
     assert better.metrics[main] - base.metrics[main] < 0.05
     assert not base.warnings + better.warnings
-    picture = next(iter(base.rules.galleries(base.evidence, 1))).examples[0].pictures[0]
+    picture = base.rules.inspection(base.evidence).example(0).pictures[0]
     assert demo.images / picture.image in demo.scenes
 
 

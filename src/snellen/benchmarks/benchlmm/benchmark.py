@@ -20,8 +20,9 @@ from snellen.core.context import Context
 from snellen.core.errors import counted, some
 from snellen.core.evidence import Evidence, Summariser, Summary, text_column
 from snellen.core.hooks import DemoFiles
+from snellen.core.inspection import Inspection
 from snellen.core.source import Source
-from snellen.core.views import Block, Diagnosis, Gallery
+from snellen.core.views import Block, Diagnosis
 
 
 class BenchLmm(Benchmark[BenchLmmOptions, Questions, Answers]):
@@ -102,8 +103,8 @@ class BenchLmm(Benchmark[BenchLmmOptions, Questions, Answers]):
     def describe(self, card: Scorecard, options: BenchLmmOptions) -> list[Block]:
         return tables.describe(card)
 
-    def galleries(self, evidence: Evidence, limit: int) -> Iterable[Gallery]:
-        return samples.galleries(evidence, limit)
+    def inspection(self, evidence: Evidence) -> Inspection:
+        return samples.inspection(evidence)
 
     def sample_rows(self, evidence: Evidence) -> Iterable[Mapping[str, object]]:
         return samples.sample_rows(evidence)

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Literal
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
-from snellen.benchmarks.benchlmm import summary
 from snellen.benchmarks.benchlmm.diagnosis import losses
-from snellen.benchmarks.benchlmm.rules import KINDS
-from snellen.core.evidence import Evidence, rows_of
-from snellen.core.views import Example, Gallery, Picture
+from snellen.core.evidence import Columns, Evidence, rows_of
+from snellen.core.inspection import Inspection, MarkType
+from snellen.core.views import Example, Picture
 
 _FIELDS = {
     "id": "id",
@@ -26,7 +24,12 @@ _FIELDS = {
     "answer": "answer",
     "model_output": "output",
 }
-_SHOWN_CHARACTERS = 1200
+_VERDICTS = {
+    "rules": "{}, by the rules",
+    "llm": "{}, by the language model",
+    "undecided": "undecided, so it counts 0",
+    "missing": "missing, so it counts 0",
+}
 
 
 def sample_rows(evidence: Evidence) -> Iterator[Mapping[str, object]]:
@@ -37,40 +40,27 @@ def sample_rows(evidence: Evidence) -> Iterator[Mapping[str, object]]:
         yield row | {"choice": row["choice"] or None, "question_id": own_id}
 
 
-def galleries(evidence: Evidence, limit: int) -> Iterator[Gallery]:
-    """The answers that lost points: overall, per style, per question type and per cause."""
-    causes = losses(evidence)
-    lost = evidence.samples["score"] < 1
+def inspection(evidence: Evidence) -> Inspection:
+    """A mark for each question: right, or why it lost points. A style is a class."""
+    samples, causes = evidence.samples, losses(evidence)
+    types = [MarkType("right", "hit")]
+    types += [MarkType(cause, "false" if cause == "wrong" else "miss") for cause in causes]
+    styles, label = np.unique(samples["stratum"], return_inverse=True)
+    kind = np.select(list(causes.values()), range(1, len(types)), 0)
+    marks = {"sample": np.arange(len(evidence)), "type": kind, "label": label}
     # Judged wrong comes first, and of those what even a blind guess gets right.
-    order = np.lexsort((~evidence.samples["blind"], evidence.samples["score"], ~causes["wrong"]))
-
-    def gallery(
-        kind: Literal["worst", "class", "error"], name: str, marked: NDArray[np.bool_]
-    ) -> Iterator[Gallery]:
-        if rows := order[(marked & lost)[order]].tolist():
-            yield Gallery(kind, name, len(rows), [_example(evidence, row) for row in rows[:limit]])
-
-    yield from gallery("worst", "Worst answers", lost)
-    for style in summary.scored_styles(evidence):
-        yield from gallery("class", style, summary.members(evidence, style))
-    for kind in KINDS:
-        yield from gallery("class", kind, evidence.samples["type"] == kind)
-    for cause, marked in causes.items():
-        yield from gallery("error", cause, marked)
+    badness = 2 * causes["wrong"] + samples["blind"]
+    return Inspection(types, styles.tolist(), marks, partial(_example, samples), badness=badness)
 
 
-def _example(evidence: Evidence, row: int) -> Example:
-    sample = {name: str(column[row]) for name, column in evidence.samples.items()}
+def _example(samples: Columns, row: int) -> Example:
+    sample = {name: str(column[row]) for name, column in samples.items()}
+    score, decider = float(samples["score"][row]), sample["decided_by"]
+    verdict = {0.0: "wrong", 1.0: "right"}.get(score, f"{score:.0%} right")
     facts = {
-        "question": _shortened(sample["question"]),
-        "truth": _shortened(sample["answer"]),
-        "prediction": _shortened(sample["output"]),
-        "verdict": _shortened(f"{sample['decided_by']}: {sample['reason']}"),
+        "question": sample["question"],
+        "answer": sample["answer"],
+        "reply": sample["output"] or "(none)",
+        "verdict": f"{_VERDICTS[decider].format(verdict)}: {sample['reason']}",
     }
     return Example(sample["id"], facts, [Picture(sample["image"])] if sample["image"] else [])
-
-
-def _shortened(text: str) -> str:
-    """Keep both ends, since a long answer often commits at its end."""
-    half = _SHOWN_CHARACTERS // 2
-    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:half]} [...] {text[-half:]}"

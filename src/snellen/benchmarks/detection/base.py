@@ -19,9 +19,10 @@ from snellen.core.context import Context
 from snellen.core.errors import InputError, bad_option
 from snellen.core.evidence import Evidence, Summariser
 from snellen.core.hooks import DemoFiles, MetricKind
+from snellen.core.inspection import Inspection
 from snellen.core.signature import Setup
 from snellen.core.source import Source
-from snellen.core.views import Block, Diagnosis, Gallery
+from snellen.core.views import Block, Diagnosis
 from snellen.datasets import layouts
 from snellen.datasets.coco_results import read_ahead
 from snellen.datasets.options import Purpose
@@ -233,10 +234,10 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
 
         return describe(card, self.protocol_of(card.evidence))
 
-    def galleries(self, evidence: Evidence, limit: int) -> Iterable[Gallery]:
-        from snellen.engines.detection.galleries import galleries
+    def inspection(self, evidence: Evidence) -> Inspection:
+        from snellen.engines.detection.inspection import inspection
 
-        return galleries(evidence, self.protocol_of(evidence), limit)
+        return inspection(evidence, self.protocol_of(evidence))
 
     def sample_rows(self, evidence: Evidence) -> Iterable[Mapping[str, Any]]:
         from snellen.engines.detection.per_image import sample_rows

@@ -20,8 +20,9 @@ from snellen.core.benchmark import Benchmark, Scorecard
 from snellen.core.context import Context
 from snellen.core.evidence import Evidence, Summariser
 from snellen.core.hooks import DemoFiles
+from snellen.core.inspection import Inspection
 from snellen.core.source import Source
-from snellen.core.views import Block, Diagnosis, Gallery
+from snellen.core.views import Block, Diagnosis
 from snellen.formats.atomic import check_output
 from snellen.formats.json import write_json
 from snellen.formats.tree import is_zip
@@ -138,8 +139,11 @@ class Grit(Benchmark[GritOptions, GritTruth, GritSubmission]):
     def describe(self, card: Scorecard, options: GritOptions) -> list[Block]:
         return tables.describe(card, options.metrics)
 
-    def galleries(self, evidence: Evidence, limit: int) -> Iterable[Gallery]:
-        return diagnosis.galleries(evidence, limit) if "image" in evidence.samples else ()
+    def metric_title(self, metric: str) -> str:
+        return tables.metric_title(metric)
+
+    def inspection(self, evidence: Evidence) -> Inspection | None:
+        return diagnosis.inspection(evidence) if "image" in evidence.samples else None
 
     def sample_rows(self, evidence: Evidence) -> Iterable[Mapping[str, Any]]:
         return diagnosis.sample_rows(evidence)

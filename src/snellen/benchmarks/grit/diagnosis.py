@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +15,9 @@ from snellen.benchmarks.grit import aggregate
 from snellen.benchmarks.grit.overlays import overlay
 from snellen.benchmarks.grit.rules import LOSSES
 from snellen.benchmarks.grit.tasks import GROUPS, TASKS
-from snellen.core.evidence import Evidence, Metrics, rows_of
-from snellen.core.views import Bars, Block, Cell, Column, Diagnosis, Example, Gallery, Role, Table
+from snellen.core.evidence import Columns, Evidence, Metrics, rows_of
+from snellen.core.inspection import Inspection, MarkType
+from snellen.core.views import Bars, Block, Cell, Column, Diagnosis, Example, Picture, Role, Table
 
 _NOT_SUBMITTED = "not_submitted"
 _SUM = "These and the overall score sum to 100."
@@ -84,36 +87,40 @@ def _main_errors(evidence: Evidence) -> NDArray[np.str_]:
     return np.asarray(np.array(["", *LOSSES])[losses.argmax(axis=0)])
 
 
-def galleries(evidence: Evidence, limit: int) -> Iterator[Gallery]:
-    """The worst samples: of all, and by task, concept group, distortion and kind of error."""
-    samples, errors = evidence.samples, _main_errors(evidence)
-    # Among equal scores, a confident mistake is the more telling.
-    order = np.lexsort((-samples["confidence"], samples["score"]))
-    order = order[errors[order] != ""]
-
-    def gallery(
-        kind: Literal["worst", "class", "error"], name: str, chosen: NDArray[np.bool_]
-    ) -> Iterator[Gallery]:
-        rows = order[chosen[order]]
-        if len(rows):
-            examples = [_example(evidence, row, str(errors[row])) for row in rows[:limit].tolist()]
-            yield Gallery(kind, name, len(rows), examples)
-
-    yield from gallery("worst", "Worst samples", errors != "")
-    for task in TASKS:
-        yield from gallery("class", task, samples["task"] == task)
-    for bit, group in enumerate(GROUPS):
-        yield from gallery("class", group, samples["groups"] >> bit & 1 == 1)
-    for kind in sorted(set(samples["distortion"].tolist()) - {""}):
-        yield from gallery("class", kind, samples["distortion"] == kind)
-    for error in LOSSES:
-        yield from gallery("error", error, errors == error)
+def inspection(evidence: Evidence) -> Inspection:
+    """A mark for each sample of a submitted task: its main kind of error. A task is a class."""
+    samples, rows = evidence.samples, np.flatnonzero(~np.isnan(evidence.samples["score"]))
+    types = [MarkType("right", "hit")]
+    types += [MarkType(kind, "miss" if kind == "missed" else "false") for kind in LOSSES]
+    kinds = (_main_errors(evidence)[rows, None] == ["", *LOSSES]).argmax(axis=1)
+    tasks, label = np.unique(samples["task"], return_inverse=True)
+    groups = {name: samples["groups"] >> bit & 1 == 1 for bit, name in enumerate(GROUPS)}
+    distortions = sorted(set(samples["distortion"].tolist()) - {""})
+    return Inspection(
+        types,
+        tasks.tolist(),
+        {"sample": rows, "type": kinds, "label": label[rows]},
+        partial(_example, samples),
+        badness=np.nan_to_num(samples["confidence"]),  # a confident mistake is the more telling
+        slices={
+            "concept group": {name: members for name, members in groups.items() if members.any()},
+            "distortion": {kind: samples["distortion"] == kind for kind in distortions},
+        },
+    )
 
 
-def _example(evidence: Evidence, row: int, error: str) -> Example:
-    sample = {name: column[row] for name, column in evidence.samples.items()}
-    box, true, predicted = (json.loads(sample[name]) for name in ("box", "truth", "prediction"))
-    layers: dict[Role, Any] = {"truth": true, "prediction": predicted}
-    picture, facts = overlay(TASKS[sample["task"]], sample["image"], sample["query"], box, layers)
-    outcome = f"{sample['score']:.2f} at confidence {sample['confidence']:.2f} ({error})"
-    return Example(sample["id"], facts | {"score": outcome}, [picture] if picture.image else [])
+def _example(samples: Columns, row: int) -> Example:
+    task, image, query = TASKS[samples["task"][row]], samples["image"][row], samples["query"][row]
+    box, true, predicted = (json.loads(samples[n][row]) for n in ("box", "truth", "prediction"))
+    layers: dict[Role, Any] = {} if true is None else {"truth": true, "prediction": predicted}
+    picture, facts = overlay(task, image, query, box, layers)
+    pictures = [picture] if image else []
+    if task.name == "normal" and layers:  # older results kept no preview of the maps
+        pictures = [replace(one, caption="image") for one in pictures]
+        pictures += [
+            Picture("", (), role, tuple(one["size"]), predicted=True, data=one["jpeg"])
+            for role, one in layers.items()
+        ]
+    if not np.isnan(confidence := samples["confidence"][row]):
+        facts["confidence"] = f"{confidence:.2f}"
+    return Example(samples["id"][row], facts, pictures)

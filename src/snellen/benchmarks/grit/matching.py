@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,7 @@ _MARKERS: Mapping[str, Callable[[Sequence[Any], Sequence[Any]], list[Mark]]] = {
     "refexp": rules.mark_referred,
     "keypoint": rules.mark_people,
 }
+Previews: TypeAlias = list[tuple[str, str]]  # of each true normal map and of its prediction
 _SAMPLES_A_JOB = 1000
 _MAPS_A_JOB = 2
 
@@ -43,6 +44,7 @@ class MarkingJob:
     predicted: Sequence[Any]
     true: Sequence[Any]
     queries: Sequence[str | None]
+    previews: bool = False  # also return a small copy of each normal map
 
 
 def match(
@@ -51,12 +53,14 @@ def match(
     """Mark every sample. Those of a task that was not submitted stay, without a score."""
     if options.seen_only:
         truth = _seen(truth, submission, context)
-    marks = _mark_all(truth, submission, options.protocol, context)
+    marks, previews = _mark_all(truth, submission, options.protocol, context)
     parts, start = [], 0
     for name, task in truth.tasks.items():
         predictions = submission.tasks.get(name)
         part = _facts(name, task, start) | _outcomes(len(task.ids), predictions, marks.get(name))
-        parts.append(part | _details(name, task, predictions) if context.detailed else part)
+        parts.append(
+            part | _details(name, task, predictions, previews) if context.detailed else part
+        )
         start += len(task.ids)
     samples = concatenate(parts)
     if "normal" in marks:
@@ -83,20 +87,25 @@ def _seen(truth: GritTruth, submission: GritSubmission, context: Context) -> Gri
 
 def _mark_all(
     truth: GritTruth, submission: GritSubmission, protocol: str, context: Context
-) -> dict[str, NDArray[np.float64]]:
+) -> tuple[dict[str, NDArray[np.float64]], Previews]:
+    previews: Previews = []
+    jobs = _jobs(truth, submission, protocol, context.detailed)
     marks: dict[str, list[NDArray[np.float64]]] = {name: [] for name in submission.tasks}
     total = sum(len(task.ids) for task in submission.tasks.values())
     with Faults() as faults, context.progress("Scoring", total) as advance:
-        for name, outcome in context.workers.map(_mark, _jobs(truth, submission, protocol)):
+        for name, outcome, small in context.workers.map(_mark, jobs):
+            previews += small
             if isinstance(outcome, InputError):
                 faults.absorb(outcome)
             else:
                 marks[name].append(outcome)
                 advance(len(outcome))
-    return {name: np.concatenate(parts) for name, parts in marks.items()}
+    return {name: np.concatenate(parts) for name, parts in marks.items()}, previews
 
 
-def _jobs(truth: GritTruth, submission: GritSubmission, protocol: str) -> Iterator[MarkingJob]:
+def _jobs(
+    truth: GritTruth, submission: GritSubmission, protocol: str, detailed: bool
+) -> Iterator[MarkingJob]:
     with normal_maps.loader() as load:
         for name, predictions in submission.tasks.items():
             task = truth.tasks[name]
@@ -106,9 +115,9 @@ def _jobs(truth: GritTruth, submission: GritSubmission, protocol: str) -> Iterat
                 predicted, true = predictions.answers[rows], task.answers[rows]
                 if name == "normal":
                     predicted, true = list(map(load, predicted)), list(map(load, true))
-                yield MarkingJob(
-                    name, protocol, predicted, true, [p.query for p in task.prompts[rows]]
-                )
+                queries = [prompt.query for prompt in task.prompts[rows]]
+                previews = detailed and name == "normal"
+                yield MarkingJob(name, protocol, predicted, true, queries, previews)
 
 
 def marks_of(job: MarkingJob) -> list[Mark]:
@@ -123,12 +132,17 @@ def marks_of(job: MarkingJob) -> list[Mark]:
     return _MARKERS[job.task](job.predicted, job.true)
 
 
-def _mark(job: MarkingJob) -> tuple[str, NDArray[np.float64] | InputError]:
+def _mark(job: MarkingJob) -> tuple[str, NDArray[np.float64] | InputError, Previews]:
     """What a worker runs. The fault of a damaged image is returned, so that all are reported."""
     try:
-        return job.task, np.array(marks_of(job), np.float64)
+        previews: Previews = []
+        if job.previews:
+            true, ours = (list(map(normal_maps.colours, x)) for x in (job.true, job.predicted))
+            job, preview = replace(job, true=true, predicted=ours), normal_maps.preview
+            previews = [(preview(a), preview(b)) for a, b in zip(true, ours, strict=True)]
+        return job.task, np.array(marks_of(job), np.float64), previews
     except InputError as error:
-        return job.task, error
+        return job.task, error, []
 
 
 def _facts(name: str, task: TaskTruth, start: int) -> dict[str, NDArray[Any]]:
@@ -169,21 +183,25 @@ def _outcomes(
 
 
 def _details(
-    name: str, task: TaskTruth, predictions: TaskPredictions | None
+    name: str, task: TaskTruth, predictions: TaskPredictions | None, previews: Previews
 ) -> dict[str, NDArray[Any]]:
     """What a picture needs. Boxes and answers are JSON, as GRIT's files spell them."""
 
     def encoded(values: Sequence[object]) -> NDArray[np.object_]:
         return text_column([encode_json(answers.as_json(value)).decode() for value in values])
 
-    blank = text_column(["null"] * len(task.ids))
-    drawn = predictions is not None and name != "normal"
+    if predictions is None:
+        true = predicted = text_column(["null"] * len(task.ids))
+    elif name == "normal":
+        true, predicted = (text_column(pair[side] for pair in previews) for side in (0, 1))
+    else:
+        true, predicted = encoded(task.answers), encoded(predictions.answers)
     return {
         "image": text_column([prompt.image_id for prompt in task.prompts]),
         "query": text_column([prompt.query or "" for prompt in task.prompts]),
         "box": encoded([prompt.box for prompt in task.prompts]),
-        "truth": encoded(task.answers) if drawn else blank,
-        "prediction": encoded(predictions.answers) if predictions and drawn else blank,
+        "truth": true,
+        "prediction": predicted,
     }
 
 

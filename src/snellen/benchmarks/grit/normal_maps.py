@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import base64
 import hashlib
 import io
+import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -20,6 +22,7 @@ from snellen.formats.images import open_image
 from snellen.formats.tree import Tree, open_tree
 
 MAX_NORMAL_PIXELS = 40_000_000
+_PREVIEW_SIDE = 160
 _COLOUR_MODES = ("RGB", "RGBA", "P")
 
 Loaded: TypeAlias = Source | Colours
@@ -85,6 +88,14 @@ def as_png(loaded: Loaded) -> bytes:
     stream = io.BytesIO()
     Image.fromarray(colours(loaded)).save(stream, "PNG", compress_level=3)
     return stream.getvalue()
+
+
+def preview(loaded: Loaded) -> str:
+    """A small JPEG of a map in base64, with its width and height, as JSON for a result."""
+    image, stream = Image.fromarray(colours(loaded)), io.BytesIO()
+    image.thumbnail((_PREVIEW_SIDE, _PREVIEW_SIDE))
+    image.save(stream, "JPEG", quality=70, optimize=True)
+    return json.dumps({"size": image.size, "jpeg": base64.b64encode(stream.getvalue()).decode()})
 
 
 def _open(file: Source, *, load: bool) -> Image.Image:

@@ -29,7 +29,8 @@ def overlay(
         elif task.field in _NOUNS:
             facts[role] = counted(len(answer), *_NOUNS[task.field])
             shapes += [_shape(task.field, role, instance) for instance in answer]
-    return Picture(image, shapes), facts
+    drawn = "prediction" in answers and task.field in _NOUNS
+    return Picture(image, shapes, predicted=drawn), facts
 
 
 def _shape(field: str, role: Role, instance: Any) -> Shape:

@@ -32,6 +32,15 @@ _CALIBRATION = (
     ("Self-awareness", "sa.any.agg"),
     ("RMSE", "rmse.any.agg"),
 )
+_TITLES = {
+    "overall.mean": "Overall",
+    **{aggregate.task_metric(task): "VQA" if task == "vqa" else task.title() for task in TASKS},
+}
+
+
+def metric_title(metric: str) -> str:
+    """A headline metric's name in words. Any other keeps the official key."""
+    return _TITLES.get(metric, metric)
 
 
 def describe(card: Scorecard, pattern: str | None) -> list[Block]:

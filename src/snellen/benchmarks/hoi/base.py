@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.benchmarks.hoi import diagnosis
-from snellen.benchmarks.hoi.galleries import galleries
+from snellen.benchmarks.hoi.inspection import inspection
 from snellen.benchmarks.hoi.outcomes import Type
 from snellen.benchmarks.hoi.records import keyed
 from snellen.benchmarks.hoi.tracks import HoiClasses
@@ -19,7 +19,8 @@ from snellen.core.context import Context
 from snellen.core.errors import InputError
 from snellen.core.evidence import Evidence, defined, rows_of
 from snellen.core.hooks import MetricKind, OptionsT, TruthT
-from snellen.core.views import Diagnosis, Gallery
+from snellen.core.inspection import Inspection
+from snellen.core.views import Diagnosis
 from snellen.engines.ranked.summary import RankedSummariser
 from snellen.metrics.arrays import Flags
 
@@ -49,8 +50,8 @@ class Interactions(Benchmark[OptionsT, TruthT, PredictionsT]):
             raise InputError("", "", problem, fix, code="not_detailed")
         return diagnosis.diagnose(evidence, self.conventions(evidence))
 
-    def galleries(self, evidence: Evidence, limit: int) -> Iterable[Gallery]:
-        return galleries(evidence, limit)
+    def inspection(self, evidence: Evidence) -> Inspection | None:
+        return inspection(evidence) if "drawn" in evidence.tables else None
 
     def review(self, card: Scorecard, options: OptionsT, context: Context) -> None:
         main = self.headline(card.evidence)[0]

@@ -12,7 +12,8 @@ from snellen.benchmarks.hoi.fixes import FIXES, ClassScores, action_scores, afte
 from snellen.benchmarks.hoi.outcomes import Type
 from snellen.benchmarks.hoi.tracks import HoiClasses
 from snellen.core.evidence import Evidence, Metrics, take
-from snellen.core.views import Bars, Block, Column, Curves, Diagnosis, Table
+from snellen.core.inspection import confusion
+from snellen.core.views import Bars, Block, Column, Curves, Diagnosis, Focus, Table
 from snellen.engines.ranked.fixes import Fix
 from snellen.metrics.average_precision import Grid
 
@@ -82,8 +83,8 @@ def _gain(means: Mapping[Fix, Metrics], fix: Fix, name: str = "") -> float | Non
 
 def _gain_bars(means: Mapping[Fix, Metrics]) -> list[Block]:
     gains = {fix.title: _gain(means, fix) for fix in FIXES[1:]}
-    points = {title: 100 * gain for title, gain in gains.items() if gain is not None}
-    return [Bars("mAP gained by each fix", points, "points", note=_GAINS_OVERLAP)] if points else []
+    known = {title: gain for title, gain in gains.items() if gain is not None}
+    return [Bars("mAP gained by each fix", known, digits=4, note=_GAINS_OVERLAP)] if known else []
 
 
 def _fix_table(
@@ -91,7 +92,12 @@ def _fix_table(
 ) -> Table:
     wrong = sum(counts[Type(fix.mends).name.lower()] for fix in FIXES if fix.mends)
     errors = {"none": None, "missing": counts["missed_truth"], "fp": wrong, "fn": None}
-    columns = [Column("Fix"), Column("Errors"), Column("mAP", 4), Column("Gain", 4, signed=True)]
+    columns = [
+        Column("Fix"),
+        Column("Errors", opens=Focus(any_score=True)),
+        Column("mAP", 4),
+        Column("Gain", 4, signed=True),
+    ]
     for title in further.values():
         columns += [Column(title, 4), Column("Gain", 4, signed=True)]
     rows = [
@@ -158,8 +164,9 @@ def _confusion_table(evidence: Evidence, classes: HoiClasses) -> Table:
         if counts[cell]
     ]
     columns = [Column("True verb"), Column("Taken for"), Column("Triplets"), Column("Share", 3)]
+    opens = [Focus(tag=confusion(str(row[0]), str(row[1]))) for row in rows]
     note = "True triplets on whose boxes a wrong verb outscores the right one."
-    return Table("Most confused verbs", columns, rows, note)
+    return Table("Most confused verbs", columns, rows, note, opens=opens)
 
 
 def _curves(scores: Mapping[Fix, ClassScores]) -> Curves:

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.hoi.outcomes import Type
+from snellen.benchmarks.hoi.outcomes import DRAWN_PER_IMAGE, Type
 from snellen.benchmarks.hoi.records import Guesses, Rows, Triplets
 from snellen.core.evidence import Columns, Evidence, take
 from snellen.core.signature import Setup
@@ -55,7 +55,8 @@ class HoiJob(ABC):
 def _match(job: HoiJob) -> Evidence:
     tables = job.tables()
     scores = _image_scores(tables["predictions"], tables["truths"], len(job.samples["id"]))
-    return Evidence(job.setup, {**job.samples, "score": scores}, tables, job.constants)
+    constants = {**job.constants, "drawn_per_image": DRAWN_PER_IMAGE}
+    return Evidence(job.setup, {**job.samples, "score": scores}, tables, constants)
 
 
 def _image_scores(predictions: Columns, truths: Columns, images: int) -> NDArray[Any]:

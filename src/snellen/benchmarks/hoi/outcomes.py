@@ -7,7 +7,7 @@ Stored results hold these tables and the numbers of `Type`, so neither may chang
 | `predictions` | label, score, type | row, replaced |
 | `truths` | label | boxes, matched_by, candidate, candidate_type, candidate_score, missed |
 | | | mistaken_for, and with verb scores, verb |
-| `drawn` | | the few predictions of each image that galleries show, with their boxes |
+| `drawn` | | the few predictions of each image that a report draws, with their boxes |
 | `verbs` | | the predictions that action mAP ranks: label, score, type |
 """
 
@@ -29,7 +29,7 @@ from snellen.metrics.grouping import place_in_run
 
 Types: TypeAlias = NDArray[np.int8]
 Links: TypeAlias = tuple[Index, Index]  # aligned rows of true triplets and of predictions
-_DRAWN_PER_IMAGE = 5
+DRAWN_PER_IMAGE = 25
 
 
 class Type(IntEnum):
@@ -105,11 +105,14 @@ class Outcomes:
         return truth[keep], guess[keep]
 
     def _drawn(self) -> Columns:
-        """Each image's best few predictions, and its best of each type."""
-        image = self.guesses.image
-        keep = among_best(image, _DRAWN_PER_IMAGE) | first_to_choose(keyed(image, self.types))
+        keep = drawn_rows(self.guesses.image, self.types, DRAWN_PER_IMAGE)
         kept = self.guesses.take(keep)
         return {**ranked_table(kept, kept.score, self.types[keep]), "boxes": _boxes(kept)}
+
+
+def drawn_rows(image: Integers, types: Types, most: int) -> Flags:
+    """Mark the predictions whose boxes are kept: an image's best, and its best of each type."""
+    return among_best(image, most) | first_to_choose(keyed(image, types))
 
 
 def settle(truths: Triplets, guesses: Guesses, choices: Integers) -> Outcomes:

@@ -6,7 +6,8 @@ unless the user chose others. Columns added to the tables:
 - `detections`: `outcome`, a place in `OUTCOMES`; `target`, the object that it found or was
   aiming at, as a place among its image's objects, or -1; `overlap` with that object.
 - `objects`: `id`, the annotation's own id, if the truth has such ids. Older results lack it.
-- both: `box` as float32 corners; `keypoints`; `mask` with `mask_size`, where the mask is kept.
+- both: `box` as float32 corners; `keypoints`; `mask` with `mask_size`. Older results kept
+  the masks of only ten detections an image, and have "" for the others.
 """
 
 from __future__ import annotations
@@ -23,15 +24,12 @@ from snellen.engines.detection.per_image import image_scores, outcomes
 from snellen.engines.detection.protocol import Protocol
 from snellen.engines.detection.similarity import Similarity
 from snellen.metrics.arrays import Index
-from snellen.metrics.average_precision import rank
-from snellen.metrics.grouping import place_in_run
 from snellen.metrics.overlap import corners_of
 
 OUTCOMES = ("tp", "ignored", "cls", "loc", "both", "dupe", "bkg")
 TP, IGNORED, CLS, LOC, BOTH, DUPE, BKG = range(len(OUTCOMES))
 
 _BACKGROUND = 0.1
-_MASKS_AN_IMAGE = 10  # of the best-scoring detections; all masks would dwarf the rest of a result
 
 
 def with_detail(evidence: Evidence, similarity: Similarity, partner: NDArray[np.int32]) -> Evidence:
@@ -41,9 +39,6 @@ def with_detail(evidence: Evidence, similarity: Similarity, partner: NDArray[np.
     first_object = np.searchsorted(objects["sample"], detections["sample"])
     protocol = similarity.protocol
     shapes = _shapes(similarity.detections, similarity.order, protocol)
-    if "mask" in shapes:
-        order = rank(detections["sample"], detections["score"])
-        shapes["mask"][order[place_in_run(detections["sample"][order]) >= _MASKS_AN_IMAGE]] = ""
     typed: Columns = {
         "outcome": outcome,
         "target": np.where(target < 0, -1, target - first_object).astype(np.int32),

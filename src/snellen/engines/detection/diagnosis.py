@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from snellen.core.evidence import Evidence, Metrics, take
-from snellen.core.views import Bars, Block, Cell, Column, Diagnosis, Table
+from snellen.core.inspection import FALSE_NEGATIVES, FALSE_POSITIVES, confusion
+from snellen.core.views import Bars, Block, Cell, Column, Diagnosis, Focus, Table
 from snellen.engines.detection.detail import CLS, IGNORED, LOC, OUTCOMES, TP, targets, unfound
 from snellen.engines.detection.operating_point import OperatingPoint, at_threshold, best_threshold
 from snellen.engines.detection.protocol import Protocol
@@ -36,8 +37,10 @@ ERROR_TYPES = {
     "bkg": ("Background", "on no object"),
     "miss": ("Missed", "an object that nothing above accounts for"),
 }
-_TOTALS = {"fp": "All false positives", "fn": "All false negatives"}
+_TOTALS = {"fp": FALSE_POSITIVES, "fn": FALSE_NEGATIVES}
+SUSPECT = "Suspect label"
 _ROWS_SHOWN = 10
+_ANY = Focus(any_score=True)
 _MISSED = Fix("miss", "Missed")
 _FIXES = (
     NO_FIX,
@@ -116,7 +119,12 @@ def _costs(after: Metrics, counts: Mapping[str, int], protocol: Protocol) -> Ite
         for name, (title, meaning) in ERROR_TYPES.items()
     ]
     rows += [[title, "", None, gains[name]] for name, title in _TOTALS.items()]
-    columns = [Column("Error"), Column("Meaning"), Column("Count"), Column("Gain", 4, signed=True)]
+    columns = [
+        Column("Error"),
+        Column("Meaning"),
+        Column("Count", opens=_ANY),
+        Column("Gain", 4, signed=True),
+    ]
     yield Table(f"Errors at {protocol.loosest}", columns, rows)
 
 
@@ -151,6 +159,10 @@ def _confusions(evidence: Evidence) -> Iterator[Table]:
             [names[a], names[b], int(totals[place]), int(losses[place])]
             for a, b, place in zip(true, predicted, worst, strict=True)
         ],
+        opens=[
+            Focus(tag=confusion(names[a], names[b]), any_score=True)
+            for a, b in zip(true, predicted, strict=True)
+        ],
     )
 
 
@@ -166,21 +178,23 @@ def _weakest_classes(evidence: Evidence, protocol: Protocol) -> Table:
         if precision[name] is not None
     ]
     rows.sort(key=lambda row: precision[str(row[0])] or 0)
-    titles = ("Class", "AP", "Objects", "Not found", "Detections")
-    return Table("Weakest classes", [Column(title, 4) for title in titles], rows[:_ROWS_SHOWN])
+    columns = [Column("Class"), Column("AP", 4), Column("Objects")]
+    columns.append(Column("Not found", opens=Focus(type=FALSE_NEGATIVES, any_score=True)))
+    columns.append(Column("Detections", opens=_ANY))
+    return Table("Weakest classes", columns, rows[:_ROWS_SHOWN])
 
 
 def _suspects(evidence: Evidence) -> Iterator[Table]:
+    first = list(islice(suspect_rows(evidence), _ROWS_SHOWN))
     rows: list[list[Cell]] = [
         [kind, file or image, labelled_as, detected_as, score]
-        for kind, image, file, _, score, labelled_as, detected_as, *_ in islice(
-            suspect_rows(evidence), _ROWS_SHOWN
-        )
+        for kind, image, file, _, score, labelled_as, detected_as, *_ in first
     ]
     if rows:
         titles = ("Kind", "Image", "Labelled as", "Detected as", "Score")
         note = "Where the model contradicts the truth; either may be wrong. --suspects writes all."
-        yield Table("Suspect labels", list(map(Column, titles)), rows, note)
+        opens = [Focus(type=SUSPECT, sample=str(image)) for _, image, *_ in first]
+        yield Table("Suspect labels", list(map(Column, titles)), rows, note, opens=opens)
 
 
 def _rows(evidence: Evidence) -> Iterator[dict[str, Any]]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.core.evidence import Evidence, defined, rows_of, take
+from snellen.core.evidence import Columns, Evidence, defined, rows_of, take
 from snellen.engines.detection.protocol import Protocol
 from snellen.engines.detection.summary import required_objects, track_of
 from snellen.engines.ranked.tracks import Ranking, Tally
@@ -21,6 +21,14 @@ def image_scores(evidence: Evidence, protocol: Protocol) -> NDArray[np.float64]:
 
     Under COCO's rules, that is the AP which the image would get if it were scored alone.
     """
+    table = class_scores(evidence, protocol)
+    counts = np.bincount(table["sample"], minlength=len(evidence))
+    totals = np.bincount(table["sample"], table["score"], len(evidence))
+    return np.where(counts > 0, totals / np.maximum(counts, 1), np.nan)
+
+
+def class_scores(evidence: Evidence, protocol: Protocol) -> Columns:
+    """A row for each image and each class that it has objects of: `sample`, `label` and AP."""
     classes, table = len(evidence.constants["class_ids"]), evidence.tables["detections"]
     labels, samples = required_objects(evidence)
     groups, positives = np.unique(samples.astype(np.int64) * classes + labels, return_counts=True)
@@ -39,10 +47,8 @@ def image_scores(evidence: Evidence, protocol: Protocol) -> NDArray[np.float64]:
         objects = Tally({"label": own, "sample": own}, len(own), positives[batch])
         found = track_of(ranking, objects, protocol)()
         precision[batch] = found.sum(axis=0) / len(protocol.thresholds)
-    owner = groups // max(classes, 1)
-    counts = np.bincount(owner, minlength=len(evidence))
-    totals = np.bincount(owner, precision, len(evidence))
-    return np.where(counts > 0, totals / np.maximum(counts, 1), np.nan)
+    owner, label = np.divmod(groups, max(classes, 1))
+    return {"sample": owner, "label": label, "score": precision}
 
 
 def outcomes(evidence: Evidence) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:

@@ -68,6 +68,7 @@ def make_task(truth: Truth, predictions: Predictions) -> Task:
         "id": text_column(images.ids)[places],
         "position": positions,
         "file": text_column(images.files)[places],
+        "size": images.sizes[places].astype(np.int32),  # height and width; 0 where unknown
     }
 
     found = replace(found, category=reading.categories(found.category, categories))

@@ -16,8 +16,9 @@ from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, some
 from snellen.core.evidence import Evidence
 from snellen.core.hooks import OptionsT
+from snellen.core.inspection import Inspection
 from snellen.core.source import Source
-from snellen.core.views import Diagnosis, Gallery
+from snellen.core.views import Diagnosis
 from snellen.engines.retrieval.batches import Collected, Listed, join_batches, split_batch
 from snellen.engines.retrieval.diagnosis import ONE_ANSWER, Failures, Wording
 from snellen.engines.retrieval.embeddings import check_embeddings, is_embeddings, rank_embeddings
@@ -139,8 +140,8 @@ class RetrievalBenchmark(Benchmark[OptionsT, SplitT, Rankings]):
     def sample_rows(self, evidence: Evidence) -> Iterable[Mapping[str, object]]:
         return Failures(evidence, self.wording).rows()
 
-    def galleries(self, evidence: Evidence, limit: int) -> Iterable[Gallery]:
-        return Failures(evidence, self.wording).galleries(limit)
+    def inspection(self, evidence: Evidence) -> Inspection:
+        return Failures(evidence, self.wording).inspection()
 
     def _warn_of_packing(self, sources: Sequence[Source], context: Context) -> None:
         """An official form takes bare JSON. Snellen's own server unpacks what it is sent."""

@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.core.evidence import Evidence, Metrics, rows_of
-from snellen.core.views import Bars, Block, Column, Diagnosis, Example, Gallery, Picture, Table
+from snellen.core.inspection import Inspection, MarkType
+from snellen.core.views import Bars, Block, Column, Diagnosis, Example, Focus, Picture, Table
 from snellen.engines.retrieval.scores import credit_names
 from snellen.metrics.arrays import Flags
 
@@ -126,15 +127,19 @@ class Failures:
             ]
             for row in rows
         ]
-        return Table("Worst queries", [Column(title.capitalize()) for title in titles], cells)
+        columns = [Column(title.capitalize()) for title in titles]
+        return Table("Worst queries", columns, cells, opens=[Focus(sample=row[0]) for row in cells])
 
-    def galleries(self, limit: int) -> Iterator[Gallery]:
-        """The worst queries, and the worst with each kind of wrong top answer."""
-        order = self._worst_first()
-        yield Gallery("worst", "Worst queries", len(order), [*map(self._example, order[:limit])])
-        for key, label in list(self._wording.kinds.items())[1:]:
-            if len(rows := order[self.outcomes[order] == key]):
-                yield Gallery("error", label, len(rows), [*map(self._example, rows[:limit])])
+    def inspection(self) -> Inspection:
+        """A mark for each query: the kind of its top answer."""
+        kinds, rows = self._wording.kinds, np.arange(len(self.outcomes))
+        types = [
+            MarkType(text, "hit" if key == "target" else "false") for key, text in kinds.items()
+        ]
+        marks = {"sample": rows, "type": (self.outcomes[:, None] == list(kinds)).argmax(axis=1)}
+        badness, worst = np.zeros(len(rows)), self._worst_first()
+        badness[worst] = np.arange(len(worst), 0, -1)
+        return Inspection(types, [], marks, self._example, badness=badness)
 
     def _worst_first(self) -> NDArray[np.intp]:
         """The queries whose target is not first in every list, by its rank; unlisted is worst."""
@@ -151,11 +156,13 @@ class Failures:
 
     def _example(self, row: int) -> Example:
         samples, answers = self._samples, self._answers
-        listed = range(*np.searchsorted(answers["sample"], [row, row + 1]))[:_ANSWERS_PICTURED]
+        listed = range(*np.append(self.top[row : row + 2], len(self._kinds))[:2])[
+            :_ANSWERS_PICTURED
+        ]
         pictures = [Picture(str(samples[part][row]), (), part) for part in ("reference", "target")]
         for rank, at in enumerate(listed, 1):
             kind = "the target" if answers["is_target"][at] else self._kinds[at].replace("_", " ")
-            pictures.append(Picture(str(answers["image"][at]), (), f"answer {rank} ({kind})"))
+            caption = f"{rank}. {kind}"
+            pictures.append(Picture(str(answers["image"][at]), (), caption, predicted=True))
         facts = {"caption": str(samples["caption"][row]), **self._ranks_of(row)}
-        facts |= {"target": pictures[1].image, "top answer": pictures[2].image}
         return Example(str(samples["id"][row]), facts, pictures)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from snellen.core.views import Cell, Column, Estimate, Table
+from snellen.core.views import Cell, Column, Estimate, Focus, Table
 from snellen.render.cells import format_cell, format_number
+from snellen.render.html.links import NO_LINKS, Links, view
 
 _PAGE_LETTERS = 146  # about how many digits fit across a panel as wide as the page
 _HALF_PAGE_LETTERS = 68
@@ -38,6 +39,7 @@ class GridColumn:
     model: str | None
     numeric: bool
     entries: Sequence[CellText]
+    view: str = ""  # what a click on one of its cells adds to the row's view
 
     def letters(self, stacked: bool) -> float:
         """About how wide it is, with intervals under their values or beside them."""
@@ -52,6 +54,7 @@ class TableGrid:
 
     columns: Sequence[GridColumn]
     long: bool  # it scrolls within a fixed height, and can be filtered
+    views: Sequence[str] = ()  # of the samples behind each row
 
     @property
     def rows(self) -> list[tuple[CellText, ...]]:
@@ -78,16 +81,16 @@ class TableGrid:
         return list(dict.fromkeys(one.model for one in self.columns if one.model is not None))
 
 
-def grid(table: Table) -> TableGrid:
+def grid(table: Table, links: Links = NO_LINKS) -> TableGrid:
     """Lay out one table."""
     columns = [
         _column(column, None, [row[place] for row in table.rows])
         for place, column in enumerate(table.columns)
     ]
-    return TableGrid(columns, _is_long(table))
+    return TableGrid(columns, _is_long(table), links.rows(table))
 
 
-def side_by_side(tables: Mapping[str, Table]) -> TableGrid | None:
+def side_by_side(tables: Mapping[str, Table], links: Links = NO_LINKS) -> TableGrid | None:
     """Join the models' versions of a table by row name, if they have the same rows and fit.
 
     A column on which all models agree, such as a class's size, is shown once, unless it is the
@@ -95,6 +98,8 @@ def side_by_side(tables: Mapping[str, Table]) -> TableGrid | None:
     """
     first = next(iter(tables.values()))
     names = [row[0] for row in first.rows]
+    if any({*table.opens} != {*first.opens} for table in tables.values()):
+        return None
     by_name = {model: {row[0]: row for row in table.rows} for model, table in tables.items()}
     for table, rows in zip(tables.values(), by_name.values(), strict=True):
         alike = list(table.columns) == list(first.columns) and set(rows) == set(names)
@@ -111,7 +116,7 @@ def side_by_side(tables: Mapping[str, Table]) -> TableGrid | None:
             columns += [_column(column, model, cells[model]) for model in cells]
         else:
             columns.append(_column(column, None, one))
-    joined = TableGrid(columns, _is_long(first))
+    joined = TableGrid(columns, _is_long(first), links.rows(first))
     return joined if joined.letters(stacked=True) <= _PAGE_LETTERS else None
 
 
@@ -137,4 +142,5 @@ def _column(column: Column, model: str | None, cells: Sequence[Cell]) -> GridCol
     entries = [entry(cell, column, track) for cell in cells]
     words = [cell for cell in cells if isinstance(cell, str) and not _DECIMAL.fullmatch(cell)]
     numbers = any(isinstance(cell, int | float | Estimate) for cell in cells)
-    return GridColumn(column.title, model, numbers or not any(words), entries)
+    opens = replace(column.opens or Focus(), model=model) if model else column.opens
+    return GridColumn(column.title, model, numbers or not any(words), entries, view(opens))

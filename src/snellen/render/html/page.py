@@ -5,28 +5,27 @@ from __future__ import annotations
 import base64
 import hashlib
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from snellen.analysis.findings import DEPTH, Findings
+from snellen.analysis.findings import Findings
 from snellen.core.context import Context
-from snellen.core.errors import counted, some
+from snellen.core.errors import counted
 from snellen.core.version import __version__
 from snellen.formats.image_folders import ImageFolders
-from snellen.render.html.galleries import Album, Json, gallery_data, script_json
+from snellen.render.html.album import Album
+from snellen.render.html.explorer import explorer_json
 from snellen.render.html.sections import Section, lay_out
 from snellen.render.html.templating import asset, render
-from snellen.render.html.thumbnails import make_thumbnails
 
 MAX_BYTES = 9_500_000
-"""Pictures, and then examples, are cut to keep a page within this."""
+"""Pictures, and then the samples' texts, are left out to keep a page within this."""
 
-_GALLERY_SHARE = 0.35  # of the page, for the galleries' text and shapes
-_RESERVE_BYTES = 100_000  # for warnings, and the slots of images that are left out
-_STYLES = ("tables.css", "report.css", "galleries.css")
-_SCRIPTS = ("panels.js", "pictures.js", "galleries.js")
+_RESERVE_BYTES = 50_000  # for warnings
+_STYLES = ("tables.css", "report.css", "explorer.css")
+_SCRIPTS = ("panels.js", "samples.js", "pictures.js", "cards.js", "explorer.js", "address.js")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,62 +38,52 @@ class Page:
 
 def build_page(
     findings: Sequence[Findings],
-    folders: Callable[[str], ImageFolders],
+    folders: Sequence[ImageFolders],
+    album: Album,
     context: Context,
     *,
     title: str = "",
     note: str = "",
 ) -> Page:
-    """Make the page. `folders` gives a benchmark's images; `context` gets warnings about them."""
+    """Make the page. `folders` has each section's images; `context` gets warnings about them."""
     sections = lay_out(findings)
-    album, galleries = _galleries(findings, folders)
     script = "\n".join(map(asset, _SCRIPTS))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    data, known = [""] * len(findings), len(context.warnings)
 
-    def page(images: Sequence[object]) -> str:
+    def page() -> str:
         return render(
             "report.html.j2",
             title=title or _title(findings),
             note=note,
             sections=sections,
-            galleries=galleries,
-            warnings=context.warnings,
+            data=list(map(Markup, data)),
+            warnings=context.warnings[known:],
+            linked=album.linked_from is not None,
             version=__version__,
             style=Markup("\n".join(map(asset, _STYLES))),
             script=Markup(script),
             digest=digest,
-            gallery_json=Markup(script_json(galleries)),
-            image_json=Markup(script_json(images)),
         )
 
-    budget = MAX_BYTES - _RESERVE_BYTES - len(page([]).encode())
-    thumbnails = make_thumbnails(album.shares(), budget, context)
-    if album.missing:
-        message = f"{counted(len(album.missing), 'image')} not found: {some(album.missing, 3)}."
-        context.warn("missing_images", f"{message} Give the folder that holds each, once.")
-    return Page(page([thumbnails.get(path) for path in album.slots]), _plots(sections))
-
-
-def _galleries(
-    findings: Sequence[Findings], folders: Callable[[str], ImageFolders]
-) -> tuple[Album, list[list[Json]]]:
-    """Each section's galleries, as deep as their share of the page allows."""
-    depth = DEPTH
-    while True:
-        album = Album()
-        galleries = [
-            gallery_data(one.galleries, folders(one.cards[0].benchmark), album, depth)
-            for one in findings
-        ]
-        if not depth or len(script_json(galleries).encode()) <= _GALLERY_SHARE * MAX_BYTES:
-            return album, galleries
-        depth //= 2
+    # The smallest sections go first, and leave to the others the room that they do not need.
+    room = MAX_BYTES - _RESERVE_BYTES - len(page().encode())
+    waiting = [(place, one.explorer) for place, one in enumerate(findings) if one.explorer]
+    waiting.sort(key=lambda item: -len(item[1].ids))
+    while waiting:
+        share = room // len(waiting)
+        place, explorer = waiting.pop()
+        data[place] = explorer_json(explorer, folders[place], album, share, context)
+        room -= len(data[place].encode())
+    return Page(page(), _plots(sections))
 
 
 def _title(findings: Sequence[Findings]) -> str:
     base, *others = models = dict.fromkeys(card.name for one in findings for card in one.cards)
     compared = len(others) == 1 and all(one.comparison for one in findings)
     who = f"{others[0]} against {base}" if compared else counted(len(models), "model")
+    if not findings[0].labelled:
+        return f"{others[0]} against {base}"
     titles = list(dict.fromkeys(one.cards[0].rules.title for one in findings))
     where = " and ".join(titles) if len(titles) < 3 else counted(len(titles), "benchmark")
     return f"{who if others else base} on {where}"

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
 
 from snellen.core.views import Bars, Block, Curves, Table
 from snellen.render.html.grids import TableGrid, grid, side_by_side
-from snellen.render.svg import Pen, svg_height
+from snellen.render.html.links import NO_LINKS, Links
+from snellen.render.svg import NARROW, Pen, svg_height
 from snellen.render.svg_plots import Pens, bar_plot, curve_choices, curve_plot
 
 T = TypeVar("T")
@@ -26,6 +27,9 @@ class Panel:
     notes: Sequence[tuple[str | None, str]] = ()
     grids: Sequence[tuple[str | None, TableGrid]] = ()
     svg: str = ""
+    narrow_svg: str = ""  # the same plot for a phone
+    views: Mapping[str, str] = field(default_factory=dict)  # of the samples behind a plot's rows
+    view: str = ""  # what all its links add
     choices: Sequence[str] = ()  # of the line that the plot shows
     folded: bool = False  # only the title shows at first
 
@@ -47,13 +51,18 @@ class Panel:
         return self.folded or not narrow
 
 
-def shared_panels(blocks: Sequence[Block]) -> list[Panel]:
+def shared_panels(blocks: Sequence[Block], links: Links = NO_LINKS) -> list[Panel]:
     """Lay out blocks that need no model's name, such as a comparison's. Long tables are folded."""
-    return model_panels({"": blocks}, {"": Pen.numbered(0)}, fold=True)
+    return model_panels({"": blocks}, {"": Pen.numbered(0)}, links, fold=True)
 
 
 def model_panels(
-    blocks: Mapping[str, Sequence[Block]], pens: Pens, *, fold: bool = False, join: bool = True
+    blocks: Mapping[str, Sequence[Block]],
+    pens: Pens,
+    links: Links = NO_LINKS,
+    *,
+    fold: bool = False,
+    join: bool = True,
 ) -> list[Panel]:
     """Lay out each model's blocks, with those that correspond in one panel.
 
@@ -68,7 +77,7 @@ def model_panels(
                 order.insert(place, key)
             place = order.index(key) + 1
             versions.setdefault(key, {})[model] = block
-    return [_panel(versions[key], pens, fold, join) for key in order]
+    return [_panel(versions[key], pens, links, fold, join) for key in order]
 
 
 def paired(panels: Iterable[Panel]) -> list[Panel]:
@@ -102,28 +111,33 @@ def _has_content(block: Block) -> bool:
     return bool(block.strip() if isinstance(block, str) else block.lines)
 
 
-def _panel(versions: Mapping[str, Block], pens: Pens, fold: bool, join: bool) -> Panel:
+def _panel(
+    versions: Mapping[str, Block], pens: Pens, links: Links, fold: bool, join: bool
+) -> Panel:
     first = next(iter(versions.values()))
     texts = {name: one if isinstance(one, str) else one.note for name, one in versions.items()}
     notes = _notes(texts, len(pens))
     if isinstance(first, str):
         return Panel(notes=notes)
     if isinstance(first, Bars):
-        return Panel(first.title, notes, svg=bar_plot(_only(Bars, versions), pens))
+        bars = _only(Bars, versions)
+        views = links.bars(label for one in bars.values() for label in one.values)
+        plots = bar_plot(bars, pens), bar_plot(bars, pens, NARROW)
+        return Panel(first.title, notes, (), *plots, views)
     if isinstance(first, Curves):
         curves = _only(Curves, versions)
-        plot = curve_plot(curves, pens)
-        return Panel(first.title, notes, svg=plot, choices=curve_choices(curves))
-    grids = _grids(_only(Table, versions), len(pens), join)
+        plots = curve_plot(curves, pens), curve_plot(curves, pens, NARROW)
+        return Panel(first.title, notes, (), *plots, choices=curve_choices(curves))
+    grids = _grids(_only(Table, versions), len(pens), links, join)
     return Panel(first.title, notes, grids, folded=fold and first.long)
 
 
 def _grids(
-    tables: Mapping[str, Table], models: int, join: bool
+    tables: Mapping[str, Table], models: int, links: Links, join: bool
 ) -> list[tuple[str | None, TableGrid]]:
-    if join and len(tables) == models > 1 and (joined := side_by_side(tables)):
+    if join and len(tables) == models > 1 and (joined := side_by_side(tables, links)):
         return [(None, joined)]
-    return [(name if models > 1 else None, grid(table)) for name, table in tables.items()]
+    return [(name if models > 1 else None, grid(table, links)) for name, table in tables.items()]
 
 
 def _notes(texts: Mapping[str, str], models: int) -> list[tuple[str | None, str]]:

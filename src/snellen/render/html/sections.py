@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from snellen.analysis.comparison import Pair, PairedComparison, format_p
-from snellen.analysis.findings import Findings, options_of
+from snellen.analysis.findings import Findings, Ruling, options_of
 from snellen.analysis.intervals import interval_blocks
 from snellen.analysis.slices import slice_blocks
-from snellen.core.benchmark import Scorecard
+from snellen.core.benchmark import Scorecard, Slice
 from snellen.core.errors import Notice, counted
-from snellen.core.views import Block, Column, Curves, Estimate, Table
+from snellen.core.views import Block, Column, Curves, Estimate, Focus, Table
+from snellen.render.cells import printable, without_folders
 from snellen.render.html.grids import CellText, entry
+from snellen.render.html.links import Links, view
 from snellen.render.html.panels import Panel, model_panels, paired, shared_panels
-from snellen.render.svg import Pen
+from snellen.render.svg import NARROW, WIDTH, Pen
 from snellen.render.svg_plots import Pens, interval_plot
 
 _PLOTTED_ROWS = 16
+_EVERY_SCORE = (
+    "These tables count every prediction, whatever its score, as AP and snellen diagnose do. A "
+    "click on a count opens just those predictions, and lowers the threshold to match."
+)
 _VERDICTS = {
     "better": "Better than",
     "worse": "Worse than",
@@ -48,23 +54,25 @@ class Headline:
 
 @dataclass(frozen=True, slots=True)
 class Section:
-    """Everything about one group of results, but for its galleries."""
+    """Everything about one group of results, but for its explorer's data."""
 
     benchmark: str
     title: str
-    noun: str  # what a sample is called
+    nouns: tuple[str, str]  # what one sample is called, and several
     facts: Sequence[str]
     signatures: Sequence[str]
     colours: Mapping[str, str]  # by model
     headlines: Sequence[Headline]
     warnings: Sequence[Notice]
-    overview: Sequence[Panel]
+    ruling: Ruling | None
+    leading: Sequence[Panel]  # above the explorer
+    explorer: str  # its heading, if there is one
     parts: Mapping[str, Sequence[Panel]]
 
     @property
     def panels(self) -> list[Panel]:
         """Every panel, in the page's order."""
-        return [*self.overview, *(panel for part in self.parts.values() for panel in part)]
+        return [*self.leading, *(panel for part in self.parts.values() for panel in part)]
 
 
 def lay_out(findings: Sequence[Findings]) -> list[Section]:
@@ -80,51 +88,90 @@ def lay_out(findings: Sequence[Findings]) -> list[Section]:
 
 
 def _section(findings: Findings) -> Section:
-    cards, comparison = findings.cards, findings.comparison
+    cards, comparison, ruling = findings.cards, findings.comparison, findings.ruling
     base, setup = cards[0], cards[0].evidence.setup
     pens = {card.name: Pen.numbered(place) for place, card in enumerate(cards)}
+    links, noun = Links.of(findings.explorer), base.rules.sample_noun
     signed = [f"{name.replace('_', ' ')} {value}" for name, value in setup.options.items()]
     pairs = [None, *comparison.comparisons] if comparison else [None]
-    return Section(
+    section = Section(
         base.benchmark,
         base.rules.title,
-        base.rules.sample_noun,
-        [
-            counted(len(base.evidence), base.rules.sample_noun),
-            f"{setup.protocol} protocol",
-            *signed,
-        ],
-        list(dict.fromkeys(card.signature for card in cards)),
+        (noun, counted(2, noun).removeprefix("2 ")),
+        [counted(len(base.evidence), noun), "no labels"],
+        [],
         {name: pen.colour for name, pen in pens.items()},
-        [_headline(card, pair, findings) for card, pair in zip(cards, pairs, strict=True)],
-        findings.warnings,
-        [*_score_plot(cards, pens), *(_difference_plot(comparison, pens) if comparison else ())],
-        {title: paired(panels) for title, panels in _parts(findings, pens).items() if panels},
+        [],
+        [replace(one, message=without_folders(one.message)) for one in findings.warnings],
+        ruling,
+        paired(shared_panels(ruling.blocks, links)) if ruling else [],
+        ("Changes" if len(cards) > 1 else "Samples") if findings.explorer else "",
+        {},
+    )
+    if not findings.labelled:
+        latency = model_panels({card.name: _latency(card) for card in cards}, pens)
+        return replace(section, parts={"Speed": latency} if latency else {})
+    return replace(
+        section,
+        facts=[section.facts[0], f"{setup.protocol} protocol", *map(without_folders, signed)],
+        signatures=list(dict.fromkeys(without_folders(card.signature) for card in cards)),
+        headlines=[_headline(one, pair, findings) for one, pair in zip(cards, pairs, strict=True)],
+        parts={name: paired(all) for name, all in _parts(findings, pens, links).items() if all},
     )
 
 
-def _parts(findings: Findings, pens: Pens) -> dict[str, list[Panel]]:
-    def each(blocks_of: Callable[[Scorecard], Iterable[Block]]) -> dict[str, list[Block]]:
-        return {card.name: list(blocks_of(card)) for card in findings.cards}
-
+def _parts(findings: Findings, pens: Pens, links: Links) -> dict[str, list[Panel]]:
+    cards, comparison = findings.cards, findings.comparison
+    scores = model_panels({card.name: _scores(card) for card in cards}, pens, links)
+    errors = model_panels(findings.errors, pens, links, fold=True)
+    if errors and findings.explorer and findings.explorer.threshold is not None:
+        errors.insert(0, Panel(notes=[(None, _EVERY_SCORE)]))
     calibration = {name: list(map(_shared, own)) for name, own in findings.calibration.items()}
-    slices = [replace(one, folded=True) for one in model_panels(each(slice_blocks), pens)]
+    tables = {card.name: [_titled(one, card) for one in slice_blocks(card)] for card in cards}
+    slices = [replace(one, folded=True) for one in model_panels(tables, pens, links)]
+    overview = _score_plot(cards, pens)
+    if comparison:
+        overview += [*_difference_plot(comparison, pens), *_comparison(comparison, links)]
     return {
-        "Comparison": _comparison(findings.comparison) if findings.comparison else [],
-        "Scores": model_panels(each(_scores), pens),
-        "Errors": model_panels(findings.errors, pens, fold=True),
+        "Comparison": overview if comparison else [],
+        "Scores": scores if comparison else [*overview, *scores],
+        "Errors": errors,
         "Calibration": model_panels(calibration, pens, join=False),
-        "Slices": [*_slice_plots(findings.cards, pens), *slices],
+        "Slices": [*_slice_plots(cards, pens, links), *slices],
     }
 
 
-def _comparison(comparison: PairedComparison) -> list[Panel]:
-    """Its tables but the first, which the headline repeats. Among several, details are folded."""
-    panels = shared_panels(comparison.blocks()[1:])
-    if len(comparison.comparisons) == 1:
-        return panels
-    details = tuple(f"{pair.name}: " for pair in comparison.comparisons)
-    return [replace(one, folded=one.title.startswith(details)) for one in panels]
+def _comparison(comparison: PairedComparison, links: Links) -> Iterator[Panel]:
+    """Its tables, but for those that the headline and the explorer repeat.
+
+    Among several models, the details are folded.
+    """
+    base, names = comparison.base, [pair.name for pair in comparison.comparisons]
+    for block in comparison.blocks()[1:]:
+        title = "" if isinstance(block, str) else block.title
+        new = max((name for name in names if title.startswith(f"{name}: ")), key=len, default="")
+        if isinstance(block, Table) and new:
+            if title.endswith("samples fixed and broken"):
+                continue
+            models = {"Base": Focus(model=base.name), "New": Focus(model=new)}
+            columns = [replace(one, opens=models.get(one.title)) for one in block.columns]
+            block = replace(block, columns=columns)
+        for panel in shared_panels([_titled(block, base)], links):
+            several = len(names) > 1 and bool(new)
+            yield replace(panel, folded=True, view=view(Focus(new=new))) if several else panel
+
+
+def _titled(block: Block, card: Scorecard) -> Block:
+    """A table with each metric under its title."""
+    if not isinstance(block, Table):
+        return block
+
+    def title(name: str) -> str:
+        return card.rules.metric_title(name)
+
+    rows = [[title(cell) if isinstance(cell, str) else cell for cell in row] for row in block.rows]
+    columns = [replace(one, title=title(one.title)) for one in block.columns]
+    return replace(block, columns=columns, rows=rows)
 
 
 def _headline_metrics(cards: Sequence[Scorecard]) -> list[str]:
@@ -147,13 +194,18 @@ def _headline(card: Scorecard, pair: Pair | None, findings: Findings) -> Headlin
             entry(Estimate(change.delta, change.low, change.high), Column("", digits, True)),
             f"p < {p[1:]}" if p.startswith("<") else f"p = {p}",
         )
-    return Headline(card.name, metric, entry(card.cell(metric), Column("", digits)), verdict)
+    score = entry(card.cell(metric), Column("", digits))
+    return Headline(card.name, card.rules.metric_title(metric), score, verdict)
 
 
 def _score_plot(cards: Sequence[Scorecard], pens: Pens) -> list[Panel]:
     names = _headline_metrics(cards)[:_PLOTTED_ROWS]
     series = {
-        card.name: {name: one for name in names if isinstance(one := card.cell(name), Estimate)}
+        card.name: {
+            card.rules.metric_title(name): one
+            for name in names
+            if isinstance(one := card.cell(name), Estimate)
+        }
         for card in cards
     }
     column = Column("Score, with its 95% interval", cards[0].rules.digits)
@@ -164,7 +216,7 @@ def _difference_plot(comparison: PairedComparison, pens: Pens) -> list[Panel]:
     names = _headline_metrics(comparison.results)[:_PLOTTED_ROWS]
     series = {
         pair.name: {
-            name: Estimate(one.delta, one.low, one.high)
+            comparison.base.rules.metric_title(name): Estimate(one.delta, one.low, one.high)
             for name in names
             if (one := pair.metrics.get(name))
         }
@@ -174,20 +226,31 @@ def _difference_plot(comparison: PairedComparison, pens: Pens) -> list[Panel]:
     return _interval_panel(f"Difference from {comparison.base.name}", series, pens, column)
 
 
-def _slice_plots(cards: Sequence[Scorecard], pens: Pens) -> Iterator[Panel]:
+def _slice_plots(cards: Sequence[Scorecard], pens: Pens, links: Links) -> Iterator[Panel]:
     """For each attribute, plot the first metric that several of its slices define."""
     for by, metrics in {one.by: one.metrics for card in cards for one in card.slices}.items():
         for metric in metrics:
             series = {card.name: _slice_estimates(card, by, metric) for card in cards}
             if 1 < max(map(len, series.values())) <= _PLOTTED_ROWS:
-                column = Column(f"{metric}, with its 95% interval", cards[0].rules.digits)
-                yield from _interval_panel(f"{metric} by {by}", series, pens, column)
+                title = cards[0].rules.metric_title(metric)
+                column = Column(f"{title}, with its 95% interval", cards[0].rules.digits)
+                views = {
+                    printable(_slice_label(one)): view(links.slices.get(f"{by}: {one.value}"))
+                    for one in cards[0].slices
+                    if one.by == by
+                }
+                for panel in _interval_panel(f"{title} by {by}", series, pens, column):
+                    yield replace(panel, views=views)
                 break
+
+
+def _slice_label(one: Slice) -> str:
+    return f"{one.value} (n={one.size:,})"
 
 
 def _slice_estimates(card: Scorecard, by: str, metric: str) -> dict[str, Estimate]:
     return {
-        f"{one.value} (n={one.size:,})": Estimate(value, *one.intervals[metric])
+        _slice_label(one): Estimate(value, *one.intervals[metric])
         for one in card.slices
         if one.by == by and metric in one.intervals and (value := one.metrics[metric]) is not None
     }
@@ -198,11 +261,16 @@ def _interval_panel(
 ) -> list[Panel]:
     if not any(series.values()):
         return []
-    return [Panel(title, svg=interval_plot(title, series, pens, column))]
+    plots = (interval_plot(title, series, pens, column, width) for width in (WIDTH, NARROW))
+    return [Panel(title, (), (), next(plots), next(plots))]
 
 
 def _scores(card: Scorecard) -> list[Block]:
-    return [*card.rules.describe(card, options_of(card)), *_latency(card), *interval_blocks(card)]
+    return [
+        *card.rules.describe(card, options_of(card)),
+        *_latency(card),
+        *(_titled(block, card) for block in interval_blocks(card)),
+    ]
 
 
 def _latency(card: Scorecard) -> list[Block]:

@@ -9,6 +9,7 @@ function make(tag, properties = {}, ...children) {
   return element;
 }
 
+const commas = (number) => number.toLocaleString("en");
 const naturally = new Intl.Collator("en", { numeric: true }).compare;
 
 function sortBy(head) {
@@ -35,7 +36,7 @@ function filterRows(panel, words) {
 }
 
 function showModel(section, model) {
-  for (const panel of all(section, ".panel")) {
+  for (const panel of all(section, ".panels .panel")) {
     const parts = all(panel, "[data-model]");
     if (!parts.some((part) => part.dataset.model === model)) continue;
     for (const part of parts) {
@@ -61,7 +62,7 @@ function savePlot(panel) {
   make("a", { href: URL.createObjectURL(file), download: `${name}.svg` }).click();
 }
 
-for (const panel of all(document, "section .panel")) {
+for (const panel of all(document, ".panels .panel")) {
   for (const head of all(panel, 'th[scope="col"]')) {
     head.append(make("button", { title: "Sort" }, ...head.childNodes));
     head.onclick = () => sortBy(head);
@@ -79,7 +80,7 @@ for (const panel of all(document, "section .panel")) {
 }
 
 function markPlace() {
-  const links = all(document, "nav div a");
+  const links = all(document, "nav a:not(.brand)");
   const passed = (link) => document.querySelector(link.hash).getBoundingClientRect().top < innerHeight / 3;
   const current = links.findLast(passed);
   for (const link of links) link.ariaCurrent = link === current ? "location" : null;

@@ -1,13 +1,9 @@
 // A picture: its image, with shapes over it as SVG and their labels as text.
+// Coordinates are fractions of the image.
 
-const USUAL_WIDTH = 340; // of a card, in pixels
-const TAG_HEIGHT = 15;
-
-let thumbnails;
-function thumbnail(slot) {
-  thumbnails ??= JSON.parse(document.getElementById("images").textContent);
-  return thumbnails[slot];
-}
+const TAG_HEIGHT = 16;
+const GLYPHS = { hit: "✓", false: "✕", miss: "○", suspect: "?", ignored: "–" };
+const BACK_TO_FRONT = ["ignored", "found", "input", "truth", "hit", "prediction", "false", "miss", "suspect"];
 
 function draw(tag, attributes, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -16,8 +12,21 @@ function draw(tag, attributes, ...children) {
   return element;
 }
 
+// COCO writes a run as 5 bits a letter, and from the fourth on as a difference from two before.
+function runsOf(counts) {
+  const runs = [];
+  for (let at = 0; at < counts.length; ) {
+    let [value, shift, letter] = [0, 0, 32];
+    for (; letter & 32; shift += 5) value |= ((letter = counts.charCodeAt(at++) - 48) & 31) << shift;
+    if (letter & 16) value |= -1 << shift;
+    runs.push(value + (runs.length > 2 ? runs.at(-2) : 0));
+  }
+  return runs;
+}
+
 // Runs go down the columns. Each column becomes the rows at which the mask starts or stops.
-function maskColumns({ size: [height, width], runs }) {
+function maskColumns([height, width, counts]) {
+  const runs = typeof counts === "string" ? runsOf(counts) : counts;
   const columns = Array.from({ length: width + 1 }, () => []);
   let at = 0;
   runs.forEach((length, place) => {
@@ -47,73 +56,62 @@ function drawMask(mask) {
       if (both[i] < both[i + 1]) edge += `M${x} ${both[i]}V${both[i + 1]}`;
     }
   });
-  const transform = `scale(${1 / mask.size[1]} ${1 / mask.size[0]})`;
+  const transform = `scale(${1 / mask[1]} ${1 / mask[0]})`;
   const paths = [draw("path", { class: "area", d: area }), draw("path", { class: "edge", d: edge })];
   return draw("g", { transform }, ...paths);
 }
 
-// Coordinates as fractions of the image, which is how the overlay is measured.
-function inFractions(shape, image) {
-  const sides = shape.normalised ? [1, 1] : [image.width, image.height];
-  const scaled = (rows = []) => rows.map((row) => row.map((value, i) => value / sides[i % 2]));
-  return { ...shape, boxes: scaled(shape.boxes), points: scaled(shape.points), limbs: scaled(shape.limbs) };
-}
-
-function drawShape({ role, boxes, points, limbs, mask }) {
+function drawShape({ tone, faint, boxes, points, mask }, skeleton) {
   const centres = boxes.length === 2 ? boxes.map(([a, b, c, d]) => [(a + c) / 2, (b + d) / 2]) : [];
+  const limbs = points.length === 17 ? skeleton.map((ends) => ends.flatMap((end) => points[end])) : [];
+  const whole = (numbers) => numbers.length && !numbers.includes(null);
   const paths = {
     box: boxes.map(([a, b, c, d]) => `M${a} ${b}H${c}V${d}H${a}z`),
-    line: [...limbs, centres.flat()].filter((line) => line.length).map((line) => `M${line.join(" ")}`),
-    dots: [...points, ...centres].map(([x, y]) => `M${x} ${y}h0.0001`),
+    line: [...limbs, centres.flat()].filter(whole).map((line) => `M${line.join(" ")}`),
+    dots: [...points, ...centres].filter(whole).map(([x, y]) => `M${x} ${y}h0.0001`),
   };
-  const drawn = Object.entries(paths).map(([kind, d]) => draw("path", { class: kind, d: d.join("") }));
-  return draw("g", { class: role }, ...(mask ? [drawMask(mask)] : []), ...drawn);
+  const drawn = Object.entries(paths).filter(([, d]) => d.length).map(([kind, d]) => draw("path", { class: kind, d: d.join("") }));
+  const classes = [tone, faint && "faint", (mask || limbs.length) && "outlined"].filter(Boolean);
+  return draw("g", { class: classes.join(" ") }, ...(mask ? [drawMask(mask)] : []), ...drawn);
 }
 
-// A truth's label stands above its box and a prediction's below, or else on the other side. One
-// that would cover another even so is shown only when the picture is enlarged.
-function makeTags(shapes, ratio) {
-  const width = Math.min(USUAL_WIDTH, 0.75 * USUAL_WIDTH * ratio);
-  const high = (TAG_HEIGHT * ratio) / width;
-  const taken = [];
-  return shapes.map(({ role, label, boxes, points }) => {
-    const box = boxes[0] ?? (points[0] && [...points[0], ...points[0]]);
-    if (!label || !box) return "";
-    const [left, top, right, bottom] = box.map((value) => Math.min(Math.max(value, 0), 1));
-    const wide = (6 * label.length + 8) / width;
-    const fits = left + wide < 1 || right < wide;
-    const x = fits ? left : right - wide;
-    const y = (below) => Math.min(Math.max(below ? bottom : top - high, 0), 1 - high);
-    const isFree = (below) =>
-      taken.every((one) => x > one.x + one.wide || one.x > x + wide || Math.abs(one.y - y(below)) > 0.9 * high);
-    const usual = role === "prediction";
-    const below = [usual, !usual].find(isFree);
-    if (below !== undefined) taken.push({ x, wide, y: y(below) });
-    const tag = make("span", { className: `tag ${role}${below === undefined ? " crowded" : ""}` }, label);
-    tag.style[fits ? "left" : "right"] = `${100 * (fits ? left : 1 - right)}%`;
-    const edge = (below ?? usual) ? `${100 * bottom}%` : `${100 * top}% - ${TAG_HEIGHT}px`;
-    tag.style.top = `clamp(0px, ${edge}, 100% - ${TAG_HEIGHT}px)`;
-    return tag;
-  });
-}
+const wordsFor = ({ tone, label, score, tag }) =>
+  [GLYPHS[tone], label, Number.isFinite(score) && score.toFixed(2), tone === "suspect" && `(${tag})`].filter(Boolean).join(" ");
 
-function makePicture(picture) {
-  const image = thumbnail(picture.slot);
-  const caption = picture.caption && make("figcaption", {}, picture.caption);
-  if (!image) return make("figure", {}, make("div", { className: "stage" }, "No picture"), caption);
-  const shapes = picture.shapes.map((shape) => inFractions(shape, image));
-  const frame = make(
-    "div",
-    { className: "frame" },
-    make("img", { src: `data:image/webp;base64,${image.webp}`, alt: picture.name }),
-    draw("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" }, ...shapes.map(drawShape)),
-    ...makeTags(shapes, image.width / image.height),
-  );
-  frame.style.setProperty("--ratio", image.width / image.height);
-  const stage = make("button", { className: "stage", title: picture.name }, frame);
-  stage.onclick = () => {
-    stage.closest(".example").classList.toggle("enlarged");
-    stage.scrollIntoView({ block: "nearest" });
-  };
-  return make("figure", {}, stage, caption);
+// A label stands above its box, or else below or inside it. One that would cover another even so
+// waits until its shape is pointed at. This runs whenever a picture changes its size.
+const tagPlacer = new ResizeObserver((entries) => {
+  for (const { target, contentRect: { width, height } } of entries) {
+    const taken = [];
+    for (const [tag, wide] of all(target, ".tag").reverse().map((tag) => [tag, tag.offsetWidth])) {
+      const [left, top, , bottom] = tag.corners.map((value, i) => value * (i % 2 ? height : width));
+      const x = Math.max(0, Math.min(left - 1, width - wide));
+      const places = [top - TAG_HEIGHT, bottom, top].map((y) => Math.max(0, Math.min(y, height - TAG_HEIGHT)));
+      const y = places.find((y) => taken.every((one) => x > one.x + one.wide || one.x > x + wide || Math.abs(one.y - y) >= TAG_HEIGHT));
+      if (y !== undefined && !tag.matches(".spare")) taken.push({ x, y, wide });
+      tag.classList.toggle("crowded", y === undefined);
+      tag.style.translate = `${x}px ${y ?? places[0]}px`;
+    }
+  }
+});
+
+// Each shape gets `elements`, which a list of the shapes can light up.
+function makeFrame(data, picture, shapes, isLabelled) {
+  const { src, width, height } = data.images[picture.slot];
+  const layered = [...shapes].sort((a, b) => BACK_TO_FRONT.indexOf(a.tone) - BACK_TO_FRONT.indexOf(b.tone));
+  const overlay = draw("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" });
+  const lens = make("div", { className: "lens" }, make("img", { src, alt: picture.name ?? "" }), overlay);
+  const frame = make("div", { className: "frame" }, lens);
+  for (const shape of layered) {
+    shape.elements = [overlay.appendChild(drawShape(shape, data.skeleton))];
+    const point = shape.points.find(([x]) => x !== null);
+    const corners = shape.boxes[0] ?? (point && [...point, ...point]);
+    if (corners && shape.label && shape.tone !== "found") {
+      const className = `tag ${shape.tone}${isLabelled(shape) ? "" : " spare"}`;
+      shape.elements.push(lens.appendChild(make("span", { className, corners }, wordsFor(shape))));
+    }
+  }
+  frame.style.setProperty("--ratio", width / height);
+  tagPlacer.observe(frame);
+  return frame;
 }
