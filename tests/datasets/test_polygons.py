@@ -39,6 +39,14 @@ def test_a_contour_with_a_corner_at_every_pixel_of_a_large_image_is_drawn():
     assert rle.measure(masks, np.array([5000**2])).area.tolist() == [3000**2]
 
 
+def test_a_mask_of_many_parts_is_their_union():
+    squares = [
+        [x, y, x + 2, y, x + 2, y + 2, x, y + 2] for x in range(0, 90, 3) for y in range(0, 90, 3)
+    ]
+    masks = encode(squares + squares[:100], size=(100, 100))
+    assert rle.measure(masks, np.array([100**2])).area.tolist() == [900 * 4]
+
+
 @pytest.mark.parametrize(
     ("polygon", "problem"),
     [

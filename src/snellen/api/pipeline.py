@@ -92,7 +92,13 @@ def validate(
     options: Options,
     context: Context,
 ) -> None:
-    """Raise every fault of the predictions; leave warnings in `context`."""
+    """Raise every fault of the predictions; leave warnings in `context`.
+
+    Without predictions, audit the labels.
+    """
+    if not sources:
+        rules.audit(public, options, context)
+        return
     with explaining_mixups(rules, public, sources):
         rules.check(public, sources, options, context)
 

@@ -60,15 +60,16 @@ def score(
 
 
 def check(
-    benchmark: str, truth: object, predictions: object, **options: object
+    benchmark: str, truth: object, predictions: object = None, **options: object
 ) -> tuple[Notice, ...]:
     """Raise one `InputError` with every fault of the predictions, or return the warnings.
 
-    Where a benchmark hides its labels, `truth` may be its public files.
+    Where a benchmark hides its labels, `truth` may be its public files. Without predictions, a
+    detection benchmark audits the labels.
     """
     rules = find_benchmark(benchmark)
     context = Context()
-    sources = prediction_sources(predictions)
+    sources = [] if predictions is None else prediction_sources(predictions)
     validate(rules, Source.of(truth, "truth"), sources, rules.options.parse(options), context)
     return tuple(context.warnings)
 

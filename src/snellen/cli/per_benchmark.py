@@ -59,7 +59,8 @@ class _PerBenchmark(click.Group):
             inputs = Inputs(rules, Source.of(truth, "truth"), sources, options)
             ctx.invoke(self._template, inputs=inputs, **given)
 
-        arguments = [click.Argument(["truth"]), click.Argument(["pred"], nargs=-1, required=True)]
+        pred = click.Argument(["pred"], nargs=-1, required=self._verb != "check")
+        arguments = [click.Argument(["truth"]), pred]
         return click.Command(
             cmd_name,
             callback=call,

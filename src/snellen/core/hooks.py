@@ -53,6 +53,11 @@ class InputHooks(Generic[OptionsT, TruthT]):
         """Say whether a file that starts with this text is plainly one of this benchmark's."""
         return None
 
+    def audit(self, truth: Source, options: OptionsT, context: Context) -> None:
+        """Check the labels alone, and leave what looks wrong among the warnings."""
+        fix = "give the predictions too: check BENCHMARK TRUTH PRED..."
+        raise InputError(truth, "", "cannot be checked alone by this benchmark", fix, code="usage")
+
     def split_batch(
         self, batch: object, truth: TruthT, options: OptionsT
     ) -> Iterable[tuple[str, object]]:

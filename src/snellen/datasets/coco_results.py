@@ -38,7 +38,6 @@ _BYTES_A_FORK = 8 << 20
 _MAX_FORKS = 8
 _POLYGON_COST = 4  # a truth with polygons takes this many times as long a byte as results do
 _RECORDS_A_PIECE = 2000
-_FILE_NAME, _CLASS_NAME = attrgetter("file_name"), attrgetter("category_name")
 _UNREADABLE = (msgspec.MsgspecError, UnicodeError, RecursionError, struct.error, TypeError)
 
 
@@ -241,14 +240,10 @@ def _columns(records: Sequence[Any], kind: _Kind) -> Instances:
     if kind is _ShapeRecord:
         shapes = entries.mask_columns([one.segmentation for one in records])
         shapes["keypoints"] = entries.object_column([one.keypoints for one in records])
-    if any(map(_FILE_NAME, records)):
-        shapes["file_name"] = entries.object_column(
-            [intern(one.file_name or "") for one in records]
-        )
-    if any(map(_CLASS_NAME, records)):
-        shapes["class_name"] = entries.object_column(
-            [intern(one.category_name or "") for one in records]
-        )
+    if named := [one for one in records if one.file_name or one.category_name]:
+        for column, key in (("file_name", "file_name"), ("class_name", "category_name")):
+            if any(map(name_of := attrgetter(key), named)):
+                shapes[column] = entries.object_column([intern(name_of(r) or "") for r in records])
     boxes = [one.bbox for one in records]
     box = entries.box_column(boxes)
     if entries.written_as_nan(boxes, box, entries.NO_BOX).any():

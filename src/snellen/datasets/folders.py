@@ -22,14 +22,14 @@ from snellen.datasets.options import FileOptions, Purpose
 from snellen.datasets.records import Dataset, Instances
 from snellen.datasets.shapes import check_numbers, with_keypoints, with_masks
 from snellen.formats.blame import Blame
-from snellen.formats.files import unreadable
+from snellen.formats.files import check_values, read_bytes, unreadable
 from snellen.formats.guard import note_read
 from snellen.formats.ids import NameIndex, base_name, has_image_suffix, image_stem
 from snellen.formats.tree import Tree, open_tree
 from snellen.metrics.grouping import place_in_run, stable_order
 
 _VALIDATION = ("val", "valid", "validation")
-_IMAGES_A_TASK = 1000
+_IMAGES_A_TASK = 250
 
 
 class Folder:
@@ -42,11 +42,12 @@ class Folder:
     def __init__(self, tree: Tree) -> None:
         self.tree, self.source = tree, tree.source
         is_own = self.source.is_folder and not self.source.upload
-        self._disk = os.path.abspath(self.source.path or "") if is_own else None  # noqa: PTH100
+        self._disk = Path(self.source.path or "").absolute().as_posix() if is_own else None
 
     def absolute(self, path: str) -> str:
         """The whole path on disk, or in an archive the path as it is."""
-        return os.path.join(self._disk, path).replace("\\", "/") if self._disk else path  # noqa: PTH118
+        is_whole = not self._disk or path.startswith("/") or path[1:3] == ":/"
+        return path if is_whole else f"{self._disk}/{path}"
 
     def is_file(self, path: str) -> bool:
         """Whether a file is there."""
@@ -82,13 +83,17 @@ class Folder:
             raise unreadable(self.name_of(path), error) from None
 
     def read(self, path: str) -> bytes:
-        """The bytes of a small file."""
+        """The content of a small text file."""
+        if not self._disk:
+            return read_cells(self.tree.file(path))
         with self.stream(path) as stream:
             return stream.read()
 
     def file(self, path: str) -> Source:
         """A small file, as a source."""
-        return Source(self.name_of(path), data=self.read(path), upload=self.source.upload)
+        return (
+            Source(self.name_of(path), data=self.read(path)) if self._disk else self.tree.file(path)
+        )
 
     def name_of(self, path: str) -> str:
         """What messages call a file or a folder in here."""
@@ -99,7 +104,7 @@ class Folder:
         if not self._disk:
             return self.source.path, list(paths)
         whole = [posixpath.normpath(self.absolute(path)) for path in paths]
-        root = posixpath.commonpath(list(set(map(posixpath.dirname, whole))))
+        root = posixpath.commonpath(list({path.rpartition("/")[0] or "/" for path in whole}))
         return Path(root), [path[len(root) :].lstrip("/") for path in whole]
 
 
@@ -108,6 +113,12 @@ def open_folder(source: Source) -> Iterator[Folder]:
     """Open a folder or a zip archive."""
     with open_tree(source) as tree:
         yield Folder(tree)
+
+
+def read_cells(source: Source) -> bytes:
+    """Read a text file of numbers, unless it expands to far more than its stored size explains."""
+    check_values(source, content := read_bytes(source), b" \t\n")
+    return content
 
 
 def joined(*parts: str) -> str:

@@ -13,7 +13,6 @@ input gets as far as its row. What it defines depends on the row's `form`:
 
 from __future__ import annotations
 
-import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -27,7 +26,7 @@ from snellen.core.errors import Faults, InputError, bad_option, some
 from snellen.core.source import Source
 from snellen.datasets.options import FileOptions, Purpose
 from snellen.datasets.records import Dataset, Results, TfliteBoxes
-from snellen.formats.files import is_file, read_bytes
+from snellen.formats.files import is_file
 from snellen.formats.guard import will_read
 from snellen.formats.ids import base_name, has_image_suffix
 from snellen.formats.text import head_text
@@ -147,13 +146,13 @@ def read_results(
         raise InputError(source, "", f"is {LAYOUTS[layout].title}", fix, code="not_results")
     if LAYOUTS[layout].form == "file":
         return cast(Results, _module(layout).read(source, options, faults))
-    if is_tree(source):
-        from snellen.datasets.folders import open_folder
+    from snellen.datasets.folders import open_folder, read_cells
 
+    if is_tree(source):
         with open_folder(source) as folder:
             files = {n: folder.read(n) for n in folder.under("") if n.lower().endswith(".txt")}
     else:
-        files = {one.source.name: read_bytes(one.source) for one in part}
+        files = {one.source.name: read_cells(one.source) for one in part}
     return cast(Results, _module(layout).read_files(name_of(part), files, options, points))
 
 
@@ -189,7 +188,9 @@ def locate(source: Source, role: Role, split: str | None = None) -> Located:
         raise InputError(
             source, "", problem, "give its folder, or a zip of it", code="missing_file"
         )
-    return Located(Source.of(source.path.parent, "truth"), layout, source.path.name)
+    # A server hides where its files lie, under names of its own.
+    name = str(source.path.parent) if source.name.endswith(source.path.name) else source.name
+    return Located(Source(name, source.path.parent), layout, source.path.name)
 
 
 def _in_tree(source: Source, role: Role, split: str | None) -> Located | None:
@@ -197,8 +198,8 @@ def _in_tree(source: Source, role: Role, split: str | None) -> Located | None:
     from snellen.datasets.folders import open_folder
 
     with open_folder(source) as folder:
-        names = folder.tree.list(_DEPTHS[0]) if source.is_folder else folder.tree.names
-        is_lone = len(names) == 1 and not source.is_folder
+        names = () if source.is_folder else folder.tree.names
+        is_lone = len(names) == 1
         if "[Content_Types].xml" in names or (is_lone and not names[0].endswith((".txt", ".xml"))):
             return None
         found = _candidates(folder, folder.tree.list(_DEPTHS[0]), role)
@@ -211,7 +212,7 @@ def _in_tree(source: Source, role: Role, split: str | None) -> Located | None:
         ((anchor, layout),) = chosen
         if LAYOUTS[layout].form == "folder":
             return Located(source, layout, anchor, by_split=bool(fitting))
-        root = source.path if not source.is_folder and any(map(has_image_suffix, names)) else None
+        root = source.path if any(map(has_image_suffix, names)) else None
         return Located(folder.tree.file(anchor), layout, "", root, bool(fitting))
 
 
@@ -230,8 +231,8 @@ def _candidates(folder: Folder, names: Sequence[str], role: Role) -> list[tuple[
 def _single_files(folder: Folder, names: Sequence[str], role: Role) -> Iterator[tuple[str, str]]:
     tried = Counter[tuple[str, str]]()
     for name in names:
-        suffix = posixpath.splitext(name.lower().removesuffix(".gz"))[1]
-        tried[kind := (posixpath.dirname(name), suffix)] += suffix in (".txt", ".xml")
+        suffix = "." + name.lower().removesuffix(".gz").rpartition(".")[2]
+        tried[kind := (name.rpartition("/")[0], suffix)] += suffix in (".txt", ".xml")
         if suffix not in _SUFFIXES or tried[kind] > _TEXTS_TRIED or base_name(name) == "notes.json":
             continue
         try:

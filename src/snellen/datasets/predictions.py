@@ -45,11 +45,13 @@ def read_predictions(
     scored: NDArray[np.bool_] | None = None,
     keypoints: int = 17,
     fractions: bool = False,
+    any_class: bool = False,
 ) -> Predictions:
     """Read one file, or several that are parts of one run.
 
     `scored` marks the images that count, and `keypoints` is their number in a pose. `fractions`
     says that boxes will be compared as TFLite does: in fractions, on the images that were run.
+    With `any_class`, classes will be pooled, so their numbering need not be settled.
     """
     located = gather(sources)
     name = some(map(name_of, located))
@@ -75,7 +77,7 @@ def read_predictions(
     found, form = Instances.join(run.parts), run.forms.pop() if run.forms else _Form()
     if form.numbering == "names":
         reading = Reading()
-    elif form.numbering == "ids" or options.numbers_classes:
+    elif form.numbering == "ids" or options.numbers_classes or any_class:
         reading = Reading("xywh", False, options.class_ids or "truth", options.class_offset or 0)
     else:
         reading = choose_numbering(found.category, form.numbering, truth, name, context)

@@ -15,11 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.core.errors import Faults, shown
-from snellen.core.source import Source
 from snellen.core.workers import on_every_core, slices
 from snellen.datasets.coco_entries import object_column
 from snellen.datasets.records import Instances, Reading
 from snellen.formats.blame import Blame
+from snellen.formats.files import Unpacked
 from snellen.formats.text import read_text
 from snellen.metrics.arrays import Flags, Floats, Index
 
@@ -171,7 +171,9 @@ def _finite(cells: list[str]) -> list[float] | None:
 
 
 def _text(name: str, path: str, content: bytes) -> str:
-    return read_text(Source(f"{name}: {path}" if path else name, data=content))
+    label = f"{name}: {path}" if path else name
+    # The content is already expanded, and gets no more room if it is compressed once more.
+    return read_text(Unpacked(label, data=content, allowance=len(content), packed=len(content)))
 
 
 def _where(path: str, line: int) -> str:

@@ -7,7 +7,7 @@ import pytest
 
 import snellen
 from snellen.datasets.coco_classes import COCO_IDS
-from tests.benchmarks.coco.scenes import SIDE, codes, message, realistic
+from tests.benchmarks.coco.scenes import SIDE, codes, dataset, found, message, realistic, thing
 
 BOXES = {
     "": lambda x, y, w, h: [x, y, w, h],
@@ -74,8 +74,87 @@ def test_a_mediocre_model_is_not_accused():
 
 def test_a_score_that_nothing_explains_says_what_else_to_check():
     truth, results = realistic()
+    shifted = [row | {"image_id": row["image_id"] % 40 + 1} for row in results]
+    result = snellen.score("coco", truth, shifted)
+    assert codes(result) == ["near_zero"]
+    assert "each image id" in message(result, "near_zero")
+
+
+def test_boxes_of_a_larger_input_are_near_zero_and_the_input_is_named():
+    truth, results = realistic()
     scaled = [row | {"bbox": [side * 3.2 for side in row["bbox"]]} for row in results]
-    assert codes(snellen.score("coco", truth, scaled)) == ["near_zero"]
+    result = snellen.score("coco", truth, scaled)
+    assert codes(result) == ["near_zero"]
+    assert "stretched to 640 x 640" in message(result, "near_zero")
+
+
+def letterboxed(box, width, height, stride=320):
+    scale = 320 / max(width, height)
+    left, top = ((320 - side * scale) % stride / 2 for side in (width, height))
+    return [box[0] * scale + left, box[1] * scale + top, box[2] * scale, box[3] * scale]
+
+
+INPUTS = {
+    "stretched to 416 x 256": lambda box, w, h: [
+        v * s for v, s in zip(box, [416 / w, 256 / h] * 2, strict=True)
+    ],
+    "letterboxed to 320 x 320": letterboxed,
+    "letterboxed to 320, and padded": lambda *given: letterboxed(*given, stride=32),
+    "longer side of 320": lambda box, w, h: [side * 320 / max(w, h) for side in box],
+    "shorter side of 320": lambda box, w, h: [side * 320 / min(w, h) for side in box],
+    "padded to a square": lambda *given: [side / 320 for side in letterboxed(*given)],
+}
+
+
+@pytest.mark.parametrize("corners", [False, True])
+@pytest.mark.parametrize("words", INPUTS)
+def test_boxes_left_in_the_models_input_are_named_with_the_score_they_would_get(words, corners):
+    truth, results = realistic()
+    for image in truth["images"]:
+        image["width" if image["id"] % 2 else "height"] = SIDE + 45 + 5 * image["id"]
+    clean = snellen.score("coco", truth, results).metrics["AP"]
+    for row in results:
+        image = truth["images"][row["image_id"] - 1]
+        box = INPUTS[words](row["bbox"], image["width"], image["height"])
+        row["bbox"] = BOXES["--box-format xyxy" * corners](*box)
+    (notice,) = snellen.score("coco", truth, results).warnings
+    assert words in notice.message
+    assert f"scores AP {clean:.4f}" in notice.message
+    assert ("--box-format xyxy" in notice.message, "rescale" in notice.message) == (corners, True)
+
+
+@pytest.mark.parametrize("order", [{1: 2, 2: 3, 3: 4, 4: 1}, {1: 2, 2: 1}])
+def test_classes_in_another_order_get_no_offset_that_mends_only_some(order):
+    truth, results = realistic(images=80, categories=range(1, 5 if len(order) == 4 else 9))
+    clean = snellen.score("coco", truth, results).metrics["AP"]
+    results = [
+        row | {"category_id": order.get(row["category_id"], row["category_id"])} for row in results
+    ]
+    text = message(snellen.score("coco", truth, results), "likely_misread")
+    assert all(f"{given} is class {true}" in text for true, given in order.items())
+    assert (f"scores AP {clean:.4f}" in text, "--labels" in text, "--class" in text) == (
+        True,
+        True,
+        False,
+    )
+
+
+def test_a_misreading_is_found_although_the_score_is_far_from_zero():
+    # Near the origin, a box's width is almost its right edge, so corners half fit as they stand.
+    boxes = [(10 + image, 15, 100, 100) for image in range(1, 13)]
+    truth = dataset(*(thing(box, image=n) for n, box in enumerate(boxes, 1)), images=range(1, 13))
+    results = [
+        found(BOXES["--box-format xyxy"](*box), 1 / n, image=n) for n, box in enumerate(boxes, 1)
+    ]
+    result = snellen.score("coco", truth, results)
+    assert result.metrics["AP50"] == pytest.approx(1)
+    assert "add --box-format xyxy" in message(result, "likely_misread")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_small_sample_is_not_fitted_by_chance(seed):
+    result = snellen.score("coco", *realistic(seed, images=3 + seed, categories=range(1, 9)))
+    assert "Read that way" not in " ".join(notice.message for notice in result.warnings)
 
 
 def test_results_for_a_part_of_the_images_are_named_as_such():

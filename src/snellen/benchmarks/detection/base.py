@@ -24,6 +24,7 @@ from snellen.core.signature import Setup
 from snellen.core.source import Source
 from snellen.core.views import Block, Diagnosis
 from snellen.datasets import layouts
+from snellen.datasets.audit import audit, moving_findings
 from snellen.datasets.coco_results import read_ahead
 from snellen.datasets.options import Purpose
 from snellen.datasets.predictions import read_predictions
@@ -42,9 +43,10 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
     """A subclass says what its protocols are, and which labels they score."""
 
     usage = (
-        "TRUTH is a COCO annotation file, or a TFLite ground-truth proto. PRED is COCO results as "
-        "JSON, JSON Lines, CSV or .npy, or the text that run_eval prints with --debug_mode=true. "
-        "Several PRED files are the parts of one run."
+        "TRUTH is COCO annotations, a YOLO data.yaml, a Darknet or Pascal VOC folder, CVAT's XML "
+        "or a TFLite proto. PRED is COCO results as JSON, CSV or .npy, a folder of text files, or "
+        "the text that run_eval prints with --debug_mode=true. A folder may be a zip. Several "
+        "PRED files are the parts of one run."
     )
     sample_noun = "image"
     takes_targets = True
@@ -92,6 +94,8 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
             check_output(options.suspects)
         dataset = layouts.read_truth(source, options, context, purpose)
         truth = self.prepare(dataset, options, context)
+        if purpose == "score" and not truth.protocol.single:  # TFLite has warnings of its own
+            context.warnings.extend(moving_findings(dataset, truth.protocol.size_flags))
         if dataset.federation and not truth.protocol.federated:
             context.warn(
                 "lvis_truth",
@@ -100,6 +104,16 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
                 "For that, use `snellen score lvis`.",
             )
         return narrowed(truth, options)
+
+    def audit(self, truth: Source, options: OptionsT, context: Context) -> None:
+        try:
+            dataset = self.read_truth(truth, options, context, "audit").dataset
+        except InputError as error:
+            if error.code not in ("bad_mask", "wrong_mask_size"):
+                raise
+            dataset = layouts.read_truth(truth, options, context)  # this reads only the boxes
+            context.warn(error.code, f"Boxes can be scored, but masks cannot. {error}")
+        context.warnings.extend(audit(dataset))
 
     def read_ahead(
         self, truth: Source, sources: Sequence[Source], options: OptionsT, context: Context
@@ -117,6 +131,7 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
             scored=truth.images.scored,
             keypoints=len(truth.protocol.sigmas),
             fractions=truth.protocol.single,
+            any_class=truth.protocol.class_agnostic and not truth.classes,
         )
         if options.seen_only:
             predictions = notices.keep_seen(predictions, context)

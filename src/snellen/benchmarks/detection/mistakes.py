@@ -1,27 +1,51 @@
-"""A low score is often a file read in the wrong convention. This finds the one that fits."""
+"""The search for a misread file: one that scores far better if its numbers mean something else.
+
+It looks at the best detections of a sample of images, in two steps. Boxes come first, with
+classes set aside: of all conventions and input sizes, which lays the boxes on objects? Those hits
+then fill a table of predicted against true classes, which shows how the classes correspond. Only
+a reading that wins both is scored in full. The score itself is never changed.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import product
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snellen.core.context import Context
-from snellen.core.errors import InputError
+from snellen.core.errors import InputError, some
 from snellen.core.evidence import Evidence
 from snellen.datasets.predictions import with_sizes
-from snellen.datasets.records import BoxFormat, ClassIds, Predictions, Reading
+from snellen.datasets.records import NO_CLASS, BoxFormat, ClassIds, Instances, Predictions, Reading
 from snellen.engines.detection.matching import match
 from snellen.engines.detection.summary import official
 from snellen.engines.detection.task import Truth, labels_of, make_task
+from snellen.engines.ranked.low_score import NEAR_ZERO, is_far_better, warn_of_low_score
+from snellen.metrics.arrays import Floats, Index, Integers
+from snellen.metrics.grouping import order_by_falling, place_in_run, spans, stable_order
+from snellen.metrics.overlap import corners_of, iou
 
-_NEAR_ZERO = 0.02
-_CLEAR_FACTOR = 1.5
+_PAIRS = 20_000  # of a detection and an object, in the sample; a permutation gets 50 times more
+_PAIRS_FOR_SIZES = 1500  # each is tried under some two hundred inputs
+_BEST_AN_IMAGE = 20
+_FEWEST_FOR_SIZES = 10  # detections; fewer would fit one of so many inputs by chance
+_GOOD_FIT = 0.7  # boxes that fit so well cannot fit far better
+_CLEARLY = 1.2  # times the fit or the hits, for a step to prefer another reading
+_LOW = 0.25  # of the objects found
+_NO_FIT = 0.125  # what chance may give
 
+_SIDES = np.array([*range(128, 1537, 32), 300, 1333, 1920, 2048], np.float64)
+_INPUTS = {  # how an image may have been brought to a model's input
+    "stretch": "the image stretched to {size}",
+    "centre": "the image letterboxed to {size}",
+    "stride": "the image letterboxed to {side}, and padded to a multiple of 32",
+    "corner": "the image resized to a longer side of {side}",
+    "shorter": "the image resized to a shorter side of {side}",
+}
 # Simplest first, so that of two that fit equally the simpler is named.
 _CLASSES: dict[tuple[ClassIds, int], str] = {
     ("truth", 0): "the truth's own class ids",
@@ -41,88 +65,303 @@ _BOXES: dict[BoxFormat, str] = {
 }
 
 
-def explain_low_score(
-    truth: Truth,
-    predictions: Predictions,
-    evidence: Evidence,
-    trial: NDArray[np.bool_],
-    context: Context,
+@dataclass(frozen=True, slots=True)
+class _Guess:
+    """A reading, with the two faults that no option describes."""
+
+    reading: Reading
+    resized: tuple[str, float, float] | None = None  # a key of `_INPUTS`, its width and height
+    order: tuple[tuple[int, int], ...] = ()  # a class id of the file, and the truth's id for it
+
+    def corners(self, box: Floats, sides: Floats) -> Floats:
+        """In pixels of the image, whose width and height are `sides`."""
+        corners = self.reading.corners(box)
+        if self.resized:
+            return _from_input(corners, sides, self.resized[0], np.array(self.resized[1:]))
+        return corners * np.tile(sides, 2) if self.reading.normalised else corners
+
+
+def _from_input(corners: Floats, sides: Floats, kind: str, size: Floats) -> Floats:
+    """Undo a resizing to an input's width and height. Many sizes at once have shape (n, 1, 2)."""
+    scale, pad = size / sides, np.zeros(2)
+    if kind == "shorter":  # as torchvision and DETR do, which hold the longer side to 1333
+        scale = np.minimum(scale.max(-1, keepdims=True), 1333 / sides.max(-1, keepdims=True))
+    elif kind != "stretch":
+        scale = scale.min(-1, keepdims=True)
+        spare = (size - scale * sides).round(6)
+        pad = {"centre": spare, "stride": spare % 32, "corner": pad}[kind] / 2
+    return np.concatenate([(corners[:, at : at + 2] - pad) / scale for at in (0, 2)], axis=-1)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Sample:
+    """The best detections of some images, each paired with every object of its image."""
+
+    found: Instances
+    sides: Floats  # (detections, 2): the image's width and height
+    start: Index  # (detections,), where each one's pairs begin
+    detection: Index  # (pairs,)
+    corners: Floats  # (pairs, 4), of the object
+    category: Integers  # (pairs,), of the object
+
+    @classmethod
+    def of(cls, truth: Truth, predictions: Predictions, pairs: int, best: int) -> _Sample:
+        """Take evenly spread images, and in each as many detections as it has objects."""
+        images, found, objects = predictions.images, predictions.found, truth.dataset.objects
+        counts = np.bincount(objects.image, minlength=len(images.ids))
+        taken = np.minimum(np.minimum(counts, best), np.bincount(found.image, None, len(counts)))
+        eligible = np.flatnonzero(images.scored & (taken > 0))
+        step = min(int((taken * counts)[eligible].sum()) // pairs, len(eligible) // 10) + 1
+        chosen = np.zeros(len(counts), np.bool_)
+        chosen[eligible[::step]] = True
+        rows = np.flatnonzero(chosen[found.image])
+        assert found.score is not None
+        rows = rows[order_by_falling(found.image[rows], found.score[rows])]
+        found = found.take(rows[place_in_run(found.image[rows]) < taken[found.image[rows]]])
+        with suppress(InputError):
+            images = with_sizes(truth.dataset, images, found.image)
+        sides = np.maximum(images.sizes[:, ::-1], 1.0)
+        each = counts[found.image]
+        paired = objects.take(
+            stable_order(objects.image)[spans((np.cumsum(counts) - counts)[found.image], each)]
+        )
+        in_fractions = truth.dataset.is_proto
+        corners = (
+            paired.box * np.tile(sides[paired.image], 2) if in_fractions else corners_of(paired.box)
+        )
+        detection = np.repeat(np.arange(len(found)), each)
+        return cls(
+            found, sides[found.image], np.cumsum(each) - each, detection, corners, paired.category
+        )
+
+    def fit(self, corners: Floats) -> Floats:
+        """As AP would rate these boxes if their classes were right: from 0 to 1."""
+        overlaps = iou(corners[..., self.detection, :], self.corners)
+        best = np.maximum.reduceat(overlaps, self.start, axis=-1)
+        return np.asarray(np.clip((best - 0.45) / 0.5, 0, 1).mean(axis=-1))
+
+    def fit_of(self, guess: _Guess) -> float:
+        return float(self.fit(guess.corners(self.found.box, self.sides)))
+
+    def confusion(self, guess: _Guess, ids: list[int]) -> tuple[Integers, NDArray[np.intp]]:
+        """The file's class ids, and how often each lies on an object of each of the truth's."""
+        overlaps = iou(guess.corners(self.found.box, self.sides)[self.detection], self.corners)
+        best = order_by_falling(self.detection, overlaps)[self.start]
+        hit = overlaps[best] >= 0.5
+        given, row = np.unique(self.found.category[hit], return_inverse=True)
+        cells = row * len(ids) + labels_of(self.category[best[hit]], ids)
+        return given, np.bincount(cells, None, len(given) * len(ids)).reshape(len(given), len(ids))
+
+
+@np.errstate(all="ignore")
+def explain_misreading(
+    truth: Truth, predictions: Predictions, evidence: Evidence, context: Context
 ) -> None:
-    """Try the usual mistakes on the `trial` samples, and score the best of them in full."""
-    metric = truth.protocol.main
-    given = official(evidence, truth.protocol, metric) or 0
-    scored = np.zeros(len(predictions.images.ids), np.bool_)
-    order = predictions.images.order(truth.protocol.single)
-    scored[order[evidence.samples["position"][trial]]] = True
-    sample = replace(
-        predictions,
-        images=replace(predictions.images, scored=scored),
-        found=predictions.found.take(scored[predictions.found.image]),
+    """Name a reading that scores far better. Failing that, say what to check near zero."""
+    current = guess = _Guess(predictions.reading)
+    protocol, is_low = truth.protocol, _finds_few(evidence)
+    sample = _Sample.of(truth, predictions, _PAIRS, _BEST_AN_IMAGE)
+    if len(sample.found):
+        if protocol.iou_type == "bbox" and (fit := sample.fit_of(current)) < _GOOD_FIT:
+            guess = _search_boxes(truth, predictions, sample, fit)
+            is_low |= fit < _NO_FIT
+        if not protocol.class_agnostic:
+            guess = _search_classes(truth, predictions, sample, guess)
+    if guess == current and not is_low:
+        return
+    metric = protocol.main
+    given = official(evidence, protocol, metric)
+    if given is None:
+        return
+    mended = given if guess == current else _score(truth, predictions, guess)
+    # Two classes of many that changed places cost little of the mean, but all of their own AP.
+    if is_far_better(mended, given) or (len(guess.order) > 1 and mended >= given + NEAR_ZERO):
+        causes, steps = _in_words(truth, predictions, guess)
+        message = (
+            f"{metric} is only {given:.4f}, and {predictions.source} seems to have {causes}. Read "
+            f"that way, it scores {metric} {mended:.4f}. If that is what it holds, {steps}."
+        )
+        context.warn(
+            "near_zero" if guess.resized and given < NEAR_ZERO else "likely_misread", message
+        )
+        return
+    otherwise = (
+        f"{metric} is {given:.4f}, and no other reading of the boxes or classes explains it. "
+        "See that shapes are in pixels of the original images, not of the model's input, and "
+        "that each image id belongs to the image that was run."
     )
-    best = max(_readings(truth, predictions), key=lambda one: _score(truth, sample, one))
-    mended = given if best == predictions.reading else _score(truth, predictions, best)
-    if mended >= max(_CLEAR_FACTOR * given, given + _NEAR_ZERO):
-        causes, flags = zip(*_changes(predictions.reading, best), strict=True)
-        steps = [f"add {' '.join(filter(None, flags))}"] if any(flags) else []
-        steps += [] if all(flags) else ["drop --normalised"]
-        context.warn(
-            "likely_misread",
-            f"{metric} is only {given:.4f}, and {predictions.source} seems to have "
-            f"{' and '.join(causes)}. Read that way, it scores {metric} {mended:.4f}. "
-            f"If that is what it holds, {' and '.join(steps)}.",
-        )
-    elif given < _NEAR_ZERO:
-        context.warn(
-            "near_zero",
-            f"{metric} is {given:.4f}, and no usual mistake in boxes or class ids explains it. "
-            "See that shapes are in pixels of the original images, not of the model's input, and "
-            "that each image id belongs to the image that was run.",
-        )
+    warn_of_low_score(given, None, lambda: otherwise, context)
 
 
-def _readings(truth: Truth, predictions: Predictions) -> Iterator[Reading]:
+def _finds_few(evidence: Evidence) -> bool:
+    """Whether few objects are found in the images that have detections at all."""
+    objects, found = (evidence.tables[name] for name in ("objects", "detections"))
+    has_any = np.diff(np.searchsorted(found["sample"], np.arange(len(evidence) + 1))) > 0
+    return bool(np.count_nonzero(found["hit"]) <= _LOW * has_any[objects["sample"]].sum())
+
+
+def _search_boxes(truth: Truth, predictions: Predictions, sample: _Sample, fit: float) -> _Guess:
     current = predictions.reading
-    yield current
-    formats, normalised = [current.box_format], current.normalised
-    if truth.protocol.iou_type == "bbox" and not predictions.boxes_are_certain:
-        formats += [name for name in get_args(BoxFormat) if name != current.box_format]
-        normalised = bool(np.quantile(predictions.found.box, 0.99) <= 2)
-    given = np.unique(predictions.found.category)
-    by_effect: dict[bytes, Reading] = {}
-    for reading in (Reading(class_ids=ids, class_offset=offset) for ids, offset in _CLASSES):
-        if reading.class_ids != "coco91" or len(truth.dataset.categories) == 80:
-            labels = labels_of(
-                reading.categories(given, truth.dataset.categories),
-                sorted(truth.dataset.categories),
-            )
-            by_effect.setdefault(labels.tobytes(), reading)
-    for box_format, reading in product(formats, by_effect.values()):
-        yield replace(reading, box_format=box_format, normalised=normalised)
+    normalised = bool(np.quantile(sample.found.box, 0.99) <= 2)
+    formats = [current.box_format] if predictions.boxes_are_certain else get_args(BoxFormat)
+    readings = [replace(current, box_format=one, normalised=normalised) for one in formats]
+    fits = {guess: sample.fit_of(guess) for guess in map(_Guess, readings)}
+    best = max(fits, key=fits.__getitem__)
+    best, fit = (best, fits[best]) if fits[best] > _CLEARLY * fit else (_Guess(current), fit)
+    small = _Sample.of(truth, predictions, _PAIRS_FOR_SIZES, 5)
+    if fit >= _GOOD_FIT or len(sample.found) < _FEWEST_FOR_SIZES:
+        return best
+    # A wrong convention and a wrong size at once leave next to no fit.
+    tried = readings if fit < _NO_FIT else [best.reading]
+    fits = {guess: sample.fit_of(guess) for reading in tried for guess in _inputs(small, reading)}
+    top = max(fits.values())
+    resized = next(guess for guess in fits if fits[guess] >= 0.98 * top)
+    return resized if top > max(_CLEARLY * fit, _NO_FIT) else best
 
 
-def _score(truth: Truth, predictions: Predictions, reading: Reading) -> float:
-    rules, images = truth.protocol, predictions.images
-    try:
-        if reading.normalised != rules.single:
-            images = with_sizes(truth.dataset, images, predictions.found.image)
-    except InputError:
-        return 0
-    task = make_task(truth, replace(predictions, images=images, reading=reading))
-    return official(match(task), rules, rules.main) or 0
+def _inputs(sample: _Sample, reading: Reading) -> Iterator[_Guess]:
+    """For each way to resize an image, the size of input that fits best."""
+    if reading.normalised:  # fractions of a padded square, whatever its size
+        yield from (_Guess(reading, (kind, 1, 1)) for kind in ("centre", "corner"))
+        return
+    corners, sizes = reading.corners(sample.found.box), np.tile(_SIDES[:, None, None], 2)
+    for kind in _INPUTS:
+        side = _SIDES[sample.fit(_from_input(corners, sample.sides, kind, sizes)).argmax()]
+        yield _Guess(reading, (kind, side, side))
+    # An input need not be square. If a box is its object stretched, then its centre and its
+    # extent are stretched alike, and each such pair votes for a width and a height.
+    ours, theirs = corners[sample.detection], sample.corners
+    by_centre = (ours[:, 2:] + ours[:, :2]) / (theirs[:, 2:] + theirs[:, :2])
+    by_extent = (ours[:, 2:] - ours[:, :2]) / (theirs[:, 2:] - theirs[:, :2])
+    agree = (np.abs(by_extent / by_centre - 1) < 0.1).all(axis=1)
+    if agree.any():
+        size = np.median((by_centre * sample.sides[sample.detection])[agree], axis=0)
+        for step in (32, 1):
+            width, height = (size / step).round() * step
+            yield _Guess(reading, ("stretch", width, height))
 
 
-def _changes(current: Reading, better: Reading) -> Iterator[tuple[str, str]]:
-    """Each difference in words, and the options to add for it."""
+def _search_classes(
+    truth: Truth, predictions: Predictions, sample: _Sample, guess: _Guess
+) -> _Guess:
+    ids = sorted(truth.dataset.categories)
+    given, table = sample.confusion(guess, ids)
+
+    def labels(reading: Reading, numbers: Integers) -> NDArray[np.int32]:
+        return labels_of(reading.categories(numbers, ids), ids)
+
+    def hits(reading: Reading) -> int:
+        return int(_on(table, labels(reading, given)).sum())
+
+    reading = guess.reading
+    if predictions.other_classes is None:
+        usual = [replace(reading, class_ids=kind, class_offset=by) for kind, by in _CLASSES]
+        usual = [one for one in usual if one.class_ids != "coco91" or len(ids) == 80]
+        if (most := max(map(hits, usual))) > _CLEARLY * hits(reading):
+            numbers, uses = np.unique(predictions.found.category, return_counts=True)
+            tied = [one for one in usual if hits(one) == most]
+            reading = max(tied, key=lambda one: uses[labels(one, numbers) >= 0].sum())
+    if not _is_out_of_order(table, labels(reading, given)):
+        return replace(guess, reading=reading)
+
+    from scipy.optimize import linear_sum_assignment
+
+    given, table = _Sample.of(truth, predictions, 50 * _PAIRS, _BEST_AN_IMAGE).confusion(guess, ids)
+    now = labels(guess.reading, given)
+    stays = now[:, None] == np.arange(len(ids))  # worth a little, so that no class moves in vain
+    rows, columns = linear_sum_assignment(table + 0.5 * stays, maximize=True)
+    moved = [(r, c) for r, c in zip(rows, columns, strict=True) if table[r, c] and not stays[r, c]]
+    moved.sort(key=lambda cell: -table[cell])
+    return replace(guess, order=tuple((int(given[row]), ids[column]) for row, column in moved))
+
+
+def _on(table: NDArray[np.intp], labels: NDArray[np.int32]) -> NDArray[np.intp]:
+    """The hits of each row on the class that it is read as."""
+    return np.where(labels >= 0, table[np.arange(len(table)), labels], 0)
+
+
+def _is_out_of_order(table: NDArray[np.intp], labels: NDArray[np.int32]) -> bool:
+    """Whether many hits belong to classes that nearly always lie on one other class.
+
+    A model that merely confuses trucks with cars still finds most cars as cars. So the other
+    class must also be one that its own detections fail to find.
+    """
+    if not table.size:
+        return False
+    own, other, most = _on(table, labels), table.argmax(axis=1), table.max(axis=1)
+    served = np.bincount(labels[labels >= 0], own[labels >= 0], table.shape[1])
+    astray = (
+        (most >= 2)
+        & (most >= 0.6 * table.sum(axis=1))
+        & (most > 4 * np.maximum(own, served[other]))
+    )
+    return bool(most[astray].sum() >= max(3, 0.03 * table.sum()))
+
+
+def _score(truth: Truth, predictions: Predictions, guess: _Guess) -> float:
+    found, reading, images = predictions.found, guess.reading, predictions.images
+    if guess.resized or reading.normalised != truth.protocol.single:
+        try:
+            images = with_sizes(truth.dataset, images, found.image)
+        except InputError:
+            return 0
+    if guess.resized:
+        found = replace(
+            found, box=guess.corners(found.box, images.sizes[found.image][:, ::-1] * 1.0)
+        )
+        reading = replace(reading, box_format="xyxy", normalised=False)
+    if guess.order:
+        category = reading.categories(found.category, truth.dataset.categories)
+        category = np.where(np.isin(category, [key for _, key in guess.order]), NO_CLASS, category)
+        for given, key in guess.order:
+            category[found.category == given] = key
+        found = replace(found, category=category).take(category != NO_CLASS)
+        reading = replace(reading, class_ids="truth", class_offset=0)
+    task = make_task(truth, replace(predictions, images=images, found=found, reading=reading))
+    return official(match(task), truth.protocol, truth.protocol.main) or 0
+
+
+def _in_words(truth: Truth, predictions: Predictions, guess: _Guess) -> tuple[str, str]:
+    """What differs, and the steps that together mend all of it."""
+    current, better = predictions.reading, guess.reading
+    causes, flags, steps = [], [], []
     if better.box_format != current.box_format:
-        yield _BOXES[better.box_format], f"--box-format {better.box_format}"
+        causes.append(_BOXES[better.box_format])
+        flags.append(f"--box-format {better.box_format}")
+    if guess.resized:
+        kind, width, height = guess.resized
+        how = _INPUTS[kind].format(size=f"{width:.0f} x {height:.0f}", side=f"{width:.0f}")
+        unit, how = (
+            ("fractions", "the image padded to a square") if better.normalised else ("pixels", how)
+        )
+        causes.append(f"boxes in {unit} of the model's input ({how})")
+        steps.append("rescale the boxes to the original images")
     if better.normalised and not current.normalised:
-        yield "normalised boxes (fractions of the image)", "--normalised"
+        causes += ["normalised boxes (fractions of the image)"] * (not guess.resized)
+        flags.append("--normalised")
     if current.normalised and not better.normalised:
-        yield "boxes in pixels", ""
-    flags = []
-    if better.class_ids != current.class_ids:
-        flags.append(f"--class-ids {better.class_ids}")
-    if better.class_offset != current.class_offset:
-        flags.append(f"--class-offset {better.class_offset}")
-    if flags:
-        yield _CLASSES[better.class_ids, better.class_offset], " ".join(flags)
+        causes += ["boxes in pixels"] * (not guess.resized)
+        steps.append("drop --normalised")
+    if (better.class_ids, better.class_offset) != (current.class_ids, current.class_offset):
+        causes.append(_CLASSES[better.class_ids, better.class_offset])
+        # Either option replaces a reading that was chosen from the file, so both are spelt out.
+        flags += [f"--class-ids {better.class_ids}"] * (
+            {better.class_ids, current.class_ids} != {"truth"}
+        )
+        flags += [f"--class-offset {better.class_offset}"] * bool(
+            better.class_offset or current.class_offset
+        )
+    if guess.order:
+        theirs, named = truth.dataset.categories, predictions.other_classes
+        ours = {} if named is None else {**theirs, **named}
+        pairs = some(
+            (f"{ours.get(given, given)} is {theirs[key]}" for given, key in guess.order), 6
+        )
+        causes.append(f"classes in another order than the truth's (in it, {pairs})")
+        if named is not None:
+            steps.append("give the model's classes the truth's names, in the model's order")
+        elif truth.dataset.is_proto:
+            steps.append("write the truth's class ids")
+        else:
+            steps.append("name the model's classes in its own order with --labels FILE")
+    return " and ".join(causes), " and ".join([f"add {' '.join(flags)}"] * bool(flags) + steps)

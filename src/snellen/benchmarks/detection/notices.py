@@ -7,19 +7,19 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from snellen.benchmarks.detection.mistakes import explain_misreading
 from snellen.core.context import Context
 from snellen.core.errors import counted, some
 from snellen.core.evidence import Evidence
 from snellen.datasets.records import Predictions
 from snellen.engines.detection.matching import match
 from snellen.engines.detection.per_image import outcomes
-from snellen.engines.detection.summary import main_track, objects_of, summariser
+from snellen.engines.detection.summary import objects_of, summariser
 from snellen.engines.detection.task import Truth, labels_of, make_task
 from snellen.engines.ranked.tracks import share
 from snellen.metrics.arrays import Floats, Integers
 from snellen.metrics.average_precision import mean_of_defined
 
-_SUSPECT_AP50 = 0.25
 _TRIAL_IMAGES = 150
 _UNUSUAL_SILENCE = 0.2  # of the images with objects; a high score threshold leaves some empty
 _BOXES_TO_JUDGE = 20
@@ -62,10 +62,12 @@ def warn_of_predictions(
     if len(strangers := _unknown_categories(truth, predictions)):
         kept = truth.protocol.counts_classes_without_objects
         fate = "Each such class counts, with AP 0" if kept else "They are left out"
+        names = predictions.other_classes or {}
+        listed = some(names.get(key, key) for key in np.unique(strangers).tolist())
         context.warn(
             "unknown_category",
-            f"{name}: {counted(len(strangers), 'detection')} with a class id that the truth does "
-            f"not list ({some(np.unique(strangers).tolist())}). {fate}.",
+            f"{name}: {counted(len(strangers), 'detection')} with a class{' id' * (not names)} "
+            f"that the truth does not list ({listed}). {fate}.",
         )
     if inverted := np.count_nonzero(np.minimum(*predictions.reading.boxes(found.box).T[2:]) < 0):
         context.warn(
@@ -133,13 +135,7 @@ def warn_of_score(
     _warn_of_repeats(truth, predictions, evidence, context)
     _warn_of_cap(truth, predictions, evidence, context)
     _warn_of_ties(truth, evidence, context)
-    trial = _trial_images(evidence)
-    loosest = main_track(evidence.select(trial), truth.protocol)()[0]
-    suspect = (mean_of_defined(loosest) or 0) < _SUSPECT_AP50
-    if suspect or any(notice.code == "unknown_category" for notice in context.warnings):
-        from snellen.benchmarks.detection.mistakes import explain_low_score
-
-        explain_low_score(truth, predictions, evidence, trial, context)
+    explain_misreading(truth, predictions, evidence, context)
 
 
 def _warn_of_cap(

@@ -25,7 +25,12 @@ def better_reading(
     """
     best = max(readings, key=trial)
     mended = (confirm or trial)(best)
-    return (best, mended) if mended >= max(_CLEAR_FACTOR * given, given + NEAR_ZERO) else None
+    return (best, mended) if is_far_better(mended, given) else None
+
+
+def is_far_better(mended: float, given: float) -> bool:
+    """Whether another reading's score shows that the file was misread."""
+    return mended >= max(_CLEAR_FACTOR * given, given + NEAR_ZERO)
 
 
 def warn_of_low_score(
