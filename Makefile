@@ -21,7 +21,7 @@ test-install: $(VENV)/.dev
 	$(BIN)/python tests/follow_readme.py
 
 test-models: $(VENV)/.test $(VENV)/.vlm
-	$(BIN)/pip install --quiet 'transformers[serving]'
+	$(BIN)/pip install --quiet 'transformers[serving]' lightning
 	$(BIN)/pytest -m models
 
 perf: $(VENV)/.test $(VENV)/.peers

@@ -7,6 +7,7 @@ from dataclasses import fields
 import pytest
 
 import snellen
+import snellen.compat
 import snellen.grit
 import snellen.plugin
 from tests.paths import ROOT
@@ -30,7 +31,8 @@ def test_the_package_has_exactly_the_listed_names():
 
 def test_the_other_modules_have_exactly_the_listed_names():
     modules = (snellen.grit, snellen.plugin)
-    assert {name for one in modules for name in one.__all__} == named("Other modules", 1)
+    public = {name for one in (*modules, snellen.compat) for name in one.__all__}
+    assert public == named("Other modules", 1)
     for module in modules:
         assert {name for name in vars(module) if name[0] != "_"} == set(module.__all__)
 

@@ -32,6 +32,7 @@ COLUMNS = (
 )
 
 _LEAST_SCORE = 0.05
+_FITTED = 50_000  # detections; more would not change four weights
 _FITS = 0.5  # the overlap from which a detection may be of an object
 _INSIDE = 0.5  # what lying wholly inside counts for, beside an IoU of 1
 _SNUG = 0.75  # the overlap from which a box is not loose
@@ -110,10 +111,11 @@ def _trust(evidence: Evidence) -> Floats:
     features -= features.mean(axis=1, keepdims=True)
     features /= features.std(axis=1, keepdims=True) + 1e-9
     inputs = np.vstack([features, np.ones(len(hit))]).T
-    known, weights = inputs[judged], np.zeros(4)
+    rows = np.flatnonzero(judged)[:: len(hit) // _FITTED + 1]
+    known, weights = inputs[rows], np.zeros(4)
     for _ in range(12):  # Newton's method. The unit penalty keeps a perfect model's weights finite.
         chance = _sigmoid(known @ weights)
-        slope = known.T @ (hit[judged] - chance) - weights
+        slope = known.T @ (hit[rows] - chance) - weights
         weights += np.linalg.solve(known.T * (chance * (1 - chance)) @ known + np.eye(4), slope)
     return _sigmoid(inputs @ weights)
 

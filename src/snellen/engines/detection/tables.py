@@ -38,16 +38,19 @@ def _spelt(protocol: Protocol, place: int) -> str:
     return np.format_float_positional(round(float(protocol.thresholds[place]), 6), min_digits=2)
 
 
+def _span(protocol: Protocol, places: range) -> str:
+    if len(places) <= 3:
+        return ",".join(_spelt(protocol, place) for place in places)
+    return f"{_spelt(protocol, places[0])}:{_spelt(protocol, places[-1])}"
+
+
 def _main(card: Scorecard, protocol: Protocol) -> Table:
     metrics = {name: metric for name, metric in protocol.metrics.items() if metric.thresholds}
     cap = protocol.cap or protocol.image_cap or protocol.class_cap
     columns: dict[str, list[Cell]] = {
         "Metric": list(metrics),
         "Value": list(map(card.cell, metrics)),
-        protocol.overlap_name: [
-            ":".join(_spelt(protocol, at) for at in sorted({one.thresholds[0], one.thresholds[-1]}))
-            for one in metrics.values()
-        ],
+        protocol.overlap_name: [_span(protocol, one.thresholds) for one in metrics.values()],
     }
     if len(protocol.sizes) > 1:
         columns["Size"] = [list(protocol.sizes)[one.size] for one in metrics.values()]
