@@ -1,4 +1,4 @@
-"""A paired comparison of two models on the COCO workload, beside one scoring and beside hotcoco.
+"""A paired comparison on COCO, and intervals on COCO and LVIS, beside one scoring and hotcoco.
 
 hotcoco takes minutes for 1,000 resamples. It is timed at a few, and at none, and scaled up.
 """
@@ -46,10 +46,15 @@ def rows() -> Iterator[Row]:
     plain, compare = costs["score"].wall, costs["compare"].wall
     fixed = costs["peer, none"].wall
     theirs = fixed + (costs["peer, a few"].wall - fixed) * RESAMPLES / PEER_RESAMPLES
-    yield Row("COCO compare, 1,000 resamples", "s", compare, "one scoring", plain, 15)
-    yield Row("COCO score --ci", "s", costs["ci"].wall, "one scoring", plain)
+    yield Row("COCO compare, 1,000 resamples", "s", compare, "one scoring", plain, 5)
+    yield Row("COCO score --ci", "s", costs["ci"].wall, "one scoring", plain, 3)
     beside = f"hotcoco, scaled from {PEER_RESAMPLES} resamples"
     yield Row("Score two models and compare", "s", saving + compare, beside, theirs)
+
+    lvis = workload("lvis", "make_lvis_workload.py", "{}")
+    score = [*SNELLEN, "score", "lvis", lvis / "instances.json", lvis / "results.json"]
+    costs = race({"score": score, "ci": [*score, "--ci"]}, min(REPEATS, 3))
+    yield Row("LVIS score --ci", "s", costs["ci"].wall, "one scoring", costs["score"].wall, 3)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,17 @@
 """Do intervals cover the true value, and how often are equally good models called different?
 
-    python perf/bench_coverage.py [TRIALS]
+    python perf/bench_coverage.py [TRIALS] [--methods]
 
 Every trial draws a fresh synthetic test set and two equally good models; see `simulated.py`. The
 true mAP is that of 300,000 images. A case is within its limits if intervals cover 92 to 98% of the
-time and at most 7% of the pairs are called different, or if Snellen warns that it may not be.
+time and at most 7% of the pairs are called different. Where Snellen warns, 90% coverage will do.
+
+With ``--methods`` it shows, for the two hardest cases, what other intervals for AP would cover.
 """
 
 from __future__ import annotations
 
+import argparse
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +22,7 @@ from measure import Row
 from simulated import detection, quiz
 
 from snellen.analysis.compare import compare
-from snellen.analysis.resampling import Bootstrap
+from snellen.analysis.resampling import Bootstrap, Design
 from snellen.core.workers import Workers, cores
 
 TRIALS = 1000
@@ -51,7 +54,9 @@ class Rates:
 
     @property
     def within(self) -> bool:
-        return (92 <= self.covered <= 98 and self.different <= 7) or self.warned >= 90
+        return self.covered >= 90 and (
+            (92 <= self.covered <= 98 and self.different <= 7) or self.warned >= 90
+        )
 
 
 def trial(case: str, seed: int) -> tuple[float, float, float, bool, bool]:
@@ -84,6 +89,32 @@ def rows() -> Iterator[Row]:
         yield Row(f"{case}: equal models called different", "%", rates.different, "nominal", 5, 1.4)
 
 
+def other_methods(case: str, seed: int) -> dict[str, tuple[float, float]]:
+    result = CASES[case](np.random.default_rng([1, seed]))[0]
+    evidence, value = result.evidence, result.metrics["mAP"]
+    counts = Design(evidence).draw_many(seed, range(RESAMPLES))
+    smooth = np.random.default_rng(seed).exponential(size=counts.shape)  # Dirichlet, up to scale
+    found = {}
+    for name, weights in (("Bootstrap", counts), ("Bayesian bootstrap", smooth)):
+        draws = result.rules.summariser(evidence).many(weights).metrics["mAP"]
+        reach, bias = 1.96 * draws.std(ddof=1), max(draws.mean() - value, 0)
+        found[name] = value - reach, value + reach
+        found[f"{name}, lower end less 2.4 times its bias"] = (
+            value - reach - 2.4 * bias,
+            value + reach,
+        )
+    return found
+
+
+def compare_methods(trials: int) -> None:
+    for case in list(CASES)[-2:]:
+        outcomes = list(Workers(cores()).map(partial(other_methods, case), range(trials)))
+        true = true_value(case)
+        for name in outcomes[0]:
+            covered = np.mean([one[name][0] <= true <= one[name][1] for one in outcomes])
+            print(f"| {case} | {name} | {covered:.1%} |", flush=True)
+
+
 def main(trials: int) -> bool:
     print("| Case | Covers the true value | Covers at this size | Called different | Warned |")
     print("|---|--:|--:|--:|--:|")
@@ -97,4 +128,8 @@ def main(trials: int) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(not main(int(sys.argv[1]) if len(sys.argv) > 1 else TRIALS))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("trials", type=int, nargs="?", default=TRIALS)
+    parser.add_argument("--methods", action="store_true")
+    args = parser.parse_args()
+    sys.exit(compare_methods(args.trials) if args.methods else not main(args.trials))

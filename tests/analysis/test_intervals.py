@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from perf.simulated import Detection, Quiz, detection, quiz
 from snellen import InputError
+from snellen.analysis.compare import compare
 from snellen.analysis.intervals import add_intervals, interval_blocks
 from snellen.analysis.resampling import Bootstrap, Design
 from snellen.core.evidence import Summary
@@ -117,13 +118,52 @@ def test_bad_settings_are_refused(given):
         Quiz().result({"score": [1]}).with_intervals(**given)
 
 
-def test_rare_classes_leave_the_interval_about_its_estimate_and_are_warned_of():
-    result = detection(np.random.default_rng(0), 300, 300, tail=0.5)[0].with_intervals(
-        resamples=200
+def test_rare_classes_are_warned_of_and_the_interval_reaches_down_to_the_true_value():
+    # These classes have about three images each. With 100 times as many, mAP is 0.09 lower.
+    result, large = (
+        detection(np.random.default_rng(0), n, 300, tail=0.5)[0] for n in (300, 30_000)
     )
-    low, high = result.intervals["mAP"]
-    assert 0.35 < (result.metrics["mAP"] - low) / (high - low) < 0.65
+    result = result.with_intervals(resamples=200)
+    value, (low, high) = result.metrics["mAP"], result.intervals["mAP"]
+    assert low < large.metrics["mAP"] < value - 0.08
+    assert 0.02 < high - value < 0.06  # the upper end stays two standard errors away
     assert codes(result) == ["rare_classes"]
+
+
+def test_intervals_cover_the_map_of_forty_uneven_classes_on_fifty_images():
+    generator = np.random.default_rng(0)
+    true = detection(generator, 40_000, 40, tail=1)[0].metrics["mAP"]
+    results = [one for _ in range(50) for one in detection(generator, 50, 40, tail=1)]
+    found = [one.with_intervals(resamples=100).intervals["mAP"] for one in results]
+    assert np.mean([low <= true <= high for low, high in found]) >= 0.88
+
+
+class WithClasses(Quiz):
+    def class_sizes(self, evidence):
+        return {"cat": 3, "dog": len(evidence) - 3}
+
+
+def test_class_sizes_do_not_make_an_accuracy_an_average_precision():
+    # Four answers of 60 are fixed. McNemar's exact test gives 0.125, and AP's rule about 0.04.
+    scores = [np.arange(60) < right for right in (40, 44)]
+    plain, sized = (
+        compare([rules.result({"score": one}) for one in scores])
+        for rules in (Quiz(), WithClasses())
+    )
+    assert sized.comparisons[0].metrics == plain.comparisons[0].metrics
+    assert sized.comparisons[0].metrics["accuracy"].p > 0.05
+    assert sized.warnings == ()
+
+
+def test_an_ap_that_no_resample_moves_is_not_taken_for_certain():
+    # Each of 20 images has two misses and then a hit, on one of its three objects.
+    sample = np.repeat(np.arange(20), 3)
+    truths = {"sample": sample, "label": np.zeros(60, int)}
+    found = truths | {"score": np.tile([3.0, 2, 1], 20), "hit": np.tile([False, False, True], 20)}
+    tables, samples = {"truths": truths, "detections": found}, {"position": np.arange(20)}
+    result = Detection().result(samples, tables, constants={"classes": 1}).with_intervals()
+    value = result.metrics["mAP"]
+    assert result.intervals["mAP"][1] == pytest.approx(value + (1 - value) * 0.1684, abs=1e-3)
 
 
 def test_many_smallish_classes_are_warned_to_run_high_and_large_ones_are_not():

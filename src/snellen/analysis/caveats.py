@@ -9,7 +9,7 @@ from snellen.core.errors import Notice, counted, some
 
 CAVEAT_CODES = ("few_samples", "rare_classes", "runs_high")
 _RARE_SHARE = 0.1  # of the classes
-_BEARABLE_OPTIMISM = 1.3  # standard errors; past this, coverage falls below 92%
+_NOTABLE_OPTIMISM = 1.3  # standard errors; past this, an interval is plainly lopsided
 
 
 def caveats(card: Scorecard, resampled: Resampled) -> list[Notice]:
@@ -46,8 +46,8 @@ def _rare_classes(card: Scorecard) -> Notice | None:
     message = (
         f"{rare:,} of {counted(len(sizes), 'class', 'classes')} are rare: fewer than {TINY_UNITS} "
         f"{card.rules.sample_noun}s hold each. A class that vanishes from a resample is left out "
-        "of that resample's mean. Intervals can be too narrow, p-values too small, and AP higher "
-        "than a larger test set would give."
+        "of that resample's mean. AP is higher than a larger test set would give, so its "
+        "interval reaches far down, and p-values can be too small."
     )
     return Notice("rare_classes", message)
 
@@ -55,11 +55,12 @@ def _rare_classes(card: Scorecard) -> Notice | None:
 def _runs_high(card: Scorecard, resampled: Resampled) -> Notice | None:
     name = card.rules.headline(card.evidence)[0]
     series = resampled.metrics.get(name)
-    if series is None or optimism(series) <= _BEARABLE_OPTIMISM * series.error + 1e-12:
+    excess = 0.0 if series is None else optimism(series, card.rules.scale)
+    if series is None or excess <= _NOTABLE_OPTIMISM * series.error + 1e-12:
         return None
     message = (
         f"Classes are rare enough that {name} runs high: a far larger test set would give roughly "
-        f"{optimism(series):.2g} less, which may be below the interval. The interval holds for "
-        "test sets of this size, and the bias cancels in a difference, but p can be a little low."
+        f"{excess:.2g} less, so the interval reaches that much further down. The bias cancels in "
+        "a difference, but p can be a little low."
     )
     return Notice("runs_high", message)

@@ -19,7 +19,7 @@ ALPHA = 0.05
 POWER = 0.8
 FEW_UNITS = 30  # below this many clusters, an interval is only a rough guide
 TINY_UNITS = 10  # below this many, the observed spread says little about the real one
-_OPTIMISM = 2.4  # AP's bias over that of its resamples, as simulations find it
+_OPTIMISM, _RARE_OPTIMISM = 2.4, 0.4  # fitted to simulations; see `optimism`
 _ROUNDING = 1e-12  # of the scale: differences of summation order, not of models
 
 
@@ -49,7 +49,7 @@ def interval(series: Series, scale: float) -> tuple[float, float]:
     A metric from 0 to `scale` gets Wilson's interval, at the sample size that would give a
     proportion the same error. With very few clusters or no spread, it also reaches as far as the
     samples that a test set of this size could have missed might move the metric. AP runs high on
-    a finite test set, so its interval reaches further down, by at most one standard error.
+    a finite test set, so its interval reaches further down by that much.
     """
     error = _cleaned(series.error, scale)
     reach = _quantile(1 - ALPHA / 2, series.units) * error
@@ -59,16 +59,24 @@ def interval(series: Series, scale: float) -> tuple[float, float]:
         return 0.0, float(scale)
     share = min(max(series.value / scale, 0.0), 1.0)
     low, high = _wilson(share, reach / scale)
-    low = max(low - min(optimism(series), error) / scale, 0.0)
+    low = max(low - optimism(series, scale) / scale, 0.0)
     if series.units < TINY_UNITS or not error or share in (0, 1):
         unseen = 1 - (ALPHA / 2) ** (1 / min(_trials(scale, series), series.samples))
         low, high = min(low, share * (1 - unseen)), max(high, share + (1 - share) * unseen)
     return min(low * scale, series.value), max(high * scale, series.value)
 
 
-def optimism(series: Series) -> float:
-    """Roughly how far an AP lies above what an endless test set would give."""
-    return _OPTIMISM * max(series.bias, 0.0) if series.ranked else 0.0
+def optimism(series: Series, scale: float) -> float:
+    """Roughly how far an AP lies above what an endless test set would give.
+
+    A class on n images runs high by an amount that falls as 1 / sqrt(n). Its resamples run higher
+    still, as a test set of half the size would, by (sqrt(2) - 1) of that: hence the factor 2.4.
+    They miss most of it in a class of one or two images, which a second term makes up for.
+    """
+    if not series.ranked:
+        return 0.0
+    spread = math.sqrt(max(series.value * (scale - series.value), 0.0))
+    return _OPTIMISM * max(series.bias, 0.0) + _RARE_OPTIMISM * spread * series.rarity
 
 
 def _wilson(share: float, reach: float) -> tuple[float, float]:

@@ -98,6 +98,7 @@ class Series:
     samples: int  # the samples in those
     inflation: float  # makes up for the variance that resampling within strata loses
     ranked: bool  # an average precision or the like, not a mean of what samples earned
+    rarity: float = 0.0  # of an AP's classes; see `Summaries`
 
     def minus(self, other: Series) -> Series:
         """The paired difference from a series of the same resamples."""
@@ -232,7 +233,8 @@ def _resampled(
     for name in wanted:
         value, column = whole.metrics.get(name), _column(batches, "metrics", name)
         if value is not None and column is not None:
-            metrics[name] = series(value, column, support.get(name), name)
+            rarity = batches[0].draws.rarity.get(name, 0.0)
+            metrics[name] = replace(series(value, column, support.get(name), name), rarity=rarity)
     for name, size in sizes.items():
         value, column = whole.classes.get(name), _column(batches, "classes", name)
         if value is not None and column is not None:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snellen.core.evidence import Metrics, Summariser, Summary, Weights
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -17,6 +20,8 @@ class Summaries:
 
     metrics: dict[str, NDArray[np.float64]]
     classes: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+    # For each AP, the mean over its classes of 1 / the samples that hold the class.
+    rarity: dict[str, float] = field(default_factory=dict)
 
 
 @runtime_checkable
@@ -52,15 +57,17 @@ class Joined:
 
     def __call__(self, weights: Weights) -> Summary:
         each = [part(weights) for part in self._parts]
-        metrics = {name: value for one in each for name, value in one.metrics.items()}
-        return Summary(
-            metrics, {name: value for one in each for name, value in one.classes.items()}
-        )
+        return Summary(_union(one.metrics for one in each), _union(one.classes for one in each))
 
     def many(self, weights: Weights) -> Summaries:
         """What calling it on each row would give."""
         each = [summarise_many(part, weights) for part in self._parts]
-        metrics = {name: value for one in each for name, value in one.metrics.items()}
         return Summaries(
-            metrics, {name: value for one in each for name, value in one.classes.items()}
+            _union(one.metrics for one in each),
+            _union(one.classes for one in each),
+            _union(one.rarity for one in each),
         )
+
+
+def _union(parts: Iterable[dict[str, T]]) -> dict[str, T]:
+    return {name: value for part in parts for name, value in part.items()}

@@ -44,6 +44,14 @@ class Mean:
         counts = np.count_nonzero(~np.isnan(sums), axis=0) * len(chosen)
         return share(np.nansum(sums, axis=0, dtype=np.float64), counts).astype(np.float64)
 
+    def rarity(self) -> float:
+        """For an AP, the mean over its classes of 1 / the samples that hold the class; else 0."""
+        if not isinstance(self.measure, Track):
+            return 0.0
+        sizes = self.measure.positives.samples_with()
+        sizes = sizes if self.classes is None else sizes[self.classes]
+        return mean_of_defined(1 / sizes[sizes > 0]) or 0.0
+
 
 class RankedSummariser:
     """Gives the wanted metrics, and each class's AP. Metrics share the work of their measure."""
@@ -81,7 +89,7 @@ class RankedSummariser:
             if measure is self._main:
                 by_class = values.mean(axis=0)[self._listed].astype(np.float64)
                 classes = dict(zip(self._names, by_class, strict=True))
-        return Summaries(metrics, classes)
+        return Summaries(metrics, classes, {k: mean.rarity() for k, mean in self.metrics.items()})
 
     def tie_range(self) -> dict[str, tuple[float, float]]:
         """Each AP under the worst and the best order of tied scores, if that order matters."""

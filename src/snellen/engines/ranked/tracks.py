@@ -39,6 +39,10 @@ class Tally:
         weighted = amounts if weights is None else amounts * weights.take(samples)
         return np.bincount(labels, weighted, self.classes).astype(np.float64, copy=False)
 
+    def samples_with(self) -> Integers:
+        """How many samples hold each class."""
+        return np.asarray(np.diff(self._matrix.indptr))
+
     @cached_property
     def _matrix(self) -> Any:
         """The amounts as a sparse (classes, samples) matrix, up to the last sample that has any."""
