@@ -1,6 +1,6 @@
 """HICO-DET and V-COCO at full size, beside a process that only unpickles the predictions.
 
-With --growth, at ten times that size instead, which needs about 11 GB of memory.
+With --growth, at ten times that size instead, which needs several GB of memory.
 """
 
 from __future__ import annotations
@@ -53,6 +53,9 @@ def growth_rows() -> Iterator[Row]:
             costs = race({str(n): command(verb, benchmark, n) for n in (1, 10)}, repeats=3)
             what = f"{TITLES[benchmark]} {verb} at ten times the size, time"
             yield Row(what, "s", costs["10"].wall, "full size", costs["1"].wall, GROWTH_LIMIT)
+            if benchmark == "vcoco":
+                what = f"V-COCO {verb} at ten times the size, memory"
+                yield Row(what, "MiB", costs["10"].peak, "the budget of 3 GB", 3e9 / 2**20, 1)
 
 
 if __name__ == "__main__":

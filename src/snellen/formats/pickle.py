@@ -11,9 +11,11 @@ import pickle
 import struct
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import Any
 
 from snellen.core.errors import InputError, shown
 from snellen.core.source import Source
+from snellen.formats import pickle_batches
 from snellen.formats.files import check_values, read_bytes, too_large
 from snellen.formats.json import paused_gc
 from snellen.formats.pickle_scan import check_opcodes
@@ -44,11 +46,13 @@ def read_pickle(
     extra: Mapping[tuple[str, str], Callable[[], object]] | None = None,
     *,
     tables: bool = False,
+    take: Callable[[list[Any]], None] | None = None,
 ) -> object:
     """Read a pickle, gzipped or not. `extra` allows more names, each a maker of an empty object.
 
     The result may hold one object many times, or hold itself: walk it to a fixed depth only.
     With `tables`, a list of small dicts of numbers may come, much faster, as `PickledRows`.
+    With `take`, the outermost list goes there in batches instead; see `pickle_batches`.
     """
     if source.upload:
         fix = "send it with `snellen submit`, which converts it to JSON"
@@ -57,6 +61,11 @@ def read_pickle(
     data = read_bytes(source)
     check_values(source, data, b"}]")  # the opcodes of a new dict and a new list
     more = {name: Named(make) for name, make in (extra or {}).items()}
+    if take is not None:
+        data, more[pickle_batches.NAME] = (
+            pickle_batches.with_batched_list(data),
+            pickle_batches.BatchedList(take),
+        )
     if tables and (lifted := Lifted(data)).data:
         with suppress(InputError):  # the file itself says best what is wrong with it
             value = _load(source, lifted.data, Builder(len(data)).names() | more | lifted.names())

@@ -141,12 +141,11 @@ class _Folder(Tree):
 
 
 class _Zip(Tree):
-    def __init__(self, source: Source, archive: zipfile.ZipFile, size: int) -> None:
+    def __init__(self, source: Source, archive: zipfile.ZipFile, limit: int) -> None:
         super().__init__(source)
         self._archive = archive
         self._members: dict[str, zipfile.ZipInfo] = {}
         entries = archive.infolist()
-        limit = expansion_limit(source, size)
         if sum(entry.file_size for entry in entries) > limit:
             raise expands_too_far(source, limit)
         # Members that are compressed in their turn share the limit, by size or else equally.
@@ -235,8 +234,11 @@ def is_tree(source: Source) -> bool:
 
 
 @contextmanager
-def open_tree(source: Source) -> Iterator[Tree]:
-    """Open a folder or a zip archive. Threads may read from it at the same time."""
+def open_tree(source: Source, allowance: int = 0) -> Iterator[Tree]:
+    """Open a folder or a zip archive. Threads may read from it at the same time.
+
+    A zip may expand to `allowance` bytes, where that is more than the usual limit.
+    """
     if source.path is not None and source.is_folder:
         yield _Folder(source, source.path)
         return
@@ -249,7 +251,7 @@ def open_tree(source: Source) -> Iterator[Tree]:
             raise _not_an_archive(source, start, error) from None
         counter.counting = False
         with archive:
-            yield _Zip(source, archive, size)
+            yield _Zip(source, archive, max(expansion_limit(source, size), allowance))
 
 
 def _not_an_archive(source: Source, start: bytes, error: Exception) -> InputError:

@@ -266,3 +266,47 @@ def test_an_upload_is_held_to_the_same_checks_as_its_files():
     upload = Source("upload", data=to_upload([Source.of(misspelt, "one")]), upload=True)
     said = {one.code: one.message for one in snellen.score("vcoco", TRUTH, upload).warnings}
     assert "hold_obj" in said["missing_keys"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "authors"),
+    [
+        ([{"file_name": "COCO_val2014_000000000139.jpg", "hoi_annotation": []}], "QPIC"),
+        ({"annotations": [{"boxes_h": [], "file_name": "COCO_1"}], "action_to_object": []}, "UPT"),
+    ],
+)
+def test_labels_converted_for_training_are_named_and_not_sent_to_hicodet(tmp_path, labels, authors):
+    truth = saved(tmp_path / "test_vcoco.json", labels)
+    message = str(refusal("vcoco", truth, path_of(CASE, "detections.pkl")))
+    assert authors in message and "vcoco_test.json" in message and "name the bench" not in message
+
+
+def many_detections(count):
+    """Detections of the one image, each with lists of its own. The last one is the hit."""
+    records = [
+        {"image_id": 1, "person_box": list(FAR), "ride_instr": [*BIKE, 0.9], "ride_agent": 0.9}
+        for _ in range(count - 1)
+    ]
+    return [*records, {"image_id": 1, "person_box": list(LEFT), "ride_instr": [*BIKE, 0.5]}]
+
+
+@pytest.mark.parametrize("protocol", [2, 4, 5])
+@pytest.mark.parametrize("reused", [None, "record", "list"])
+def test_a_long_pickle_scores_as_its_records_do(tmp_path, protocol, reused):
+    records = many_detections(3001)
+    if reused == "record":  # long after its batch was emptied
+        records[2500] = records[0]
+    if reused == "list":
+        records[2500]["ride_instr"] = records[0]["ride_instr"]
+    path = saved(tmp_path / "detections.pkl", records, protocol)
+    result = snellen.score("vcoco", ACTIONS, path, instances=SCENE)
+    assert result.classes["ride_instr"] == pytest.approx(1 / 3001)
+    assert result.metrics == snellen.score("vcoco", ACTIONS, records, instances=SCENE).metrics
+    assert "missing_keys" in codes(result)
+
+
+def test_a_fault_late_in_a_long_pickle_is_named_by_its_place_in_the_file(tmp_path):
+    records = many_detections(2500)
+    records[2344]["person_box"] = [1, 2]
+    path = saved(tmp_path / "detections.pkl", records)
+    assert "record 2345" in str(refusal("vcoco", ACTIONS, path, instances=SCENE))

@@ -14,14 +14,15 @@ from snellen.formats.blame import Blame
 from snellen.formats.files import read_head
 from snellen.formats.json import read_json
 from snellen.formats.pickle import is_pickle, read_pickle
+from snellen.formats.pickle_batches import BatchedList, is_list
 from snellen.formats.python_repr import parse_repr
 from snellen.formats.text import head_text, read_text
-from snellen.formats.tree import is_tree, is_zip, open_tree
+from snellen.formats.tree import Tree, is_tree, is_zip, open_tree
 from snellen.formats.values import as_array
 
 UPLOAD_VERSION = 1
 _DATA_FILE = re.compile(r".*\.(pkl|pickle|p|json|jsonl)(\.gz)?", re.IGNORECASE)
-_FOLDER_DEPTH = 3
+FOLDER_DEPTH = 3
 
 
 class CacheTemplate(dict[str, object]):
@@ -41,17 +42,19 @@ def pick(source: Source, looks_right: Callable[[str], bool], what: str, prefer: 
     if not is_tree(source):
         return source
     with open_tree(source) as tree:
-        names = tree.list(_FOLDER_DEPTH)
+        names = tree.list(FOLDER_DEPTH)
         if is_zip(source) and any(name.endswith("/data.pkl") for name in names):
             fix = "torch.load it, and save it again with pickle.dump"
             raise InputError(source, "", "was written by torch.save", fix, code="wrong_format")
-        found = [
-            name
-            for name in names
-            if _DATA_FILE.fullmatch(name) and looks_right(head_text(tree.file(name)))
-        ]
+        found = candidates(tree, looks_right)
         preferred = [name for name in found if PurePosixPath(name).name.startswith(prefer)]
         return tree.only(preferred if len(preferred) == 1 else found, what)
+
+
+def candidates(tree: Tree, looks_right: Callable[[str], bool]) -> list[str]:
+    """The data files whose start looks right."""
+    names = filter(_DATA_FILE.fullmatch, tree.list(FOLDER_DEPTH))
+    return [name for name in names if looks_right(head_text(tree.file(name)))]
 
 
 def beside(given: Source, chosen: Source, patterns: Sequence[str]) -> Source | None:
@@ -92,10 +95,19 @@ def load(source: Source, *, tables: bool = False) -> object:
     if is_pickle(head):
         return read_pickle(source, _RECORD_CLASSES, tables=tables)
     if head.startswith(b"MATLAB"):
-        fix = "give test_hico.json or instances_test2015.json, and predictions as in docs/hoi.md"
+        fix = (
+            "only HICO-DET predictions may be: give the folder of detections_01.mat to "
+            "detections_80.mat, which `snellen submit` converts for a server"
+        )
         raise InputError(source, "", "is a MATLAB file", fix, code="wrong_format")
     value = read_text(source) if head.startswith(b"{'") else read_json(source)
     return parse_repr(source, value) if isinstance(value, str) else value
+
+
+def load_in_batches(source: Source, take: Callable[[list[Any]], None]) -> bool:
+    """Hand a pickled list to `take` a batch at a time, and say whether the source is one."""
+    listed = not source.is_loaded and is_list(read_head(source, 16))
+    return listed and isinstance(read_pickle(source, _RECORD_CLASSES, take=take), BatchedList)
 
 
 def unwrap_upload(source: Source, value: object, form: str, key: str) -> object:

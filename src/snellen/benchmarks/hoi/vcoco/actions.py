@@ -16,6 +16,7 @@ from snellen.metrics.arrays import Index
 
 Ids = NDArray[np.int64]
 _FIX = "give V-COCO's labels, such as data/vcoco/vcoco_test.json"
+_CONVERTED = {"hoi_annotation": "QPIC, CDN or PPDM", "action_to_object": "UPT or SCG"}
 _MAX_KEYS = 200  # V-COCO has 26 actions and 25 roles
 
 
@@ -49,6 +50,14 @@ def read_actions(source: Source) -> tuple[Vocabulary, list[Action]]:
         raise InputError(source, "", "only lists a split's images", _FIX, code="bad_layout")
     with Faults() as faults:
         records = records_of(source, load(source), "a list of actions", faults)
+        for key, layout in _CONVERTED.items():
+            if records.has(key):
+                problem = (
+                    f"holds V-COCO's labels as converted for training by {layout}. They lack the "
+                    "unlabelled people and the annotation ids that the official AP needs"
+                )
+                fix = f"{_FIX}, with instances_vcoco_all_2014.json near it"
+                raise InputError(source, "", problem, fix, code="bad_layout")
         if not records.has("action_name"):
             raise InputError(source, "", "holds no V-COCO actions", _FIX, code="bad_layout")
         vocabulary = _vocabulary(source, records)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import cast
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from snellen.benchmarks.hoi.loading import (
     UPLOAD_VERSION,
     is_template,
     load,
+    load_in_batches,
     pick,
     records_of,
     unwrap_upload,
@@ -101,8 +104,7 @@ def holds_arrays(record: dict[str, object]) -> bool:
 class _ScoreTable:
     """A file's detections as rows, whether each record is one detection or one image."""
 
-    def __init__(self, source: Source, faults: Faults) -> None:
-        loaded = load(source)
+    def __init__(self, source: Source, loaded: object, faults: Faults) -> None:
         value = unwrap_upload(source, loaded, UPLOAD_FORMAT, "detections")
         records = records_of(source, value, "a list of detections", faults)
         if len(records) and not records.has("person_box"):
@@ -192,8 +194,40 @@ def _zero_filled(records: Fields) -> Flags:
 
 
 def _parse(source: Source, words: Vocabulary, context: Context) -> PersonDetections:
+    found, lacking = _parse_in_batches(source, words) or _parse_whole(source, words)
+    if lacking:
+        message = f"{source}: some detections lack {some(lacking, 6)}, taken as no prediction."
+        context.warn("missing_keys", message)
+    return found
+
+
+def _parse_in_batches(
+    source: Source, words: Vocabulary
+) -> tuple[PersonDetections, list[str]] | None:
+    """Read the usual pickle in a third of the memory. None for any other file, or any fault."""
+    parts: list[PersonDetections] = []
+    lacking: set[str] = set()
+
+    def take(batch: list[object]) -> None:
+        found, absent = _parse_whole(source, words, batch)
+        if holds_arrays(cast("dict[str, object]", batch[0])):  # whose images must not repeat
+            raise InputError(source, "", "has a record for each image", _FIX, code="bad_layout")
+        parts.append(found)
+        lacking.update(absent)
+
+    with suppress(InputError):  # read whole, the file gives all of its faults, by record
+        if load_in_batches(source, take) and parts:
+            keys = [*words.agents, *words.roles]
+            return PersonDetections.join(parts), [key for key in keys if key in lacking]
+    return None
+
+
+def _parse_whole(
+    source: Source, words: Vocabulary, batch: list[object] | None = None
+) -> tuple[PersonDetections, list[str]]:
+    """The detections of a file, or of one `batch` of it, and the keys that some of them lack."""
     with Faults() as faults:
-        table = _ScoreTable(source, faults)
+        table = _ScoreTable(source, load(source) if batch is None else batch, faults)
         keys = [*words.agents, *words.roles]
         if len(table.person) and not table.is_upload and not any(map(table.records.has, keys)):
             problem = f"scores none of the truth's actions, whose keys are {some(keys[::-1], 4)}"
@@ -201,10 +235,7 @@ def _parse(source: Source, words: Vocabulary, context: Context) -> PersonDetecti
         found, lacking = table.detections(words.agents, words.roles)
     if table.is_upload:  # that form leaves out NaN, so only a key that no record has tells
         lacking = [key for key in lacking if not table.records.has(key)]
-    if lacking:
-        message = f"{source}: some detections lack {some(lacking, 6)}, taken as no prediction."
-        context.warn("missing_keys", message)
-    return found
+    return found, lacking
 
 
 def _joined(
@@ -248,7 +279,7 @@ def _doubled_images(found: PersonDetections) -> list[int]:
 
 def _uploaded(source: Source) -> list[dict[str, object]]:
     with Faults() as faults:
-        table = _ScoreTable(source, faults)
+        table = _ScoreTable(source, load(source), faults)
         keys = [
             key
             for key in dict.fromkeys(chain.from_iterable(table.records.rows))

@@ -57,7 +57,9 @@ class VCocoTruth:
 
 
 def looks_like_truth(head: str) -> bool:
-    """Whether a file's start is that of a V-COCO action file."""
+    """Whether a file's start is that of a V-COCO action file, or of labels converted from one."""
+    if "COCO_" in head and ('"hoi_annotation"' in head or '"boxes_h"' in head):
+        return True
     if any(key in head for key in ('"action_name"', '"role_object_id"', '"ann_id"')):
         return True
     start = "".join(head[:200].split())  # the real files start with a long list
