@@ -17,6 +17,7 @@ from snellen.metrics.average_precision import Grid
 GRIDS = {
     "11-point": Grid(np.arange(11) * 0.1),  # 0.3, 0.6 and 0.7 come out a step high, as published
     "11-point-float32": Grid((np.arange(11) * 0.1).astype(np.float32)),
+    "11-point-upt": Grid(np.where(np.arange(11) == 3, 3 * 0.1, np.arange(11) / 10)),  # only 0.3
     "exact-tenths": Grid(np.arange(11) / 10),
     "all-points": None,
 }

@@ -43,7 +43,8 @@ class HicoDet(Interactions[HicoOptions, HicoTruth, HicoPredictions]):
     title = "HICO-DET"
     usage = (
         "TRUTH is test_hico.json, instances_test2015.json or Diag-HOI's gt_wo_nointer.pkl. PRED "
-        "is a Diag-HOI pickle, PPDM's JSON or CDN's results file. Either may be a folder."
+        "is a Diag-HOI pickle, PPDM's JSON, CDN's results file, or the .mat files that UPT and the "
+        "official code use. Either may be a folder."
     )
     options = HicoOptions
     summariser = staticmethod(summary.summariser)
@@ -64,7 +65,13 @@ class HicoDet(Interactions[HicoOptions, HicoTruth, HicoPredictions]):
         positions = np.arange(len(truth.images), dtype=np.int32)
         samples = {"id": text_column(truth.images), **(pairs.columns if pairs else {})}
         verb_of = classes.VERB_OF.astype(np.intp)
-        table = HoiClasses(classes.NAMES, classes.VERBS, verb_of, truth.subsets, options.ap)
+        table = HoiClasses(
+            classes.NAMES,
+            classes.VERBS,
+            verb_of,
+            truth.subsets,
+            truth.protocols[0].grid(options.ap),
+        )
         job = HicoJob(
             _setup(truth, options),
             samples | {"position": positions},
@@ -73,7 +80,7 @@ class HicoDet(Interactions[HicoOptions, HicoTruth, HicoPredictions]):
             truth.boxes,
             guesses,
             None if pairs is None else pairs.pairs,
-            truth.protocols,
+            [one.for_matlab_cache() if predictions.from_matlab else one for one in truth.protocols],
             options.pair_nms_threshold if options.pair_nms else None,
             context.detailed,
             options.as_published,
@@ -89,7 +96,8 @@ class HicoDet(Interactions[HicoOptions, HicoTruth, HicoPredictions]):
         return replace(kept, samples=renumbered)
 
     def headline(self, evidence: Evidence) -> Sequence[str]:
-        return ("map", "rare", "non_rare")
+        is_zero_shot = "zero_shot" in evidence.setup.options
+        return ("map", "unseen", "seen") if is_zero_shot else ("map", "rare", "non_rare")
 
     def describe(self, card: Scorecard, options: HicoOptions) -> list[Block]:
         return summary.describe(card)
@@ -113,7 +121,7 @@ class HicoDet(Interactions[HicoOptions, HicoTruth, HicoPredictions]):
         return len(np.unique(predictions.guesses.image)) / len(truth.images)
 
     def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
-        if looks_like_truth(head):
+        if looks_like_truth(head) and "COCO_" not in head:  # V-COCO is converted to the same layout
             return "truth"
         return "predictions" if looks_like_predictions(head) else None
 

@@ -102,9 +102,7 @@ class HicoJob(HoiJob):
     def _pair_tables(self, pairs: BoxPairs, protocol: HicoProtocol) -> dict[str, Columns]:
         """Pairs are judged against real interactions, whatever the protocol."""
         truths = self.truths.take(classes.VERB_OF[self.truths.label] != classes.NO_INTERACTION)
-        shifted = replace(
-            pairs, human=pairs.human + protocol.shift, thing=pairs.thing + protocol.shift
-        )
+        shifted = protocol.shifted(pairs)
         return pair_tables(truths, classes.OBJECT_OF[truths.label], shifted, protocol.overlap)
 
 

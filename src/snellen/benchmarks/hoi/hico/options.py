@@ -17,7 +17,7 @@ _CDN_THRESHOLD = 0.7
 class HicoOptions(DiagnosisOptions):
     """See docs/hoi.md."""
 
-    protocol: Literal["qpic", "diag-hoi", "official", "known-object"] | None = option(
+    protocol: Literal["qpic", "diag-hoi", "official", "known-object", "upt"] | None = option(
         None,
         "The scoring rules.  [default: qpic; diag-hoi with --as-published, or if the truth has "
         "no no_interaction]",
@@ -31,8 +31,11 @@ class HicoOptions(DiagnosisOptions):
     pair_nms_threshold: float = option(
         _CDN_THRESHOLD, "The overlap above which --pair-nms suppresses."
     )
+    zero_shot: Literal["rf-uc", "nf-uc", "uo", "uv"] | None = option(
+        None, "Also give mAP over this split's unseen and seen classes."
+    )
     subsets: Source | None = option(
-        None, "Lists of classes to give mAP for, such as a zero-shot split.", signed="never"
+        None, "Your own lists of classes to give mAP for.", signed="never"
     )
     rare: Source | None = option(
         None, "The rare classes, if not those of the truth or of HICO-DET.", signed="never"

@@ -1,8 +1,8 @@
-"""HICO-DET predictions: Diag-HOI's pickles, PPDM's JSON, CDN's results, arrays, and uploads."""
+"""HICO-DET predictions: pickles, PPDM's JSON, CDN's results, MATLAB files, arrays, uploads."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from snellen.benchmarks.hoi.hico import classes
 from snellen.benchmarks.hoi.hico.ids import Numbering, check_numbering, usual_numbering
 from snellen.benchmarks.hoi.hico.layouts import Listing, is_ppdm, read_indexed, read_parallel
+from snellen.benchmarks.hoi.hico.matlab import read_cache
 from snellen.benchmarks.hoi.hico.options import HicoOptions
 from snellen.benchmarks.hoi.hico.protocols import PROTOCOLS
 from snellen.benchmarks.hoi.hico.truth import HicoTruth
@@ -27,6 +28,13 @@ from snellen.metrics.greedy import first_to_choose
 from snellen.metrics.grouping import place_in_run
 
 UPLOAD_FORMAT = "snellen-hicodet"
+_LAYOUTS = {  # what each is, and the protocols of the evaluators that its authors use
+    "matlab": (
+        "a MATLAB cache, as UPT, PViC and the official code use",
+        ("upt", "official", "known-object"),
+    ),
+    "printed": ("a results file as CDN and GEN-VLKT write it", ("qpic",)),
+}
 _ENOUGH_TO_MISS = 1000  # predictions, among which a model that scores no_interaction has some
 
 
@@ -36,6 +44,7 @@ class HicoPredictions:
 
     guesses: Guesses
     pairs: PairFile | None
+    from_matlab: bool  # so that x2 and y2 count from 0
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -45,6 +54,7 @@ class _PredictionFile:
     records: int
     listing: Listing
     numbering: Numbering
+    layout: str = ""  # a key of `_LAYOUTS`, if the layout shows which evaluator it was made for
 
 
 def looks_like_predictions(head: str) -> bool:
@@ -58,27 +68,46 @@ def read_predictions(
     sources: Sequence[Source], truth: HicoTruth, options: HicoOptions, context: Context
 ) -> HicoPredictions:
     """Read a file, or several that each hold some of the images."""
-    parts, seen = [], np.zeros(len(truth.images), np.bool_)
+    parts, layouts, seen = [], {}, np.zeros(len(truth.images), np.bool_)
     with Faults() as faults:
-        for source in sources:
+        for file in _read_all(sources, options, faults):
             with faults.catching():
-                parts.append(_joined(_read(source, options), truth, seen, context))
+                parts.append(_joined(file, truth, seen, context))
+                layouts[file.layout] = file.source
+    if "matlab" in layouts and len(layouts) > 1:
+        problem = "counts its pixels as a MATLAB cache does, and the other files do not"
+        raise InputError(
+            layouts["matlab"], "", problem, "give the files of one run", code="bad_layout"
+        )
+    _warn_of_layout(layouts, truth, context)
     guesses = Guesses.join(parts).by_image()
     _warn(guesses, truth, context)
     pairs = None if options.pairs is None else _pairs(options.pairs, truth, options, context)
-    return HicoPredictions(guesses, pairs)
+    return HicoPredictions(guesses, pairs, "matlab" in layouts)
 
 
 def to_upload(sources: Sequence[Source], options: HicoOptions) -> bytes:
     """Write predictions in the JSON upload form: every triplet in its order, with our ids."""
-    images = [image for source in sources for image in _uploaded(_read(source, options))]
-    return encode_json({"format": UPLOAD_FORMAT, "version": UPLOAD_VERSION, "images": images})
+    with Faults() as faults:
+        files = list(_read_all(sources, options, faults))
+    form = {"format": UPLOAD_FORMAT, "version": UPLOAD_VERSION}
+    form |= {"layout": "matlab"} if any(file.layout == "matlab" for file in files) else {}
+    return encode_json(form | {"images": [image for file in files for image in _uploaded(file)]})
 
 
-def _read(given: Source, options: HicoOptions) -> _PredictionFile:
-    source = pick(given, looks_like_predictions, "HICO-DET predictions")
-    with paused_gc():
-        return _parse(source, options)
+def _read_all(
+    sources: Sequence[Source], options: HicoOptions, faults: Faults
+) -> Iterator[_PredictionFile]:
+    if cache := read_cache(sources, looks_like_predictions):
+        listing, images = cache
+        yield _PredictionFile(sources[0], [], images, listing, Numbering(verbs="hoi"), "matlab")
+        return
+    for given in sources:
+        file = None
+        with faults.catching(), paused_gc():
+            file = _parse(pick(given, looks_like_predictions, "HICO-DET predictions"), options)
+        if file is not None:
+            yield file
 
 
 def _parse(source: Source, options: HicoOptions) -> _PredictionFile:
@@ -110,9 +139,11 @@ def _parse(source: Source, options: HicoOptions) -> _PredictionFile:
             verbs = numbering.verbs if listing.objects is None else options.verb_ids
             numbering = Numbering(options.object_ids or numbering.objects, verbs or numbering.verbs)
         check_numbering(listing, numbering, stated=bool(options.object_ids and options.verb_ids))
-    return _PredictionFile(
-        source, names, len(records), replace(listing, boxes=None, links=None), numbering
-    )
+    layout = "printed" if printed is value else ""
+    if isinstance(loaded, Mapping) and value is not loaded and loaded.get("layout") == "matlab":
+        layout = "matlab"
+    listing = replace(listing, boxes=None, links=None)
+    return _PredictionFile(source, names, len(records), listing, numbering, layout)
 
 
 def _joined(
@@ -136,6 +167,8 @@ def _joined(
 
 
 def _by_position(file: _PredictionFile, truth: HicoTruth, context: Context) -> NDArray[np.int32]:
+    if file.layout == "matlab" and file.records == len(truth.images):
+        return np.arange(file.records, dtype=np.int32)
     for protocol in PROTOCOLS.values():
         images = np.flatnonzero(protocol.images(truth.triplets, len(truth.images)))
         if len(images) == file.records:
@@ -148,9 +181,22 @@ def _by_position(file: _PredictionFile, truth: HicoTruth, context: Context) -> N
         f"names no images, and has {counted(file.records, 'record')} where the truth has "
         f"{counted(len(truth.images), 'image')}"
     )
-    raise InputError(
-        file.source, "", problem, "give each record a filename", code="missing_image_id"
-    )
+    fix = "give each record a filename"
+    if file.layout == "matlab":
+        fix = "give instances_test2015.json as the truth: it lists all 9,658 images, in their order"
+    raise InputError(file.source, "", problem, fix, code="missing_image_id")
+
+
+def _warn_of_layout(layouts: Mapping[str, Source], truth: HicoTruth, context: Context) -> None:
+    running = truth.protocols[0].name
+    for layout, (what, usual) in _LAYOUTS.items():
+        if layout in layouts and not any(one.name in usual for one in truth.protocols):
+            context.warn(
+                "other_protocol",
+                f"{layouts[layout]} is {what}, but it was scored under {running}, which gives "
+                "another number. To compare with their papers, use --protocol "
+                f"{' or '.join(usual[:2])}.",
+            )
 
 
 def _warn(guesses: Guesses, truth: HicoTruth, context: Context) -> None:

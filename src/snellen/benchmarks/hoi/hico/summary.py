@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from snellen.benchmarks.hoi.fixes import ClassScores
 from snellen.benchmarks.hoi.hico.protocols import PROTOCOLS
 from snellen.benchmarks.hoi.outcomes import Type
 from snellen.benchmarks.hoi.pairs import no_interaction_ap, pair_metrics
-from snellen.benchmarks.hoi.tracks import HoiClasses
+from snellen.benchmarks.hoi.tracks import GRIDS, HoiClasses
 from snellen.core.benchmark import Scorecard
 from snellen.core.evidence import Evidence, Metrics
 from snellen.core.views import Block, Column, Table
@@ -38,6 +39,8 @@ def summariser(evidence: Evidence, wanted: Collection[str] | None = None) -> Ran
         track = main
         if protocol != evidence.setup.protocol:
             track = classes.track(tables[f"predictions.{protocol}"], tables[f"truths.{protocol}"])
+            ap = evidence.setup.options.get("ap", "11-point")
+            track = replace(track, grid=GRIDS[PROTOCOLS[protocol].grid(ap)])
         metrics |= {f"{protocol}.{name}": mean for name, mean in means(track).items()}
     return RankedSummariser(metrics, wanted, main, classes.names, main.positives() > 0)
 
@@ -56,7 +59,12 @@ def describe(card: Scorecard) -> list[Block]:
         return Table(title, columns, rows)
 
     blocks: list[Block] = [table("HICO-DET mAP", _TITLES)]
-    if own := {name: name.partition(".")[2] for name in classes.subsets if name not in _TITLES}:
+    if split := card.evidence.setup.options.get("zero_shot"):
+        headings = {"unseen": "Unseen", "seen": "Seen", "map": "Full"}
+        blocks.append(table(f"Zero-shot mAP, {split.upper()}", headings))
+    if own := {
+        name: name.removeprefix("subset.") for name in classes.subsets if name.startswith("subset.")
+    }:
         blocks.append(table("mAP by subset", own))
     sizes = np.bincount(card.evidence.tables["truths"]["label"], minlength=len(classes)).tolist()
     rare = set(classes.subsets["rare"].tolist())
@@ -107,4 +115,6 @@ def conventions(evidence: Evidence) -> Conventions:
 
 
 def _side_by_side(evidence: Evidence) -> list[str]:
-    return list(PROTOCOLS) if "all_protocols" in evidence.setup.options else []
+    """The protocols of ``--all-protocols``. A result saved before `upt` was added lacks that."""
+    others = [name for name in PROTOCOLS if f"predictions.{name}" in evidence.tables]
+    return [name for name in PROTOCOLS if name in (evidence.setup.protocol, *others) and others]

@@ -14,6 +14,7 @@ from snellen.benchmarks.hoi.hico.ids import described, fitting_numbering, usual_
 from snellen.benchmarks.hoi.hico.layouts import Listing, is_ppdm, read_indexed, read_parallel
 from snellen.benchmarks.hoi.hico.options import HicoOptions
 from snellen.benchmarks.hoi.hico.protocols import PROTOCOLS, HicoProtocol
+from snellen.benchmarks.hoi.hico.zero_shot import unseen_classes
 from snellen.benchmarks.hoi.images import image_names
 from snellen.benchmarks.hoi.loading import beside, load, pick, records_of
 from snellen.benchmarks.hoi.records import Boxes, TrueTriplets
@@ -34,7 +35,7 @@ class HicoTruth:
     images: Sequence[str]
     triplets: TrueTriplets
     boxes: Boxes
-    subsets: Mapping[str, Index]  # "rare", "non_rare" and "subset.NAME", to their classes
+    subsets: Mapping[str, Index]  # such as "rare", "unseen" or "subset.NAME", to their classes
     protocols: Sequence[HicoProtocol]  # the main one first
 
     @property
@@ -70,6 +71,9 @@ def read_truth(given: Source, options: HicoOptions, context: Context) -> HicoTru
     subsets = _rare_split(source, value, options.rare or companion("rare_triplets.pkl"), context)
     if options.rare is None and (others := companion("non_rare_triplets.pkl")):
         subsets["non_rare"] = class_lists.read_class_list(others, context)
+    if options.zero_shot is not None:
+        unseen = unseen_classes(options.zero_shot)
+        subsets |= {"unseen": unseen, "seen": class_lists.complement(unseen)}
     if options.subsets is not None:
         own = class_lists.read_subsets(options.subsets)
         subsets |= {f"subset.{name}": own[name] for name in sorted(own)}
