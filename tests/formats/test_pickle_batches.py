@@ -5,7 +5,13 @@ import pytest
 
 from snellen import InputError
 from snellen.core.source import Source
+from snellen.formats import pickle_batches
 from snellen.formats.pickle import read_pickle
+
+
+@pytest.fixture(autouse=True)
+def every_file_is_large(monkeypatch):
+    monkeypatch.setattr(pickle_batches, "_LARGE", 0)
 
 
 def read(value, take, protocol=4):
@@ -26,6 +32,15 @@ def test_batches_hold_every_record_and_are_emptied_afterwards(protocol):
     assert copies == records
     assert len(kept) == 5
     assert kept[0] == ({}, [], [0.5])
+
+
+@pytest.mark.parametrize("protocol", [2, 4])
+def test_a_key_that_each_record_spells_out_becomes_one_string(protocol):
+    records = [{f"{verb}_agent": n for verb in ("ride", "hold")} for n in range(3000)]
+    copies = []
+    read(records, lambda batch: copies.extend(map(dict, batch)), protocol)
+    assert copies == records
+    assert len({id(key) for record in copies[1000:] for key in record}) == 2
 
 
 def test_a_pickle_of_something_else_is_read_as_usual():

@@ -15,9 +15,9 @@ from typing import Any
 
 from snellen.core.errors import InputError, shown
 from snellen.core.source import Source
-from snellen.formats import pickle_batches
 from snellen.formats.files import check_values, read_bytes, too_large
 from snellen.formats.json import paused_gc
+from snellen.formats.pickle_batches import NAME, BatchedList, with_batched_list
 from snellen.formats.pickle_scan import check_opcodes
 from snellen.formats.pickle_tables import Lifted
 from snellen.formats.pickle_values import Builder, Named
@@ -52,7 +52,7 @@ def read_pickle(
 
     The result may hold one object many times, or hold itself: walk it to a fixed depth only.
     With `tables`, a list of small dicts of numbers may come, much faster, as `PickledRows`.
-    With `take`, the outermost list goes there in batches instead; see `pickle_batches`.
+    With `take`, a large file's outermost list goes there in batches, and a `BatchedList` is given.
     """
     if source.upload:
         fix = "send it with `snellen submit`, which converts it to JSON"
@@ -62,10 +62,7 @@ def read_pickle(
     check_values(source, data, b"}]")  # the opcodes of a new dict and a new list
     more = {name: Named(make) for name, make in (extra or {}).items()}
     if take is not None:
-        data, more[pickle_batches.NAME] = (
-            pickle_batches.with_batched_list(data),
-            pickle_batches.BatchedList(take),
-        )
+        data, more[NAME] = with_batched_list(data), BatchedList(take)
     if tables and (lifted := Lifted(data)).data:
         with suppress(InputError):  # the file itself says best what is wrong with it
             value = _load(source, lifted.data, Builder(len(data)).names() | more | lifted.names())

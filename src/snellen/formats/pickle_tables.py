@@ -30,7 +30,7 @@ from snellen.formats.pickle_values import Named
 _SAMPLE = 1 << 18
 # A pickle is cut into frames that state their lengths. Taking lists out makes the data shorter
 # than the last frames claim, which the unpickler refuses, so it is padded by two frames.
-_FRAME_ROOM = b" " * (1 << 17)
+FRAME_ROOM = b" " * (1 << 17)
 _NUMBERS = {b"K": "u1", b"M": "<u2", b"J": "<i4", b"G": ">f8"}
 _FIELD = re.compile(rb"(h.|j.{4})(K.|M..|J.{4}|G.{8}|\]\x94\((?:G.{8}){2,8}e)", re.DOTALL)
 _FIRST_DICT = re.compile(rb"\]\x94\((\}\x94\((?:%b){2,8}u)" % _FIELD.pattern, re.DOTALL)
@@ -119,7 +119,7 @@ class Lifted:
         if self._layouts:
             runs = b"|".join(rb"((?:%b)+)" % layout.pattern for layout in self._layouts)
             lists = re.compile(rb"\]\x94\((?:%b)e(?![(}])" % runs, re.DOTALL)
-            self.data = lists.sub(self._lift, data) + _FRAME_ROOM
+            self.data = lists.sub(self._lift, data) + FRAME_ROOM
 
     def names(self) -> dict[tuple[str, str], Named]:
         """The names that the lifted pickle needs."""

@@ -13,6 +13,7 @@ from hypothesis import given, settings
 import snellen
 from snellen.benchmarks.hoi.vcoco.detections import to_upload
 from snellen.core.source import Source
+from snellen.formats import pickle_batches
 from tests.benchmarks.hoi.cases import (
     BIKE,
     FAR,
@@ -292,7 +293,8 @@ def many_detections(count):
 
 @pytest.mark.parametrize("protocol", [2, 4, 5])
 @pytest.mark.parametrize("reused", [None, "record", "list"])
-def test_a_long_pickle_scores_as_its_records_do(tmp_path, protocol, reused):
+def test_a_long_pickle_scores_as_its_records_do(tmp_path, monkeypatch, protocol, reused):
+    monkeypatch.setattr(pickle_batches, "_LARGE", 0)
     records = many_detections(3001)
     if reused == "record":  # long after its batch was emptied
         records[2500] = records[0]
@@ -305,7 +307,17 @@ def test_a_long_pickle_scores_as_its_records_do(tmp_path, protocol, reused):
     assert "missing_keys" in codes(result)
 
 
-def test_a_fault_late_in_a_long_pickle_is_named_by_its_place_in_the_file(tmp_path):
+@pytest.mark.parametrize("case", ["vcoco-200", "vcoco-upt"])
+def test_a_golden_pickle_gives_the_same_in_batches(case, monkeypatch):
+    files = path_of(case, "vcoco_test.json"), path_of(case, "detections.pkl")
+    whole = snellen.score("vcoco", *files)
+    monkeypatch.setattr(pickle_batches, "_LARGE", 0)
+    batched = snellen.score("vcoco", *files)
+    assert (batched.metrics, batched.warnings) == (whole.metrics, whole.warnings)
+
+
+def test_a_fault_late_in_a_long_pickle_is_named_by_its_place_in_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(pickle_batches, "_LARGE", 0)
     records = many_detections(2500)
     records[2344]["person_box"] = [1, 2]
     path = saved(tmp_path / "detections.pkl", records)

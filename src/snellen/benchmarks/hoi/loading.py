@@ -14,7 +14,6 @@ from snellen.formats.blame import Blame
 from snellen.formats.files import read_head
 from snellen.formats.json import read_json
 from snellen.formats.pickle import is_pickle, read_pickle
-from snellen.formats.pickle_batches import BatchedList, is_list
 from snellen.formats.python_repr import parse_repr
 from snellen.formats.text import head_text, read_text
 from snellen.formats.tree import Tree, is_tree, is_zip, open_tree
@@ -84,16 +83,19 @@ def beside(given: Source, chosen: Source, patterns: Sequence[str]) -> Source | N
     return None
 
 
-def load(source: Source, *, tables: bool = False) -> object:
+def load(
+    source: Source, *, tables: bool = False, take: Callable[[list[Any]], None] | None = None
+) -> object:
     """Read a pickle, JSON, JSON Lines or CDN's printed results. A loaded object stays as it is.
 
-    `tables` is for callers that read every list of dicts with `Fields.nested`.
+    `tables` is for callers that read every list of dicts with `Fields.nested`. `take` is as
+    in `read_pickle`.
     """
     if source.is_loaded:
         return source.value
     head = read_head(source, 16)
     if is_pickle(head):
-        return read_pickle(source, _RECORD_CLASSES, tables=tables)
+        return read_pickle(source, _RECORD_CLASSES, tables=tables, take=take)
     if head.startswith(b"MATLAB"):
         fix = (
             "only HICO-DET predictions may be: give the folder of detections_01.mat to "
@@ -102,12 +104,6 @@ def load(source: Source, *, tables: bool = False) -> object:
         raise InputError(source, "", "is a MATLAB file", fix, code="wrong_format")
     value = read_text(source) if head.startswith(b"{'") else read_json(source)
     return parse_repr(source, value) if isinstance(value, str) else value
-
-
-def load_in_batches(source: Source, take: Callable[[list[Any]], None]) -> bool:
-    """Hand a pickled list to `take` a batch at a time, and say whether the source is one."""
-    listed = not source.is_loaded and is_list(read_head(source, 16))
-    return listed and isinstance(read_pickle(source, _RECORD_CLASSES, take=take), BatchedList)
 
 
 def unwrap_upload(source: Source, value: object, form: str, key: str) -> object:

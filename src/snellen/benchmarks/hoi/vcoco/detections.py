@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import cast
@@ -17,7 +16,6 @@ from snellen.benchmarks.hoi.loading import (
     UPLOAD_VERSION,
     is_template,
     load,
-    load_in_batches,
     pick,
     records_of,
     unwrap_upload,
@@ -28,6 +26,7 @@ from snellen.core.context import Context
 from snellen.core.errors import Faults, InputError, counted, shown, some
 from snellen.core.source import Source
 from snellen.formats.json import encode_json, paused_gc
+from snellen.formats.pickle_batches import BatchedList
 from snellen.metrics.arrays import Doubles, Flags, Floats
 from snellen.metrics.greedy import first_to_choose
 from snellen.metrics.grouping import is_first
@@ -194,40 +193,51 @@ def _zero_filled(records: Fields) -> Flags:
 
 
 def _parse(source: Source, words: Vocabulary, context: Context) -> PersonDetections:
-    found, lacking = _parse_in_batches(source, words) or _parse_whole(source, words)
+    batches: list[_Scored] = []
+
+    def take(batch: list[object]) -> None:
+        batches.append(_Scored(*_detections(source, batch, words)))
+        if batch and holds_arrays(
+            cast("dict[str, object]", batch[0])
+        ):  # whose images must not repeat
+            raise InputError(source, "", "has a record for each image", _FIX, code="bad_layout")
+
+    try:
+        loaded = load(source, take=take)
+    except InputError:  # read whole, the file gives all of its faults, each at its record
+        batches.clear()
+        loaded = load(source)
+    if isinstance(loaded, BatchedList) and batches:
+        found = PersonDetections.join([batch.expanded() for batch in batches])
+        absent = {key for batch in batches for key in batch.lacking}
+        lacking = [key for key in (*words.agents, *words.roles) if key in absent]
+    else:
+        found, lacking = _detections(source, loaded, words)
     if lacking:
         message = f"{source}: some detections lack {some(lacking, 6)}, taken as no prediction."
         context.warn("missing_keys", message)
     return found
 
 
-def _parse_in_batches(
-    source: Source, words: Vocabulary
-) -> tuple[PersonDetections, list[str]] | None:
-    """Read the usual pickle in a third of the memory. None for any other file, or any fault."""
-    parts: list[PersonDetections] = []
-    lacking: set[str] = set()
+class _Scored:
+    """A batch without its unscored roles, to save memory while the file is still being read."""
 
-    def take(batch: list[object]) -> None:
-        found, absent = _parse_whole(source, words, batch)
-        if holds_arrays(cast("dict[str, object]", batch[0])):  # whose images must not repeat
-            raise InputError(source, "", "has a record for each image", _FIX, code="bad_layout")
-        parts.append(found)
-        lacking.update(absent)
+    def __init__(self, found: PersonDetections, lacking: list[str]) -> None:
+        self.lacking, self._scored = lacking, ~np.isnan(found.roles[:, :, 4])
+        self._found = replace(found, roles=found.roles[self._scored])
 
-    with suppress(InputError):  # read whole, the file gives all of its faults, by record
-        if load_in_batches(source, take) and parts:
-            keys = [*words.agents, *words.roles]
-            return PersonDetections.join(parts), [key for key in keys if key in lacking]
-    return None
+    def expanded(self) -> PersonDetections:
+        roles = np.full((*self._scored.shape, 5), np.nan, np.float32)
+        roles[self._scored] = self._found.roles
+        return replace(self._found, roles=roles)
 
 
-def _parse_whole(
-    source: Source, words: Vocabulary, batch: list[object] | None = None
+def _detections(
+    source: Source, loaded: object, words: Vocabulary
 ) -> tuple[PersonDetections, list[str]]:
-    """The detections of a file, or of one `batch` of it, and the keys that some of them lack."""
+    """The detections of a file, or of one batch of it, and the keys that some of them lack."""
     with Faults() as faults:
-        table = _ScoreTable(source, load(source) if batch is None else batch, faults)
+        table = _ScoreTable(source, loaded, faults)
         keys = [*words.agents, *words.roles]
         if len(table.person) and not table.is_upload and not any(map(table.records.has, keys)):
             problem = f"scores none of the truth's actions, whose keys are {some(keys[::-1], 4)}"
