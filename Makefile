@@ -20,7 +20,7 @@ lint: $(VENV)/.dev
 test-install: $(VENV)/.dev
 	$(BIN)/python tests/follow_readme.py
 
-test-models: $(VENV)/.test $(VENV)/.vlm
+test-models: $(VENV)/.test $(VENV)/.vlm $(VENV)/.torch
 	$(BIN)/pip install --quiet 'transformers[serving]' lightning
 	$(BIN)/pytest -m models
 

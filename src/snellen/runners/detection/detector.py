@@ -24,7 +24,7 @@ from snellen.runners.detection.outcome import ImageOutcome, Prepared, microsecon
 from snellen.runners.detection.preprocess import Preprocessing, prepare
 from snellen.runners.detection.recognise import choose_preprocessing, recognise_head
 
-_WARMUP = 3
+_TFLITE_WARMUP = 3  # other models are larger, and the run that finds the head warms them up
 _TRIAL_SIZE = (640, 640)  # of the noise that a model sees first, if nothing gives a size
 _UNCLIPPED = ("ssd", "detr", "boxes")  # as their makers leave them
 _WHOLE_IMAGE = np.array([0, 0, 1, 1], np.float32)
@@ -62,7 +62,8 @@ class Detector:
             what = error.problem, error.fix, backend.inputs, backend.outputs
             raise bad_model(settings.runtime.model, *what) from None
         self.notices = backend.notices + notices
-        self.warmup = _WARMUP if how.warmup is None else how.warmup
+        usual_warmup = _TFLITE_WARMUP if from_tensorflow else 0
+        self.warmup = usual_warmup if how.warmup is None else how.warmup
         for _ in range(self.warmup):
             self._run_on_noise(self.preprocessing)
 

@@ -54,7 +54,7 @@ class DetectorOptions(Options):
     )
     batch_size: int | None = option(None, "Transformers: images at once.  [default: 1]")
     threads: int | None = option(None, "Of the runtime.  [default: every core; for .tflite, 1]")
-    warmup: int | None = option(None, "Untimed runs.  [default: 3]")
+    warmup: int | None = option(None, "Untimed runs after the first.  [default: 0; for .tflite, 3]")
 
     input_size: str | None = option(None, "If the model leaves it open.", metavar="WxH")
     resize: Method | None = option(
