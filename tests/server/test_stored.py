@@ -8,6 +8,8 @@ from contextlib import closing
 
 import pytest
 
+from snellen.server.boards import load_boards
+from snellen.server.config import BoardConfig
 from tests.paths import CASES
 from tests.server.hosting import PASSWORD, answers, csrf, withdraw, write_site
 
@@ -99,3 +101,26 @@ def test_a_contests_database_opens(open_lab, tmp_path):
     assert [row["group"] for row in lab.board()["rows"]] == [1, 1, None, None]
     cy = lab.person("cy")
     assert cy.see(cy.enter(content=answers(69)))["scores"]["metrics"]["accuracy"] == 100
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "options", "bundle"),
+    [
+        ("coco", {}, "6f9e53a7dfbf"),
+        ("coco", {"iou_type": "segm", "box_format": "xyxy"}, "e5afcb777164"),
+        ("coco", {"protocol": "tflite", "class_offset": 1}, "b35ff75a24ac"),
+        ("hicodet", {}, "ad09fb198524"),
+        ("vcoco", {"split": "test"}, "69aad695d8cd"),
+        ("grit", {"subset": "test"}, "df0bdd42b439"),
+        ("benchlmm", {}, "2e7c379877f3"),
+        ("cirr", {"split": "test1"}, "e018200b287d"),
+        ("cirr", {"protocol": "soft"}, "972d9d2b6886"),
+    ],
+)
+def test_a_board_keeps_the_bundle_that_the_first_release_gave_it(
+    benchmark, options, bundle, tmp_path
+):
+    """If it changed, an upgrade would take the rank from every entry."""
+    (tmp_path / "labels").write_text("labels")
+    config = BoardConfig("b", benchmark, "labels", options=options)
+    assert load_boards([config], tmp_path / "site.toml")["b"].bundle == bundle

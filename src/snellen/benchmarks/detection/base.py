@@ -165,7 +165,9 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
         answered = np.bincount(predictions.found.image, minlength=len(images.ids)) > 0
         if predictions.seen is not None:
             answered |= predictions.seen
-        return float(answered[: len(truth.images.ids)].mean())
+        # TFLite's protocol scores only the images with objects, and those are a secret.
+        asked = truth.images.scored | truth.protocol.single
+        return float(answered[: len(asked)][asked].mean())
 
     def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
         return layouts.role_of(head)

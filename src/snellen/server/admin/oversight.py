@@ -26,7 +26,9 @@ def entry_rows(site: Site) -> list[dict[str, str]]:
             "state": entry.state,
             "visibility": _visibility(entry),
             "submitted": f"{entry.submitted_at:%Y-%m-%d %H:%M}",
-            "status": " ".join(filter(None, ["stale" * (entry.id in stale), entry.role])),
+            "status": " ".join(
+                filter(None, ["held" * entry.held, "stale" * (entry.id in stale), entry.role])
+            ),
         }
         for entry, email in _with_owners(site)
     ]
