@@ -136,3 +136,19 @@ def detection(generator, size, classes, *, tail=0.0, gain=0.0):
         return Detection().result(samples, tables, constants={"classes": classes})
 
     return [model(0.8), model(0.8 + gain)]
+
+
+def seeded(generator, size, runs, noise, *, gain=0.0):
+    """Two methods' runs on one quiz. Each seed moves a run's accuracy by about its `noise`.
+
+    `runs` and `noise` have a value for each method. Apart from `gain`, the methods are equally
+    good, though each has questions that suit it.
+    """
+    shared, results = generator.normal(size=size), []
+    for name, count, spread, lead in zip(("base", "new"), runs, noise, (0, gain), strict=True):
+        suited = 0.85 * shared + 0.35 * generator.normal(size=size)
+        for _ in range(count):
+            shift = (lead + spread * generator.normal()) * np.sqrt(2 * np.pi)
+            right = suited + 0.39 * generator.normal(size=size) + shift > 0
+            results.append(Quiz().result({"score": right.astype(float)}, name=name))
+    return results

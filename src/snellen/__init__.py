@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from snellen.api.result import Result, load
     from snellen.api.run import Run, run
     from snellen.api.scoring import check, diagnose, score
+    from snellen.api.table import PaperTable, table
     from snellen.core.errors import InputError, SnellenError, SnellenWarning, UnfinishedError
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Decision",
     "Evaluator",
     "InputError",
+    "PaperTable",
     "Result",
     "Run",
     "SnellenError",
@@ -36,6 +38,7 @@ __all__ = [
     "report",
     "run",
     "score",
+    "table",
 ]
 
 # Loaded on first use, so that the command line starts without NumPy.
@@ -47,6 +50,7 @@ _HOMES = {
     "api.result": ("Result", "load"),
     "api.run": ("Run", "run"),
     "api.scoring": ("check", "diagnose", "score"),
+    "api.table": ("PaperTable", "table"),
     "core.errors": ("InputError", "SnellenError", "SnellenWarning", "UnfinishedError"),
 }
 

@@ -119,3 +119,12 @@ def test_counts_and_scores_keep_their_types_in_a_saved_result(results):
     base = results[0]
     fresh = base.rules.summariser(base.evidence)(base.evidence.ones()).metrics
     assert [type(base.metrics[name]) for name in fresh] == list(map(type, fresh.values()))
+
+
+def test_a_table_has_both_models_and_tests_the_second(results):
+    key = f"{results[0].benchmark}/{first_metric(results[0])}"
+    found = snellen.table(results, **QUICK)
+    base, new = (row.cells[key] for row in found.rows)
+    assert [base.mean, new.mean] == [one.metrics[first_metric(one)] for one in results]
+    assert base.p is None and 0 <= new.p <= 1
+    assert "improved" in found.to_latex()

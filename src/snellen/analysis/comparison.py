@@ -12,6 +12,7 @@ from snellen.core.errors import Notice, some
 from snellen.core.views import Block, Cell, Column, Estimate, Table
 
 _MOVES_SHOWN = 8
+_ONE_RUN = "The intervals cover the test set and not training noise. For seeds, use snellen table."
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +108,7 @@ class PairedComparison:
             blocks += self._moves(pair, "Slice", "slices", pair.slices)
             if "score" in self.base.evidence.samples:
                 blocks.append(self._samples(pair))
-        return [*blocks, self.method()]
+        return [*blocks, self.method(), _ONE_RUN]
 
     def method(self) -> str:
         """One sentence on how the intervals and p-values were made."""

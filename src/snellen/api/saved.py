@@ -18,7 +18,7 @@ ResultOrPath: TypeAlias = Scorecard | str | os.PathLike[str]
 
 def open_results(given: Iterable[object]) -> list[Scorecard]:
     """Open saved results. Where two models share a name, their files' names tell them apart."""
-    opened = [(one, _open(one)) for one in given]
+    opened = [(one, open_result(one)) for one in given]
     names = [(card.benchmark, card.name) for _, card in opened]
     return [
         replace(card, name=Path(one).stem)
@@ -28,7 +28,8 @@ def open_results(given: Iterable[object]) -> list[Scorecard]:
     ]
 
 
-def _open(given: object) -> Scorecard:
+def open_result(given: object) -> Scorecard:
+    """Open one result, under the name that it was scored with."""
     if isinstance(given, Scorecard):
         has_read(given._inputs if isinstance(given, Result) else ())
         return given

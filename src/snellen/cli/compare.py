@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import click
 
 from snellen.cli.options import (
-    PATH,
     common_option,
     json_option,
     per_class_option,
@@ -18,11 +17,10 @@ from snellen.cli.options import (
     slice_option,
 )
 from snellen.cli.output import print_blocks, print_json, print_warnings, progress
+from snellen.cli.styles import choose_style, output_option, style_option
 
 if TYPE_CHECKING:
     from snellen.api.compare import Comparison
-
-_FORMATS = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
 
 
 @click.command("compare")
@@ -40,13 +38,8 @@ _FORMATS = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
 @resamples_option
 @seed_option
 @per_class_option
-@click.option(
-    "--format",
-    "style",
-    type=click.Choice(list(_FORMATS.values()), case_sensitive=False),
-    help="Write this, in place of tables for the terminal.",
-)
-@click.option("-o", "--output", type=PATH, metavar="FILE", help="Write a .md, .csv or .tex file.")
+@style_option
+@output_option
 @click.option(
     "--digits",
     type=click.IntRange(0, 6),
@@ -77,15 +70,9 @@ def command(
     """
     from snellen.analysis.resampling import Bootstrap
     from snellen.api.compare import run_comparison
-    from snellen.formats.atomic import check_output, write_text
+    from snellen.formats.atomic import write_text
 
-    if output:
-        check_output(output, results)
-        style = style or _FORMATS.get(output.suffix.lower())
-        if not style:
-            raise click.UsageError("End the output's name in .md, .csv or .tex, or give --format.")
-    elif style and as_json:
-        raise click.UsageError("--json and --format both print. Send the latter to a file with -o.")
+    style = choose_style(style, output, results, as_json)
     slices = () if no_slices else slice_by or None
     bootstrap = Bootstrap(resamples, seed, progress=progress)
     found = run_comparison(results, metrics, slices, common, bootstrap)

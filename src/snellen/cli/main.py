@@ -25,6 +25,7 @@ _COMMANDS = {
     "check": "List every fault of a predictions file.",
     "diagnose": "Say why the score is not higher.",
     "compare": "Say whether other models are really better than the first.",
+    "table": "Make a paper's table of methods, over benchmarks and seeds.",
     "gate": "Pass or fail a new model against a base, for CI.",
     "report": "Write one offline HTML report.",
     "run": "Run a model and write its predictions.",

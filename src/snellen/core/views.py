@@ -26,6 +26,10 @@ def with_bounds(value: float | None, bounds: tuple[float, float] | None) -> floa
     return value if value is None or bounds is None else Estimate(value, *bounds)
 
 
+class Bold(str):
+    """A cell's text that stands out, where the format allows it."""
+
+
 Cell: TypeAlias = str | int | float | Estimate | None
 
 

@@ -13,7 +13,7 @@ Places: TypeAlias = Collection[tuple[int, int]]  # row and column
 
 DAGGER = "†"
 _NARROW = 5  # columns that fit any page
-_SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 _ESCAPES = str.maketrans(
     {character: "\\" + character for character in "#$%&_{}"}
     | {character: f"{{{character}}}" for character in "[]*"}  # or a row's start joins the \\ above
@@ -62,7 +62,7 @@ def to_latex(table: Table, *, bold: Places = (), marked: Places = (), comment: s
         r"\begin{table}[t]",
         r"\centering",
         rf"\caption{{{escape(caption)}}}",
-        *([_SHRINK_TO_FIT, *tabular, "}"] if wide else tabular),
+        *([SHRINK_TO_FIT, *tabular, "}"] if wide else tabular),
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from snellen.core.views import Block, Cell, Column, Table
+from snellen.core.views import Block, Bold, Cell, Column, Table
 from snellen.render.cells import format_cell, printable
 from snellen.render.tables import is_text, tables_and_lines
 
@@ -43,6 +43,8 @@ def _table(table: Table) -> str:
 
 
 def _cell(cell: Cell, column: Column) -> str:
+    if isinstance(cell, Bold):
+        return f"**{escape(cell)}**"
     return escape(cell) if isinstance(cell, str) else format_cell(cell, column)
 
 

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from snellen.core.views import Bars, Block, Column, Table
+from snellen.core.views import Bars, Block, Bold, Column, Table
 from snellen.render.cells import format_cell, format_number, printable
 from snellen.render.tables import is_text
 
@@ -55,7 +55,8 @@ def _table(table: Table) -> Grid:
             title, justify="left" if text else "right", no_wrap=not text, overflow="fold"
         )
     for row in table.rows:
-        grid.add_row(*map(Text, map(format_cell, row, table.columns)))
+        styles = ("bold" if isinstance(cell, Bold) else "" for cell in row)
+        grid.add_row(*map(Text, map(format_cell, row, table.columns), styles))
     return grid
 
 

@@ -60,7 +60,7 @@ def test_the_test_split_is_checked_but_not_scored(data):
         "compressed_upload"
     ]
     assert list(refusal(packed, root / "annotations" / "test.json")) == ["no_labels"]
-    assert "unknown_pair" in refusal(packed, root)
+    assert "--split test" in refusal(packed, root)["unknown_pair"]
 
 
 def test_rows_of_the_gallery_in_place_of_ids_are_warned_of(data):

@@ -59,7 +59,9 @@ def check_ids(source: Source, lists: Mapping[str, object], search: Search, fault
     unknown = [key for key in lists if key not in known]
     missing = [key for key in known if key not in lists]
     misspelt = [key for key in unknown[:1] if as_id(key) in known]
-    strangers = bool(unknown) and not misspelt and 2 * len(missing) > len(known)
+    # Two splits may both count from 0, so a file for the larger has every id of the smaller.
+    unlike = 2 * len(missing) > len(known) or 2 * len(unknown) > len(lists)
+    strangers = bool(unknown) and not misspelt and unlike
     if unknown:
         problem = f"has {counted(len(unknown), 'key')} that {search.split} has no {noun} for: "
         fix = search.other_split_hint(source) if strangers else "remove those keys"
@@ -69,6 +71,7 @@ def check_ids(source: Source, lists: Mapping[str, object], search: Search, fault
     if missing:
         problem = f"lacks {len(missing):,} of the {len(known):,} {plural} of {search.split}: "
         fix = "rank every query; check that the loader keeps its last batch (drop_last=False)"
+        fix += ", and that the file is for this split" * unlike
         fix = "mend the keys, as above" if strangers or misspelt else fix
         faults.add(source, "", problem + some(missing), fix, code="missing_pair")
 
