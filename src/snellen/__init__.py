@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from snellen.api.result import Result, load
     from snellen.api.run import Run, run
     from snellen.api.scoring import check, diagnose, score
+    from snellen.api.signoff import Signoff, signoff
     from snellen.api.table import PaperTable, table
     from snellen.core.errors import InputError, SnellenError, SnellenWarning, UnfinishedError
 
@@ -26,6 +27,7 @@ __all__ = [
     "PaperTable",
     "Result",
     "Run",
+    "Signoff",
     "SnellenError",
     "SnellenWarning",
     "UnfinishedError",
@@ -38,6 +40,7 @@ __all__ = [
     "report",
     "run",
     "score",
+    "signoff",
     "table",
 ]
 
@@ -50,6 +53,7 @@ _HOMES = {
     "api.result": ("Result", "load"),
     "api.run": ("Run", "run"),
     "api.scoring": ("check", "diagnose", "score"),
+    "api.signoff": ("Signoff", "signoff"),
     "api.table": ("PaperTable", "table"),
     "core.errors": ("InputError", "SnellenError", "SnellenWarning", "UnfinishedError"),
 }

@@ -14,6 +14,7 @@ from tests.paths import ROOT
 
 PAGE = (ROOT / "docs" / "python.md").read_text()
 SECTIONS = dict(re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", PAGE, re.M | re.S))
+CLASSES = ["Result", "Comparison", "Decision", "Signoff", "PaperTable", "Run"]
 
 
 def named(section, column):
@@ -24,15 +25,7 @@ def named(section, column):
 
 def test_the_package_has_exactly_the_listed_names():
     listed = named("Functions", 0) | named("Errors and warnings", 0)
-    classes = {
-        "Result",
-        "Comparison",
-        "Decision",
-        "PaperTable",
-        "Run",
-        "SnellenWarning",
-        "__version__",
-    }
+    classes = {*CLASSES, "SnellenWarning", "__version__"}
     assert set(snellen.__all__) == listed | classes
     assert all(hasattr(snellen, name) for name in snellen.__all__)
 
@@ -45,7 +38,7 @@ def test_the_other_modules_have_exactly_the_listed_names():
         assert {name for name in vars(module) if name[0] != "_"} == set(module.__all__)
 
 
-@pytest.mark.parametrize("name", ["Result", "Comparison", "Decision", "PaperTable", "Run"])
+@pytest.mark.parametrize("name", CLASSES)
 def test_every_listed_member_exists(name):
     kind = getattr(snellen, name)
     listed = named(f"{name}s", 0)

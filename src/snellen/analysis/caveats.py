@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from snellen.analysis.inference import FEW_UNITS, TINY_UNITS, optimism
 from snellen.analysis.resampling import Resampled
+from snellen.analysis.thresholds import is_of_one_class
 from snellen.core.benchmark import Scorecard
 from snellen.core.errors import Notice, counted, some
 
@@ -26,6 +27,7 @@ def units_of(card: Scorecard) -> str:
 
 def _few_samples(card: Scorecard, resampled: Resampled) -> Notice | None:
     thin = [name for name, series in resampled.metrics.items() if series.units < FEW_UNITS]
+    thin = [name for name in thin if not is_of_one_class(card, name)]  # see `_rare_classes`
     if not thin:
         return None
     which = "these results" if resampled.clusters < FEW_UNITS else some(thin)

@@ -16,6 +16,7 @@ from snellen.analysis.mean_score import added_metrics, summariser
 from snellen.analysis.pairing import align, inherited_warnings, pair_up, renamed_classes
 from snellen.analysis.resampling import STANDARD, Bootstrap, Resampled
 from snellen.analysis.slices import EVERY, choose_attributes, partition
+from snellen.analysis.thresholds import is_of_one_class
 from snellen.core.benchmark import AnyBenchmark, Scorecard
 from snellen.core.context import no_progress
 from snellen.core.errors import InputError, Notice, shown, some, suggest
@@ -76,6 +77,7 @@ def _choose_metrics(cards: Sequence[Scorecard], asked: Sequence[str]) -> list[st
     """The metrics to test, headline first. Each is a defined score in at least one card."""
     known = list(dict.fromkeys(name for card in cards for name in comparable_scores(card)))
     if not asked or list(asked) == [EVERY]:
+        known = [name for name in known if asked or not is_of_one_class(cards[0], name)]
         headline = [name for name in cards[0].rules.headline(cards[0].evidence) if name in known]
         many = not asked and len(known) > _MODEST_METRICS
         return headline if many and headline else list(dict.fromkeys([*headline, *known]))

@@ -73,9 +73,14 @@ class PairedComparison:
         return self.results[0]
 
     def verdict(self, metric: str, change: Difference) -> str:
-        """Give ``better``, ``worse`` or ``unclear``; or ``same`` if no resample differs."""
+        """Give ``better``, ``worse`` or ``unclear``; or ``same`` if no resample differs.
+
+        A clear change in a metric that has no good direction is ``higher`` or ``lower``.
+        """
         if not change.significant:
             return "same" if change.low == change.high else "unclear"
+        if not self.base.rules.has_direction(metric):
+            return "higher" if change.delta > 0 else "lower"
         gain = (change.delta > 0) != self.base.rules.lower_is_better(metric)
         return "better" if gain else "worse"
 
@@ -120,11 +125,14 @@ class PairedComparison:
     def _differences(self, pair: Pair) -> Table:
         columns = [Column("Metric"), *self._number_columns(), Column("p"), Column("Verdict")]
         columns.append(Column("Detectable", self.base.rules.digits))
+        blank = [name for name, one in pair.metrics.items() if self._says_nothing(one)]
         rows: list[list[Cell]] = [
             [name, *_numbers(one), format_p(one.p), self.verdict(name, one), one.detectable]
             for name, one in pair.metrics.items()
+            if name not in blank
         ]
         note = "Detectable: the smallest true difference that this test set finds 4 times in 5."
+        note += f" Too few samples bear on {some(blank)} to say anything." if blank else ""
         return Table(f"{pair.name} against {self.base.name}", columns, rows, note)
 
     def _moves(self, pair: Pair, noun: str, plural: str, moves: Sequence[Move]) -> Iterator[Table]:
@@ -132,7 +140,11 @@ class PairedComparison:
         rows: list[list[Cell]] = [
             [_label(one), one.size, one.metric, *_numbers(one.change)] for one in moves
         ]
-        moved = [row for row, one in zip(rows, moves, strict=True) if one.change.delta]
+        moved = [
+            row
+            for row, one in zip(rows, moves, strict=True)
+            if one.change.delta and not self._says_nothing(one.change)
+        ]
         note = f"Clear changes come first. Intervals are not corrected for the number of {plural}."
         if moved:
             yield Table(
@@ -140,6 +152,12 @@ class PairedComparison:
             )
         if len(rows) > len(moved[:_MOVES_SHOWN]):
             yield Table(f"{pair.name}: all {plural}", columns, rows, note, long=True)
+
+    def _says_nothing(self, change: Difference) -> bool:
+        """Whether the interval holds every value that the new model could have."""
+        scale = self.base.rules.scale
+        is_score = 0 <= change.base <= scale and change.high - change.low <= 2 * scale
+        return is_score and change.base + change.low <= 0 and change.base + change.high >= scale
 
     def _samples(self, pair: Pair) -> Table:
         unchanged = len(self.base.evidence) - len(pair.fixed) - len(pair.broken)

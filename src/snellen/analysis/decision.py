@@ -13,15 +13,20 @@ from snellen.core.errors import Notice
 from snellen.core.views import Block, Cell, Column, Estimate, Table
 
 Verdict: TypeAlias = Literal["fail", "unsure", "pass", "skipped"]
+Kind: TypeAlias = Literal["metric", "min", "max", "latency"]
 _WORST_FIRST: tuple[Verdict, ...] = ("fail", "unsure", "pass", "skipped")
 
 
 @dataclass(frozen=True, slots=True)
 class Check:
-    """One number against its limit: a metric's `delta`, or the `new` latency in milliseconds."""
+    """One number against its limit, with `low` and `high` around it.
+
+    For the kind ``metric`` that number is `delta`. For ``min`` and ``max`` it is the `new` value,
+    and for ``latency`` the `new` time in milliseconds.
+    """
 
     rule: str  # where it stands in the file: "rule 2"
-    kind: Literal["metric", "latency"]
+    kind: Kind
     name: str
     verdict: Verdict
     reason: str
@@ -32,6 +37,15 @@ class Check:
     high: float | None = None
     limit: float | None = None
     units: int | None = None  # the independent samples or clusters that it rests on
+
+    @property
+    def is_past_limit(self) -> bool:
+        """Whether the number itself, whatever its interval, breaks the rule."""
+        value = self.delta if self.kind == "metric" else self.new
+        if value is None or self.limit is None:
+            return False
+        is_ceiling = self.limit > 0 if self.kind == "metric" else self.kind != "min"
+        return value > self.limit if is_ceiling else value < self.limit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,18 +83,23 @@ class GateOutcome:
         }
 
     def blocks(self) -> list[Block]:
-        """The checks, worst first, and then the verdict. Skipped checks are a long table."""
+        """The checks, and then the verdict."""
+        checks = sorted(self.checks, key=lambda check: _WORST_FIRST.index(check.verdict))
+        counts = Counter(check.verdict for check in checks)
+        tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
+        return [*self.tables(), f"{self.verdict.upper()}: {tally}"]
+
+    def tables(self) -> list[Table]:
+        """The checks, worst first. Skipped checks are a long table."""
         checks = sorted(self.checks, key=lambda check: _WORST_FIRST.index(check.verdict))
         skipped = [one for one in checks if one.verdict == "skipped"]
-        judged = [one for one in checks if one.kind == "metric" and one.verdict != "skipped"]
+        judged = [one for one in checks if one.kind != "latency" and one.verdict != "skipped"]
         tables = [
             self._metrics(f"{self.new.name} against {self.base.name}", judged, long=False),
             self._metrics("Skipped", skipped, long=True),
             _latencies([one for one in checks if one.kind == "latency"]),
         ]
-        counts = Counter(check.verdict for check in checks)
-        tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
-        return [*(table for table in tables if table.rows), f"{self.verdict.upper()}: {tally}"]
+        return [table for table in tables if table.rows]
 
     def _metrics(self, title: str, checks: Sequence[Check], *, long: bool) -> Table:
         digits = self.base.rules.digits
@@ -95,10 +114,7 @@ class GateOutcome:
             Column("Limit", digits, True),
             Column("Why"),
         ]
-        rows: list[list[Cell]] = [
-            [one.name, one.verdict, one.base, one.new, _change(one), one.limit, one.reason]
-            for one in checks
-        ]
+        rows = [[one.name, one.verdict, *_numbers(one, digits), one.reason] for one in checks]
         made = describe_resamples(self.base, self.resamples, self.seed)
         return Table(title, columns, rows, f"Intervals are 95%, paired, from {made}.", long)
 
@@ -106,10 +122,14 @@ class GateOutcome:
         return f"<{type(self).__name__} {self.verdict}: {self.new.name} against {self.base.name}>"
 
 
-def _change(check: Check) -> Estimate | None:
-    if check.delta is None or check.low is None or check.high is None:
-        return None
-    return Estimate(check.delta, check.low, check.high)
+def _numbers(check: Check, digits: int) -> list[Cell]:
+    """The base, the new value, their difference and the limit. The judged one has its interval."""
+    if check.new is None or check.low is None or check.high is None:
+        return [check.base, check.new, check.delta, check.limit]
+    if check.kind == "metric" and check.delta is not None:
+        return [check.base, check.new, Estimate(check.delta, check.low, check.high), check.limit]
+    limit = f"{check.kind} {check.limit:.{digits}f}"
+    return [check.base, Estimate(check.new, check.low, check.high), check.delta, limit]
 
 
 def _latencies(checks: Sequence[Check]) -> Table:

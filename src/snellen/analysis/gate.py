@@ -1,20 +1,22 @@
-"""Signing off a new model: every drop must lie, with its whole interval, inside its margin."""
+"""The gate: each number that a rule guards must lie, with its whole interval, inside its limit."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from snellen.analysis.attributes import Labels, attributes_of
 from snellen.analysis.caveats import caveats
-from snellen.analysis.decision import Check, GateOutcome, Verdict
-from snellen.analysis.gate_rules import DropRule, GateRules, LatencyRule
+from snellen.analysis.decision import Check, GateOutcome, Kind, Verdict
+from snellen.analysis.gate_rules import GateRules, LatencyRule, MetricRule
 from snellen.analysis.gate_targets import Target, targets_of
-from snellen.analysis.inference import Difference
+from snellen.analysis.inference import Difference, interval
 from snellen.analysis.pairing import Differences, align, inherited_warnings, pair_up
-from snellen.analysis.resampling import STANDARD, Bootstrap
+from snellen.analysis.resampling import STANDARD, Bootstrap, Resampled, Series
+from snellen.analysis.thresholds import score_shift
 from snellen.core.benchmark import Scorecard
 from snellen.core.errors import Faults, InputError, Notice, shown, some, suggest
+from snellen.core.views import Estimate
 from snellen.formats.values import as_finite
 
 _WIDE_MARGIN = 0.2  # on a scale of 0 to 1, probably meant as points
@@ -35,16 +37,18 @@ def gate(
     targets: list[Target] = []
     timed = []
     with Faults() as faults:
-        for rule in rules.drops:
+        for rule in rules.metrics:
             with faults.catching():
                 targets += targets_of(rule, cards, attributes, rules.source)
         for budget in rules.latencies:
             with faults.catching():
                 timed.append(_check_latency(budget, cards, rules.source))
     tested, limits = _test(cards, targets, attributes, bootstrap)
-    checks = [_check_drop(one, tested[one.part], cards[0], rules.source) for one in targets]
+    checks = [_check(one, tested[one.part], cards[0], rules.source) for one in targets]
     notices += [*inherited_warnings(cards), *limits]
-    notices += [*_wide_margins(rules, base.rules.scale), *_unlike_timing(rules, base, new)]
+    notices += [*_doubtful_limits(rules, base.rules.scale), *_unlike_timing(rules, base, new)]
+    if targets and not any(target.at_threshold for target in targets):
+        notices += score_shift(*cards)
     return GateOutcome(
         cards[0],
         cards[1],
@@ -54,61 +58,94 @@ def gate(
     )
 
 
+@dataclass(frozen=True, slots=True)
+class _Tested:
+    """Both models on the whole test set, or on one slice."""
+
+    base: Resampled
+    new: Resampled
+    changes: Differences
+
+
 def _test(
     cards: Sequence[Scorecard],
     targets: Sequence[Target],
     attributes: Mapping[str, Labels],
     bootstrap: Bootstrap,
-) -> tuple[dict[tuple[str, str] | None, Differences], list[Notice]]:
+) -> tuple[dict[tuple[str, str] | None, _Tested], list[Notice]]:
     """Resample the whole test set and each slice once, however many rules name it."""
     tested, notices = {}, []
     for part in dict.fromkeys(target.part for target in targets):
-        wanted = dict.fromkeys(target.metric for target in targets if target.part == part)
+        wanted = dict.fromkeys(target.resampled for target in targets if target.part == part)
         models = [card.evidence for card in cards]
         keep = attributes[part[0]] == part[1] if part else None
-        resampled, (tested[part],) = pair_up(cards[0].rules, models, wanted, bootstrap, keep)
-        notices += [] if part else caveats(cards[0], resampled[0])
+        (base, new), (changes,) = pair_up(cards[0].rules, models, wanted, bootstrap, keep)
+        tested[part] = _Tested(base, new, changes)
+        notices += [] if part else caveats(cards[0], base)
     return tested, notices
 
 
-def _check_drop(target: Target, tested: Differences, base: Scorecard, source: str) -> Check:
+def _check(target: Target, tested: _Tested, card: Scorecard, source: str) -> Check:
     rule = target.rule
-    if target.class_name is None:
-        change = tested.metrics.get(target.metric)
-    else:
-        change = tested.classes.get(target.class_name)
-    if change is None:
-        if target.named or target.metric in tested.lost:
-            problem = f"{target.name} is undefined for one of the models"
-            fix = "guard a metric that `snellen score` gives for both, on these samples"
-            raise InputError(source, rule.label, problem, fix, code="undefined_metric")
-        return Check(rule.label, "metric", target.name, "skipped", "undefined on this slice")
-    margin = rule.margin * abs(change.base) if rule.relative else rule.margin
-    rising = base.rules.lower_is_better(target.metric)
-    verdict, reason = _judge(change, margin, rising, rule)
-    numbers = (change.base, change.new, change.delta, change.low, change.high)
+    base, new = (target.among(one.metrics, one.classes) for one in (tested.base, tested.new))
+    change = target.among(tested.changes.metrics, tested.changes.classes)
+    if rule.absolute and new is not None:
+        return _check_bound(target, base, new, card)
+    if change is not None:
+        return _check_drop(target, change, card)
+    if target.at_threshold and (target.named or base is not None):
+        reason = f"undefined for the {'base' if base is None else 'new model'} at this threshold"
+        small = base is not None and rule.skip_small and base.units < rule.min_samples
+        before, after = (None if one is None else one.value for one in (base, new))
+        verdict: Verdict = "skipped" if small else "unsure"
+        return Check(rule.label, "metric", target.name, verdict, reason, before, after)
+    if target.named or target.metric in tested.changes.lost:
+        problem = f"{target.name} is undefined for one of the models"
+        fix = "guard a metric that `snellen score` gives for both, on these samples"
+        raise InputError(source, rule.label, problem, fix, code="undefined_metric")
+    return Check(rule.label, "metric", target.name, "skipped", "undefined on this slice")
+
+
+def _check_drop(target: Target, change: Difference, card: Scorecard) -> Check:
+    rule = target.rule
+    margin = rule.limit * abs(change.base) if rule.key == "max_relative_drop" else rule.limit
+    rising = card.rules.lower_is_better(target.metric)
     limit = margin if rising else 0.0 - margin
+    estimate = Estimate(change.delta, change.low, change.high)
+    verdict, reason = _judge(estimate, change.units, limit, rising, rule)
+    numbers = (change.base, change.new, change.delta, change.low, change.high)
     return Check(rule.label, "metric", target.name, verdict, reason, *numbers, limit, change.units)
 
 
-def _judge(change: Difference, margin: float, rising: bool, rule: DropRule) -> tuple[Verdict, str]:
-    """`rising` means that a rise is the harm."""
-    least, most = (change.low, change.high) if rising else (-change.high, -change.low)
-    if least > margin:
+def _check_bound(target: Target, base: Series | None, new: Series, card: Scorecard) -> Check:
+    rule, before = target.rule, None if base is None else base.value
+    low, high = interval(new, card.rules.scale)
+    estimate = Estimate(new.value, low, high)
+    verdict, reason = _judge(estimate, new.units, rule.limit, rule.key == "max", rule)
+    kind: Kind = "max" if rule.key == "max" else "min"
+    numbers = (before, new.value, None if before is None else new.value - before, low, high)
+    return Check(rule.label, kind, target.name, verdict, reason, *numbers, rule.limit, new.units)
+
+
+def _judge(
+    found: Estimate, units: int, limit: float, ceiling: bool, rule: MetricRule
+) -> tuple[Verdict, str]:
+    """The whole interval must lie below a `ceiling`, and above any other limit."""
+    if found.low > limit if ceiling else found.high < limit:
         return "fail", "the whole interval is past the limit"
-    if change.units < rule.min_samples:
-        reason = f"too few samples: {change.units}, where min_samples is {rule.min_samples}"
+    if units < rule.min_samples:
+        reason = f"too few samples: {units}, where min_samples is {rule.min_samples}"
         return "skipped" if rule.skip_small else "unsure", reason
-    if most > margin:
-        return "unsure", f"the interval crosses the limit{_size_needed(change, margin, rising)}"
+    if found.high > limit if ceiling else found.low < limit:
+        return "unsure", f"the interval crosses the limit{_size_needed(found, limit)}"
     return "pass", "the whole interval is inside the limit"
 
 
-def _size_needed(change: Difference, margin: float, rising: bool) -> str:
+def _size_needed(found: Estimate, limit: float) -> str:
     """Say when the interval, which shrinks with the root of the size, would clear the limit."""
-    room = abs(margin - (change.delta if rising else -change.delta))
-    reach = (change.high - change.low) / 2
-    if reach > 10 * room:
+    room = abs(limit - found.value)
+    reach = found.high - found.value if limit > found.value else found.value - found.low
+    if not room or reach > 10 * room:
         return ""
     return f"; it needs about {max((reach / room) ** 2, 1.1):.1f} times the samples"
 
@@ -147,7 +184,7 @@ def _latency(card: Scorecard, rule: LatencyRule, where: str) -> float:
             raise InputError(where, "", problem, suggest(key, found), code="no_latency")
         found = found[key]
     if (milliseconds := as_finite(found)) is None:
-        fix = "make its predictions with `snellen run tflite`, and score them beside its record"
+        fix = "make its predictions with `snellen run detector`, and score them beside its record"
         raise InputError(where, "", f"{card.name} has no recorded latency", fix, code="no_latency")
     return milliseconds
 
@@ -166,11 +203,19 @@ def _unlike_timing(rules: GateRules, base: Scorecard, new: Scorecard) -> Iterabl
             yield Notice("resumed_timing", message)
 
 
-def _wide_margins(rules: GateRules, scale: float) -> Iterable[Notice]:
-    for rule in rules.drops:
-        if scale == 1 and not rule.relative and rule.margin >= _WIDE_MARGIN:
+def _doubtful_limits(rules: GateRules, scale: float) -> Iterable[Notice]:
+    """Limits that seem written for the other scale, and so would let anything pass."""
+    for rule in rules.metrics:
+        where = f"{rules.source}: {rule.label}"
+        if scale == 1 and rule.key == "max_drop" and rule.limit >= _WIDE_MARGIN:
             message = (
-                f"{rules.source}: {rule.label} allows a drop of {100 * rule.margin:g} points. "
-                f"For {rule.margin:g} points, write max_drop = {rule.margin / 100:g}."
+                f"{where} allows a drop of {100 * rule.limit:g} points. "
+                f"For {rule.limit:g} points, write max_drop = {rule.limit / 100:g}."
+            )
+            yield Notice("wide_margin", message)
+        if scale > 1 and rule.key == "min" and rule.limit <= 1:
+            message = (
+                f"{where} asks for {rule.limit:g} on a scale of 0 to {scale:g}. "
+                f"For {rule.limit:.0%}, write min = {rule.limit * scale:g}."
             )
             yield Notice("wide_margin", message)

@@ -15,22 +15,33 @@ from snellen.formats.values import as_bool, as_finite, as_id, as_int
 ANY = "*"
 _DEFAULTS = ("min_samples", "skip_small")
 _SECTIONS = ("rule", "latency")
-_RULE_KEYS = ("metric", "class", "slice", "max_drop", "max_relative_drop", *_DEFAULTS)
+_LIMITS = {
+    "max_drop": "may drop {:g}",
+    "max_relative_drop": "may drop by {:.1%}",
+    "min": "must be at least {:g}",
+    "max": "must be at most {:g}",
+}
+_RULE_KEYS = ("metric", "class", "slice", *_LIMITS, *_DEFAULTS)
 _LATENCY_KEYS = ("stage", "statistic", "max_ms", "max_ratio")
 
 
 @dataclass(frozen=True, slots=True)
-class DropRule:
-    """How far metrics may fall, on the whole test set or on some classes or slices."""
+class MetricRule:
+    """One limit on metrics, on the whole test set or on some classes or slices."""
 
     label: str  # for messages: "rule 2"
     metrics: tuple[str, ...]  # classes have one metric, so their rules need not name it
     classes: tuple[str, ...]
     slices: tuple[str, ...]  # each "attribute=value", or "attribute" for all its values
-    margin: float
-    relative: bool  # the margin is a share of the base's value
+    key: str  # the kind of limit, as the file spells it: "max_drop", "min", ...
+    limit: float
     min_samples: int
     skip_small: bool
+
+    @property
+    def absolute(self) -> bool:
+        """Whether it bounds the new model's own value, and not its change from the base."""
+        return self.key in ("min", "max")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,26 +60,37 @@ class GateRules:
     """One file of rules."""
 
     source: str
-    drops: tuple[DropRule, ...]
+    metrics: tuple[MetricRule, ...]
     latencies: tuple[LatencyRule, ...]
+
+    def in_words(self) -> Iterator[str]:
+        """A clause for each limit: ``AP may drop 0.01``."""
+        for rule in self.metrics:
+            names = " and ".join(rule.metrics) or "the main metric"
+            names += f" of class {', '.join(rule.classes)}" if rule.classes else ""
+            names += f" by {', '.join(rule.slices)}" if rule.slices else ""
+            yield f"{names} {_LIMITS[rule.key].format(rule.limit)}"
+        for one in self.latencies:
+            unit = "times the base's" if one.relative else "ms"
+            yield f"{one.stage} {one.statistic} may take {one.limit:g} {unit}"
 
 
 def read_rules(given: object) -> GateRules:
     """Read a TOML file, or a mapping of the same form."""
     source = Source.of(given, "rules")
-    drops: list[DropRule] = []
+    metrics: list[MetricRule] = []
     latencies: list[LatencyRule] = []
     with Faults() as faults:
         top = _Entry(source.name, "", _document(source), faults)
         top.allow_only([*_SECTIONS, *_DEFAULTS])
         for entry in top.section("rule"):
-            drops += _drop_rules(entry, top)
+            metrics += _metric_rules(entry, top)
         for entry in top.section("latency"):
             latencies += _latency_rules(entry)
-    if not drops and not latencies:
+    if not metrics and not latencies:
         fix = "add one: a line [[rule]], and under it a metric and its max_drop"
         raise InputError(source, "", "holds no rules", fix, code="bad_rule")
-    return GateRules(source.name, tuple(drops), tuple(latencies))
+    return GateRules(source.name, tuple(metrics), tuple(latencies))
 
 
 def _document(source: Source) -> Mapping[str, object]:
@@ -123,20 +145,20 @@ class _Entry:
             self.refuse(f"{key} cannot be {shown(found)}", "give a name, or a list of names")
         return tuple(dict.fromkeys(filter(None, names)))
 
-    def limits(self, absolute: str, relative: str) -> Iterator[tuple[float, bool]]:
-        """Each limit that is given, and whether it is the relative one."""
-        if absolute not in self.values and relative not in self.values:
-            self.refuse("sets no limit", f"add {absolute} or {relative}")
-        for key in filter(self.values.__contains__, (absolute, relative)):
+    def limits(self, *keys: str) -> Iterator[tuple[str, float]]:
+        """Each of these limits that is given, with its key."""
+        if not self.values.keys() & keys:
+            self.refuse("sets no limit", f"add {', '.join(keys[:-1])} or {keys[-1]}")
+        for key in filter(self.values.__contains__, keys):
             number = as_finite(self.values[key])
             if number is None or number < 0:
                 fix = "give a number, 0 or more, without a unit"
                 self.refuse(f"{key} cannot be {shown(self.values[key])}", fix)
             else:
-                yield number, key == relative
+                yield key, number
 
 
-def _drop_rules(entry: _Entry, top: _Entry) -> Iterator[DropRule]:
+def _metric_rules(entry: _Entry, top: _Entry) -> Iterator[MetricRule]:
     entry.allow_only(_RULE_KEYS)
     settings = {"min_samples": FEW_UNITS, "skip_small": False, **top.values, **entry.values}
     fewest, skip = as_int(settings["min_samples"]) or 0, as_bool(settings["skip_small"])
@@ -148,16 +170,17 @@ def _drop_rules(entry: _Entry, top: _Entry) -> Iterator[DropRule]:
     metrics, classes, slices = (entry.names(key) for key in ("metric", "class", "slice"))
     if not {"metric", "class"} & entry.values.keys():
         entry.refuse("names nothing to guard", 'add a metric, such as metric = "AP", or a class')
-    for margin, relative in entry.limits("max_drop", "max_relative_drop"):
-        if relative and margin >= 1:
-            problem = f"max_relative_drop = {margin:g} allows any drop"
-            entry.refuse(problem, f"give a share: {margin / 100:g} for {margin:g}%")
-        yield DropRule(entry.label, metrics, classes, slices, margin, relative, fewest, bool(skip))
+    for key, limit in entry.limits(*_LIMITS):
+        if key == "max_relative_drop" and limit >= 1:
+            problem = f"max_relative_drop = {limit:g} allows any drop"
+            entry.refuse(problem, f"give a share: {limit / 100:g} for {limit:g}%")
+        yield MetricRule(entry.label, metrics, classes, slices, key, limit, fewest, bool(skip))
 
 
 def _latency_rules(entry: _Entry) -> Iterator[LatencyRule]:
     entry.allow_only(_LATENCY_KEYS)
     stages, statistics = entry.names("stage", "inference"), entry.names("statistic", "mean")
-    for limit, relative in entry.limits("max_ms", "max_ratio"):
+    for key, limit in entry.limits("max_ms", "max_ratio"):
+        relative = key == "max_ratio"
         for stage in stages:
             yield from (LatencyRule(entry.label, stage, one, limit, relative) for one in statistics)

@@ -87,20 +87,24 @@ def _wilson(share: float, reach: float) -> tuple[float, float]:
     return max((centre - half) / (1 + ratio), 0.0), min((centre + half) / (1 + ratio), 1.0)
 
 
-def difference(base: Series, new: Series, scale: float, *, same: bool) -> Difference:
+def difference(
+    base: Series, new: Series, scale: float, *, same: bool, finer: int = 0
+) -> Difference:
     """Test a paired difference by Student's t on its bootstrap error.
 
     Two models that disagree on few samples show too little spread, so the variance gains that of
     one more sample fixed and one more broken, as in Bonett and Price's interval for paired
     proportions. That is left out if the models have the `same` evidence, and for a ranked
-    metric such as AP, which moves in small steps, unless the spread cannot be trusted.
+    metric such as AP, which moves in small steps, unless the spread cannot be trusted. A share of
+    `finer` things than samples, such as the recall of objects, gains one of those each way.
     """
     paired = new.minus(base)
     delta, error = _cleaned(paired.value, scale), _cleaned(paired.error, scale)
     stuck = not error and (delta or not _cleaned(base.error, scale))  # as at a perfect score
     tiny = paired.units < TINY_UNITS
     if not same and (not paired.ranked or stuck or tiny):
-        trials = min(_trials(scale, base, new), paired.samples if tiny else math.inf)
+        trials = max(_trials(scale, base, new), finer)
+        trials = min(trials, paired.samples) if tiny else trials
         error = math.hypot(error, math.sqrt(2) * scale / trials)
     critical = _quantile(1 - ALPHA / 2, paired.units)
     limit = scale if _bounded(base, scale) and _bounded(new, scale) else math.inf

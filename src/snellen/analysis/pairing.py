@@ -11,6 +11,7 @@ from snellen.analysis.attributes import PREFIX
 from snellen.analysis.caveats import CAVEAT_CODES
 from snellen.analysis.inference import Difference, difference
 from snellen.analysis.resampling import Bootstrap, Resampled, Series, resample
+from snellen.analysis.thresholds import at_one_threshold
 from snellen.core.benchmark import AnyBenchmark, Scorecard
 from snellen.core.errors import Faults, InputError, Notice, counted, some
 from snellen.core.evidence import Columns, Evidence
@@ -22,7 +23,7 @@ def align(cards: Sequence[Scorecard], *, common: bool) -> tuple[list[Scorecard],
 
     With `common`, results of different samples are cut down to those that all of them have.
     """
-    cards = _named_apart(cards)
+    cards, notices = at_one_threshold(_named_apart(cards))
     base = cards[0]
     with Faults() as faults:
         for card in cards[1:]:
@@ -40,12 +41,12 @@ def align(cards: Sequence[Scorecard], *, common: bool) -> tuple[list[Scorecard],
         fix += f", or use the {len(shared):,} that they share with --common" if shared else ""
         raise InputError("", "", problem, fix, code="different_samples")
     if not lone:
-        return cards, []
+        return cards, notices
     message = (
         f"Only the {counted(len(shared), 'sample')} that every result has are compared, and "
         f"{len(lone):,} are left out. The values are not the whole benchmark's."
     )
-    return [_cut(card, shared) for card in cards], [Notice("common_samples", message)]
+    return [_cut(card, shared) for card in cards], [*notices, Notice("common_samples", message)]
 
 
 def _named_apart(cards: Sequence[Scorecard]) -> list[Scorecard]:
@@ -103,11 +104,11 @@ def pair_up(
     """
     parts = models if keep is None else [evidence.select(keep) for evidence in models]
     resampled = resample(rules, parts, wanted, bootstrap)
-    first, found = resampled[0], []
+    first, found, trials = resampled[0], [], rules.metric_trials(parts[0])
     for evidence, later in zip(models[1:], resampled[1:], strict=True):
         same = same_evidence(models[0], evidence)
-        metrics = _test(first.metrics, later.metrics, rules.scale, same)
-        classes = _test(first.classes, later.classes, rules.scale, same)
+        metrics = _test(first.metrics, later.metrics, rules.scale, same, trials)
+        classes = _test(first.classes, later.classes, rules.scale, same, {})
         found.append(
             Differences(metrics, classes, frozenset(first.metrics.keys() - metrics.keys()))
         )
@@ -115,9 +116,17 @@ def pair_up(
 
 
 def _test(
-    base: Mapping[str, Series], new: Mapping[str, Series], scale: float, same: bool
+    base: Mapping[str, Series],
+    new: Mapping[str, Series],
+    scale: float,
+    same: bool,
+    trials: Mapping[str, int],
 ) -> dict[str, Difference]:
-    return {key: difference(base[key], new[key], scale, same=same) for key in base if key in new}
+    return {
+        key: difference(base[key], new[key], scale, same=same, finer=trials.get(key, 0))
+        for key in base
+        if key in new
+    }
 
 
 def same_evidence(one: Evidence, other: Evidence) -> bool:

@@ -9,7 +9,7 @@ from snellen.analysis import comparison
 from snellen.analysis.compare import compare as compare_cards
 from snellen.analysis.inference import Difference
 from snellen.analysis.resampling import RESAMPLES, Bootstrap
-from snellen.api.saved import ResultOrPath, open_results
+from snellen.api.saved import ScoreFirst, open_results
 from snellen.api.scoring import issue
 from snellen.core.views import Cell, Column, Estimate, Table
 from snellen.render import csv, latex, markdown
@@ -68,6 +68,8 @@ class Comparison(comparison.PairedComparison):
         return latex.to_latex(table, bold=best, marked=clear, comment=self.base.signature)
 
     def _best(self, metric: str) -> list[int]:
+        if not self.base.rules.has_direction(metric):
+            return []
         values = [card.metrics.get(metric) for card in self.results]
         choose = min if self.base.rules.lower_is_better(metric) else max
         best = choose(value for value in values if value is not None)
@@ -90,25 +92,33 @@ def _times(cell: float | Estimate | None, factor: float) -> Cell:
 
 
 def compare(
-    *results: ResultOrPath | Sequence[ResultOrPath],
+    *results: object,
+    truth: object = None,
+    benchmark: str = "coco",
     metrics: str | Sequence[str] = (),
     slice_by: str | Sequence[str] | None = None,
     common: bool = False,
     resamples: int = RESAMPLES,
     seed: int = 0,
+    **options: object,
 ) -> Comparison:
     """Compare results, or saved results, with the first of them, on the same resamples.
 
+    With a `truth`, each may be predictions, which are scored as `benchmark` with its `options`.
     `metrics` are by default all of them, or the headline where there are over 40; ``"all"``
     takes every one. `slice_by` is by default each attribute with at most 30 values; ``()`` is
     none. `common` compares results of different samples on those that they share.
 
     Raises `InputError` if the results differ in truth, protocol, options or samples.
     """
+    listed = truth is None or len(results) == 1  # otherwise a list is one model's predictions
     given = [
-        one for part in results for one in (part if isinstance(part, list | tuple) else [part])
+        one
+        for part in results
+        for one in (part if listed and isinstance(part, list | tuple) else [part])
     ]
-    found = run_comparison(given, metrics, slice_by, common, Bootstrap(resamples, seed))
+    cards = ScoreFirst(truth, benchmark, options).results(given)
+    found = run_comparison(cards, metrics, slice_by, common, Bootstrap(resamples, seed))
     issue(found.warnings)
     return found
 

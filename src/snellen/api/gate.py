@@ -9,7 +9,7 @@ from snellen.analysis import decision
 from snellen.analysis.gate import gate as gate_cards
 from snellen.analysis.gate_rules import read_rules
 from snellen.analysis.resampling import RESAMPLES, Bootstrap
-from snellen.api.saved import ResultOrPath, open_results
+from snellen.api.saved import ScoreFirst
 from snellen.api.scoring import issue
 from snellen.render import junit, markdown
 
@@ -58,35 +58,48 @@ class Decision(decision.GateOutcome):
 def _account(check: decision.Check) -> str:
     if check.kind == "latency":
         return f"{check.new:.4g} ms against {check.limit:.4g} ms: {check.reason}"
-    if check.delta is None:
+    if check.low is None:
         return check.reason
+    if check.kind != "metric":
+        found = f"{check.new:.4g} [{check.low:.4g}, {check.high:.4g}]"
+        return f"{found} against a {check.kind} of {check.limit:.4g}: {check.reason}"
     change = f"{check.delta:+.4g} [{check.low:+.4g}, {check.high:+.4g}]"
     return f"difference {change} against a limit of {check.limit:+.4g}: {check.reason}"
 
 
 def gate(
-    base: ResultOrPath,
-    new: ResultOrPath,
+    base: object,
+    new: object,
     rules: object,
     *,
+    truth: object = None,
+    benchmark: str = "coco",
     common: bool = False,
     resamples: int = RESAMPLES,
     seed: int = 0,
+    **options: object,
 ) -> Decision:
     """Decide whether `new` may take the place of `base`. Each is a result, or a saved one.
 
+    With a `truth`, each may be predictions, which are scored as `benchmark` with its `options`.
     `rules` is a TOML file, or a mapping of the same form. Raises `InputError` if a rule names
     something that the results lack, or if the results cannot be compared.
     """
-    found = run_gate(base, new, rules, common, Bootstrap(resamples, seed))
+    scoring = ScoreFirst(truth, benchmark, options)
+    found = run_gate(base, new, rules, common, Bootstrap(resamples, seed), scoring)
     issue(found.warnings)
     return found
 
 
 def run_gate(
-    base: ResultOrPath, new: ResultOrPath, rules: object, common: bool, bootstrap: Bootstrap
+    base: object,
+    new: object,
+    rules: object,
+    common: bool,
+    bootstrap: Bootstrap,
+    scoring: ScoreFirst,
 ) -> Decision:
     """The work that the command line shares with `gate`."""
     parsed = read_rules(rules)
-    before, after = open_results([base, new])
+    before, after = scoring.results([base, new])
     return Decision(**vars(gate_cards(before, after, parsed, common=common, bootstrap=bootstrap)))

@@ -63,7 +63,7 @@ def evaluate_against(
         _require_coverage(rules, rules.coverage(labels, predictions), context.min_coverage)
     evidence = rules.match(labels, predictions, options, context)
     del predictions
-    result = summarise(rules, evidence, name or _model_name(sources), context)
+    result = summarise(rules, evidence, name or model_name(sources), context)
     rules.review(result, options, context)
     return replace(result, warnings=tuple(context.warnings))
 
@@ -113,7 +113,8 @@ def _require_coverage(rules: AnyBenchmark, share: float | None, least: float) ->
         raise InputError("", "", problem, "send predictions for the whole split", code=LOW_COVERAGE)
 
 
-def _model_name(sources: Sequence[Source]) -> str:
+def model_name(sources: Sequence[Source]) -> str:
+    """What the files of a model's predictions are called, without their suffixes."""
     if sources[0].is_loaded:
         return "model"
     stems = [PurePath(one.name.removesuffix(".gz")).stem for one in sources]

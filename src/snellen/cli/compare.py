@@ -15,15 +15,18 @@ from snellen.cli.options import (
     resamples_option,
     seed_option,
     slice_option,
+    threshold_option,
+    truth_option,
 )
 from snellen.cli.output import print_blocks, print_json, print_warnings, progress
+from snellen.cli.per_benchmark import ScoringCommand
 from snellen.cli.styles import choose_style, output_option, style_option
 
 if TYPE_CHECKING:
     from snellen.api.compare import Comparison
 
 
-@click.command("compare")
+@click.command("compare", cls=ScoringCommand)
 @click.argument("results", nargs=-1, required=True, metavar="RESULT RESULT...")
 @click.option(
     "--metric",
@@ -32,6 +35,8 @@ if TYPE_CHECKING:
     metavar="NAME",
     help="A metric, or 'all'. May be repeated.",
 )
+@truth_option
+@threshold_option
 @slice_option
 @click.option("--no-slices", is_flag=True, help="Leave the slices out.")
 @common_option
@@ -62,20 +67,25 @@ def command(
     output: Path | None,
     digits: int,
     as_json: bool,
+    truth: str | None,
+    benchmark: str,
+    **options: object,
 ) -> None:
     """Say whether other models are really better than the first.
 
-    Each RESULT is a file from `snellen score ... -o RESULT`. Differences are the later model
-    minus the first, with paired 95% intervals.
+    Each RESULT is a file from `snellen score ... -o RESULT` or, with --truth, predictions.
+    Differences are the later model minus the first, with paired 95% intervals.
     """
     from snellen.analysis.resampling import Bootstrap
     from snellen.api.compare import run_comparison
+    from snellen.api.saved import ScoreFirst
     from snellen.formats.atomic import write_text
 
     style = choose_style(style, output, results, as_json)
     slices = () if no_slices else slice_by or None
     bootstrap = Bootstrap(resamples, seed, progress=progress)
-    found = run_comparison(results, metrics, slices, common, bootstrap)
+    cards = ScoreFirst(truth, benchmark, options, progress).results(results)
+    found = run_comparison(cards, metrics, slices, common, bootstrap)
     if style and output:
         write_text(output, _rendered(found, style, per_class, digits))
     if as_json:

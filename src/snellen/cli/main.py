@@ -27,6 +27,7 @@ _COMMANDS = {
     "compare": "Say whether other models are really better than the first.",
     "table": "Make a paper's table of methods, over benchmarks and seeds.",
     "gate": "Pass or fail a new model against a base, for CI.",
+    "signoff": "Say whether a converted detector may ship, and what broke.",
     "report": "Write one offline HTML report.",
     "run": "Run a model and write its predictions.",
     "serve": "Host hidden test sets and leaderboards.",

@@ -29,9 +29,14 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
             raise click.UsageError(str(error)) from None
         command(*arguments, options=options, **given)
 
+    return model_flags(call)
+
+
+def model_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the flags to a command's function, which gets each as a keyword."""
     for spec in reversed(_SPECS):
-        call = _flag(spec)(call)
-    return call
+        command = _flag(spec)(command)
+    return command
 
 
 def _flag(spec: OptionSpec) -> Callable[[Any], Any]:

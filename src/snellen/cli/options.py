@@ -37,3 +37,9 @@ per_class_option = click.option(
 common_option = click.option(
     "--common", is_flag=True, help="If the results' samples differ, use those that they share."
 )
+truth_option = click.option(
+    "--truth", metavar="TRUTH", help="Score predictions files against this, in place of results."
+)
+threshold_option = click.option(
+    "--score-threshold", type=float, metavar="X", help="Add precision, recall and F1 at this score."
+)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -68,6 +69,26 @@ class _PerBenchmark(click.Group):
             help=f"{self._template.help}\n\n{rules.usage}",
             short_help=rules.title,
         )
+
+
+class ScoringCommand(click.Command):
+    """A command with ``--benchmark``, which also takes the flags that `score` has for that one."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        words = [part for word in args for part in word.split("=", 1)]
+        named = [after for word, after in pairwise(words) if word == "--benchmark"]
+        own = {param.name for param in self.params}
+        specs = find_benchmark(named[-1] if named else "coco").options.specs()
+        choice = click.Option(
+            ["--benchmark"], default="coco", show_default=True, help="The rules for --truth."
+        )
+        flags = [click_option(s) for s in specs if "score" in s.commands and s.name not in own]
+        ctx.meta[__name__] = [choice, *flags]
+        return super().parse_args(ctx, args)
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        *own, helping = super().get_params(ctx)
+        return [*own, *ctx.meta.get(__name__, ()), helping]
 
 
 def click_option(spec: OptionSpec) -> click.Option:

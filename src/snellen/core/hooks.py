@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snellen.core.context import Context
-from snellen.core.errors import InputError
+from snellen.core.errors import InputError, bad_option
 from snellen.core.evidence import Evidence, defined
 from snellen.core.inspection import Inspection
 from snellen.core.options import Options
@@ -122,9 +122,24 @@ class HostingHooks(Generic[OptionsT]):
 class AnalysisHooks(HostingHooks[OptionsT]):
     """Finer intervals, slices, comparisons and diagnosis. Sizes default to the server's."""
 
+    # What a score threshold adds. Each also comes by class, as ``recall.person``.
+    threshold_metrics: ClassVar[tuple[str, ...]] = ()
+
+    def at_threshold(self, evidence: Evidence, threshold: float | None) -> Evidence:
+        """Sign evidence with a score threshold, so that its summary has `threshold_metrics`."""
+        raise bad_option("--score-threshold", "does not apply to this benchmark", "drop it")
+
     def lower_is_better(self, metric: str) -> bool:
         """Whether a fall in this metric is a gain."""
         return False
+
+    def has_direction(self, metric: str) -> bool:
+        """False for a metric that is neither good nor bad when it rises, such as confidence."""
+        return True
+
+    def metric_trials(self, evidence: Evidence) -> Mapping[str, int]:
+        """For a share of things finer than samples, such as objects: how many there are."""
+        return {}
 
     def metric_kind(self, evidence: Evidence, metric: str) -> MetricKind:
         """Say ``"ranked"`` for an AP or AR that the summariser gives, whose statistics differ.

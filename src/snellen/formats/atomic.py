@@ -117,3 +117,8 @@ def check_output(path: Path, inputs: Iterable[str | Path | None] = ()) -> None:
 def _unwritable(path: Path, reason: str) -> InputError:
     fix = "choose a file in a folder that you may write to, on a disk with room"
     return InputError(path, "", f"cannot be written ({reason})", fix, code="unwritable")
+
+
+def cache_folder() -> Path:
+    """Where work that is costly to repeat is kept, unless an option names another place."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "snellen")

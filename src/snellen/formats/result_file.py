@@ -191,5 +191,8 @@ def _damaged(source: Source, reason: str) -> InputError:
 
 
 def _not_a_result(source: Source) -> InputError:
-    fix = "make one with `snellen score BENCHMARK TRUTH PRED -o RESULT`"
+    fix = (
+        "make one with `snellen score BENCHMARK TRUTH PRED -o RESULT`; "
+        "compare and gate also take predictions, with --truth"
+    )
     return InputError(source, "", "is not a saved result", fix, code="not_a_result")

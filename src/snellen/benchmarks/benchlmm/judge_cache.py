@@ -6,7 +6,6 @@ It is one SQLite file, which several runs may share at once. Each reply is commi
 from __future__ import annotations
 
 import hashlib
-import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,6 +16,7 @@ from pathlib import Path
 import msgspec
 
 from snellen.core.errors import InputError, UnfinishedError, newer_format
+from snellen.formats.atomic import cache_folder
 from snellen.formats.guard import will_read
 
 VERSION = 1
@@ -43,8 +43,7 @@ class CachedVerdict:
 
 def default_path() -> Path:
     """Where verdicts are kept unless an option says otherwise."""
-    folder = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(folder) / "snellen" / "verdicts.sqlite"
+    return cache_folder() / "verdicts.sqlite"
 
 
 def cache_key(

@@ -7,13 +7,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snellen.benchmarks.detection import notices
 from snellen.benchmarks.detection.options import DetectionOptions, narrowed
+from snellen.core.batches import Joined
 from snellen.core.benchmark import Benchmark, Scorecard
 from snellen.core.context import Context
 from snellen.core.errors import InputError, bad_option
@@ -36,6 +37,9 @@ from snellen.engines.detection.task import Truth, fingerprint_of, make_task
 from snellen.formats.atomic import check_output, write_text
 from snellen.metrics.grouping import is_first
 
+if TYPE_CHECKING:
+    from snellen.engines.detection.operating_point import ThresholdSummariser
+
 OptionsT = TypeVar("OptionsT", bound=DetectionOptions)
 
 
@@ -50,6 +54,7 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
     )
     sample_noun = "image"
     takes_targets = True
+    threshold_metrics = ("precision", "recall", "f1")
 
     @abstractmethod
     def protocol(self, name: str, signed: Mapping[str, str]) -> Protocol:
@@ -152,13 +157,25 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
             truth = replace(truth, setup=replace(truth.setup, options=signed))
         evidence = match_in_shards(make_task(truth, predictions), context.detailed, context.workers)
         notices.warn_of_score(truth, predictions, evidence, context)
-        return evidence
+        return self.at_threshold(evidence, options.score_threshold)
+
+    def at_threshold(self, evidence: Evidence, threshold: float | None) -> Evidence:
+        signed, constants = dict(evidence.setup.options), dict(evidence.constants)
+        if threshold is None:
+            signed.pop("score_threshold", None)
+            constants.pop("score_threshold", None)
+        else:
+            signed["score_threshold"], constants["score_threshold"] = str(threshold), threshold
+        return replace(evidence, setup=replace(evidence.setup, options=signed), constants=constants)
 
     def summariser(self, evidence: Evidence, wanted: Collection[str] | None = None) -> Summariser:
-        return summariser(evidence, self.protocol_of(evidence), wanted)
+        ranked = summariser(evidence, self.protocol_of(evidence), wanted)
+        cut = _at_threshold(evidence, wanted)
+        return ranked if cut is None else Joined(ranked, cut)
 
     def headline(self, evidence: Evidence) -> Sequence[str]:
-        return self.protocol_of(evidence).headline
+        is_cut = "score_threshold" in evidence.constants
+        return self.protocol_of(evidence).headline + self.threshold_metrics * is_cut
 
     def coverage(self, truth: Truth, predictions: Predictions) -> float:
         images = predictions.images
@@ -220,12 +237,15 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
             if (classes := classes_of(evidence, metric)) is not None:
                 samples = samples[np.isin(labels, classes)]
             sizes[name] = len(np.unique(samples))
-        return sizes
+        return sizes | (cut.sizes() if (cut := _at_threshold(evidence)) else {})
+
+    def metric_trials(self, evidence: Evidence) -> Mapping[str, int]:
+        return cut.trials() if (cut := _at_threshold(evidence)) else {}
 
     def confidences(self, evidence: Evidence) -> tuple[NDArray[Any], NDArray[Any]] | None:
         from snellen.engines.detection.operating_point import judged
 
-        scores, right = judged(evidence)
+        scores, right = map(judged(evidence).__getitem__, ("score", "right"))
         return (scores, right) if len(scores) and 0 <= scores.min() <= scores.max() <= 1 else None
 
     def tie_range(self, evidence: Evidence) -> Mapping[str, tuple[float, float]]:
@@ -234,7 +254,15 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
     def diagnose(self, evidence: Evidence, options: OptionsT) -> Diagnosis:
         from snellen.engines.detection.diagnosis import diagnose
 
-        return diagnose(evidence, self.protocol_of(evidence), options.score_threshold)
+        threshold = 0.5 if options.score_threshold is None else options.score_threshold
+        found = diagnose(evidence, self.protocol_of(evidence), threshold)
+        if options.min_precision is None and options.min_recall is None:
+            return found
+        from snellen.engines.detection.safe_threshold import Targets, choose_thresholds
+
+        targets = Targets(options.min_precision, options.min_recall)
+        metrics, blocks = choose_thresholds(evidence, targets)
+        return replace(found, metrics=found.metrics | metrics, blocks=[*blocks, *found.blocks])
 
     def review(self, card: Scorecard, options: OptionsT, context: Context) -> None:
         if options.suspects is not None:
@@ -265,3 +293,13 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
         from snellen.benchmarks.detection.demo import synthesise
 
         return synthesise(seed).write(folder)
+
+
+def _at_threshold(
+    evidence: Evidence, wanted: Collection[str] | None = None
+) -> ThresholdSummariser | None:
+    if "score_threshold" not in evidence.constants:
+        return None
+    from snellen.engines.detection.operating_point import ThresholdSummariser
+
+    return ThresholdSummariser(evidence, wanted)

@@ -39,8 +39,18 @@ class DetectionOptions(SeenOnly, FileOptions):
         None, "Match at these overlaps, in place of the protocol's.", metavar="X,..."
     )
     class_agnostic: bool = option(False, "Take all classes for one, as for region proposals.")
-    score_threshold: float = option(
-        0.5, "Give precision and recall at this score.", signed="never", commands=("diagnose",)
+    score_threshold: float | None = option(
+        None,
+        "Add the precision, recall and F1 of the detections that score at least this.  "
+        "[default for diagnose: 0.5]",
+        signed="never",  # `at_threshold` signs it, because it changes no match
+        commands=("score", "diagnose"),
+    )
+    min_precision: float | None = option(
+        None, "Find the score threshold that gives this.", signed="never", commands=("diagnose",)
+    )
+    min_recall: float | None = option(
+        None, "Find the score threshold that gives this.", signed="never", commands=("diagnose",)
     )
     suspects: Path | None = option(
         None,
@@ -52,6 +62,14 @@ class DetectionOptions(SeenOnly, FileOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not np.isfinite(self.score_threshold or 0):
+            raise bad_option("--score-threshold", "is not finite", "give a score such as 0.5")
+        targets = {"--min-precision": self.min_precision, "--min-recall": self.min_recall}
+        for flag, target in targets.items():
+            if target is not None and not 0 < target <= 1:
+                raise bad_option(flag, f"cannot be {target:g}", "give a share such as 0.9")
+            if target is not None and self.score_threshold is not None:
+                raise bad_option(flag, "chooses the threshold", "drop --score-threshold")
         if self.classes is not None and not self.classes:
             raise bad_option("--classes", "is empty", "name a class, or leave the option out")
         if self.iou_thresholds is not None:

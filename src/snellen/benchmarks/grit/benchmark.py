@@ -110,6 +110,9 @@ class Grit(Benchmark[GritOptions, GritTruth, GritSubmission]):
         bad = measure in ("misinf", "rmse", "params", "lost")
         return bad != ("deldist" in rest)  # there, the value is what distortion takes away
 
+    def has_direction(self, metric: str) -> bool:
+        return not metric.startswith("conf.") and not metric.endswith(".cnt")
+
     def official_intervals(self, evidence: Evidence) -> Mapping[str, tuple[float, float]]:
         metrics = self.summariser(evidence)(evidence.ones()).metrics
         stems = (name.removesuffix("mean") for name in metrics if name.endswith(".mean"))

@@ -14,7 +14,12 @@ from snellen.core.evidence import Evidence, Metrics, take
 from snellen.core.inspection import FALSE_NEGATIVES, FALSE_POSITIVES, confusion
 from snellen.core.views import Bars, Block, Cell, Column, Diagnosis, Focus, Table
 from snellen.engines.detection.detail import CLS, IGNORED, LOC, OUTCOMES, TP, targets, unfound
-from snellen.engines.detection.operating_point import OperatingPoint, at_threshold, best_threshold
+from snellen.engines.detection.operating_point import (
+    OperatingPoint,
+    at_threshold,
+    best_threshold,
+    judged,
+)
 from snellen.engines.detection.protocol import Protocol
 from snellen.engines.detection.summary import average_of, objects_of, required_objects, summariser
 from snellen.engines.detection.suspects import suspect_rows
@@ -57,15 +62,14 @@ def diagnose(evidence: Evidence, protocol: Protocol, score_threshold: float) -> 
     tally = np.bincount(evidence.tables["detections"]["outcome"], minlength=len(OUTCOMES)).tolist()
     counts = dict(zip(OUTCOMES, tally, strict=True))
     counts["miss"] = int(unfound(evidence, CLS, LOC).sum())
-    chosen, best = at_threshold(evidence, score_threshold), best_threshold(evidence)
+    found, objects = judged(evidence), len(required_objects(evidence)[0])
+    chosen, best = at_threshold(found, objects, score_threshold), best_threshold(found, objects)
     metrics: Metrics = {
         **{f"fix.{name}": value for name, value in after.items()},
         **{f"errors.{name}": count for name, count in counts.items()},
-        "precision": chosen.precision,
-        "recall": chosen.recall,
-        "f1": chosen.f1,
+        **chosen.metrics,
         "best_threshold": best.threshold if best else None,
-        "best_f1": best.f1 if best else None,
+        "best_f1": best.metrics["f1"] if best else None,
     }
     blocks = [
         *_costs(after, counts, protocol),
@@ -131,7 +135,7 @@ def _costs(after: Metrics, counts: Mapping[str, int], protocol: Protocol) -> Ite
 def _thresholds(chosen: OperatingPoint, best: OperatingPoint | None, protocol: Protocol) -> Table:
     titles = ("Threshold", "Score from", "Kept", "Precision", "Recall", "F1")
     rows: list[list[Cell]] = [
-        [name, float(point.threshold), point.kept, point.precision, point.recall, point.f1]
+        [name, float(point.threshold), point.kept, *point.metrics.values()]
         for name, point in (("Given", chosen), ("Best F1", best))
         if point is not None
     ]

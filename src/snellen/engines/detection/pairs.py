@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from snellen.datasets.records import Instances
+from snellen.datasets.records import Instances, Predictions, Reading
 from snellen.engines.detection.protocol import Protocol
 from snellen.engines.detection.similarity import Similarity
 from snellen.metrics.arrays import Doubles, Flags, Floats, Index
@@ -52,6 +53,33 @@ def has_extent(run: Instances) -> Flags:
     """Mark the shapes that cover something. The others overlap nothing, not even themselves."""
     area = run.box[:, 2] * run.box[:, 3] if run.mask_extent is None else run.mask_extent[:, 0]
     return np.asarray(area > 0)
+
+
+def in_common_terms(
+    runs: Sequence[Predictions], categories: Mapping[int, str], *, fractions: bool
+) -> tuple[list[Predictions], dict[int, str]]:
+    """Rewrite runs so that their boxes and classes mean the same, and name those classes.
+
+    Boxes become x, y, width and height, in pixels or else as `fractions` of the image. Only the
+    detections on scored images stay.
+    """
+    names, others, rewritten = dict(categories), dict[str, int](), []
+    for run in runs:
+        run = replace(run, found=run.found.take(run.images.scored[run.found.image]))
+        box = run.reading.boxes(run.found.box) if fractions else run.pixel_boxes()
+        if fractions and not run.reading.normalised:
+            box = box / run.images.sizes[run.found.image][:, [1, 0, 1, 0]]
+        ids, inverse = np.unique(
+            run.reading.categories(run.found.category, categories), return_inverse=True
+        )
+        # Each file numbers in its own way the class names that the truth lacks.
+        for place, key in enumerate(ids.tolist()):
+            if (name := (run.other_classes or {}).get(key)) is not None:
+                ids[place] = others.setdefault(name, max(names, default=0) + 1)
+            names.setdefault(int(ids[place]), name or str(key))
+        found = replace(run.found, box=box, category=ids[inverse])
+        rewritten.append(replace(run, found=found, reading=Reading(normalised=fractions)))
+    return rewritten, names
 
 
 def pair_runs(base: Instances, new: Instances, protocol: Protocol) -> RunPairs:

@@ -21,6 +21,8 @@ def describe(card: Scorecard, protocol: Protocol) -> list[Block]:
     """The protocol's metrics, then AP by class and the precision-recall curves."""
     track = main_track(card.evidence, protocol)
     blocks: list[Block] = [_main(card, protocol), _by_class(card, protocol, track)]
+    if "score_threshold" in card.evidence.constants:
+        blocks += _at_threshold(card, protocol)
     if (positives := track.positives()).any():
         grid = protocol.grid if protocol.single and protocol.grid else _DRAWN
         mean = track.curves.precision_at(grid, positives)[:, positives > 0].mean(axis=1)
@@ -32,6 +34,22 @@ def describe(card: Scorecard, protocol: Protocol) -> list[Block]:
         note = "The mean over classes that have objects."
         blocks.append(Curves("Precision and recall", "Recall", "Precision", lines, note=note))
     return blocks
+
+
+def _at_threshold(card: Scorecard, protocol: Protocol) -> list[Table]:
+    constants, names = card.evidence.constants, card.rules.threshold_metrics
+    title = f"At a score of {constants['score_threshold']:g} or more"
+    columns = [Column(one, 4) for one in ("Class", "Precision", "Recall", "F1")]
+    rows: list[list[Cell]] = [
+        [label, *(card.cell(f"{name}.{label}") for name in names)]
+        for label in constants["class_names"]
+        if any(card.metrics.get(f"{name}.{label}") is not None for name in names)
+    ]
+    note = f"A hit needs {protocol.loosest}."
+    return [
+        Table(title, columns, [["All", *map(card.cell, names)]], note),
+        Table(f"{title}, by class", columns, rows, note, long=True),
+    ]
 
 
 def _spelt(protocol: Protocol, place: int) -> str:

@@ -29,6 +29,8 @@ _VERDICTS = {
     "worse": "Worse than",
     "unclear": "Not clearly different from",
     "same": "The same as",
+    "higher": "Higher than",
+    "lower": "Lower than",
 }
 
 
