@@ -1,4 +1,4 @@
-"""The Transformers backend against Transformers' own processing. CI has no torch."""
+"""Transformers and torchvision models against their own processing. CI has no torch."""
 
 import numpy as np
 import pytest
@@ -117,3 +117,22 @@ def test_detr_scores_as_its_own_post_processing_does(data, tmp_path):
     for given in (DETR, tmp_path / "detr.onnx"):
         ours = snellen.run(given, images, truth, input_size="416x320")
         assert ours.metrics["AP"] == pytest.approx(expected.metrics["AP"], abs=0.005)
+
+
+def test_torchvision_gives_the_same_as_a_function_and_as_onnx(scene):
+    import torch
+    from torchvision.models.detection import fasterrcnn_mobilenet_v3_large_320_fpn as build
+    from torchvision.transforms.functional import to_tensor
+
+    torch.manual_seed(0)
+    small = {"min_size": 64, "max_size": 128, "box_detections_per_img": 5, "rpn_score_thresh": 0}
+    model = build(weights_backbone=None, num_classes=3, **small).eval()
+    example = [to_tensor(Image.open(scene.images / "001.png"))]
+    names = {"input_names": ["image"], "dynamic_axes": {"image": [1, 2]}}
+    torch.onnx.export(model, (example,), scene.root / "rcnn.onnx", dynamo=False, **names)
+    called = snellen.run(lambda image: model([to_tensor(image)]), scene.images).predictions
+    exported = snellen.run(scene.root / "rcnn.onnx", scene.images).predictions
+    assert len(called) == len(exported) == 15
+    for ours, theirs in zip(exported, called, strict=True):
+        assert ours["category_id"] == theirs["category_id"]
+        assert ours["bbox"] == pytest.approx(theirs["bbox"], abs=0.01)
