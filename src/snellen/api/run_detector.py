@@ -86,7 +86,7 @@ def run_detector(
         _check_scoring(work.truth, reading)
         if options.exif is None:
             options = replace(options, exif=bool(work.truth and work.truth.layout in _TURNED))
-        job = _Job(runtime, options, work, output, tell or (lambda line: None))
+        job = _DetectorJob(runtime, options, work, output, tell or (lambda line: None))
         identity = job.identity()
         digest = job.digest(identity)
         reused = reuse and not restart and job.is_finished(digest, context)
@@ -170,7 +170,7 @@ def _check_shapes(model: LoadedModel, reading: FileOptions) -> None:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class _Job:
+class _DetectorJob:
     model: Runtime | Function
     options: DetectorOptions
     work: Workload

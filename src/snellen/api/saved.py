@@ -11,13 +11,13 @@ from typing import Any, TypeAlias
 from snellen.api.mixups import explaining_mixups
 from snellen.api.pipeline import evaluate_against, prediction_sources
 from snellen.api.registry import find_benchmark
-from snellen.api.result import load
+from snellen.api.result import Result, load
 from snellen.core.benchmark import Scorecard
 from snellen.core.context import Context, Progress, no_progress
 from snellen.core.errors import InputError, bad_option, shown
 from snellen.core.source import Source
 from snellen.formats.files import is_file
-from snellen.formats.guard import guarded, will_read
+from snellen.formats.guard import guarded, has_read, will_read
 
 ResultOrPath: TypeAlias = Scorecard | str | os.PathLike[str]
 
@@ -100,6 +100,7 @@ def _if_saved(given: object) -> Scorecard | None:
 def open_result(given: object) -> Scorecard:
     """Open one result, under the name that it was scored with."""
     if isinstance(given, Scorecard):
+        has_read(given._inputs if isinstance(given, Result) else ())
         return given
     if not isinstance(given, str | os.PathLike):
         fix = "give what snellen.score returns, or the path of a saved result"

@@ -26,7 +26,7 @@ from snellen.datasets.options import FileOptions
 from snellen.datasets.predictions import read_predictions
 from snellen.datasets.records import Predictions
 from snellen.datasets.unlabelled import read_alone, stand_in
-from snellen.engines.detection.agreement import Agreement, Watched
+from snellen.engines.detection.agreement import RunAgreement, Watched
 from snellen.engines.detection.causes import causes_of
 from snellen.engines.detection.pairs import RunPairs, in_common_terms, pair_runs
 from snellen.engines.detection.protocol import Protocol
@@ -221,7 +221,7 @@ def _paired(
     rows = np.arange(len(base.found))
     itself = RunPairs(base.found, base.found, rows, rows, np.ones(len(rows)))
     uncut = replace(watched, thresholds=(job.thresholds[0],) * 2)
-    rules = Agreement()
+    rules = RunAgreement()
     cards = [
         summarise(rules, rules.match(*inputs, Options(), Context()), side.name, side.context)
         for side, inputs in zip(sides, ((uncut, itself), (watched, pairs)), strict=True)

@@ -40,7 +40,7 @@ def looks_like_rows(head: str) -> bool:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Rows:
+class TextRows:
     """The rows of many files, whose numbers stand end to end because rows differ in length."""
 
     file: Index  # (n,), ascending
@@ -66,7 +66,7 @@ class Rows:
         return np.where(bad, 0, given).astype(np.int64)
 
 
-def read_rows(name: str, files: Mapping[str, bytes], words: Words, faults: Faults) -> Rows:
+def read_rows(name: str, files: Mapping[str, bytes], words: Words, faults: Faults) -> TextRows:
     """Parse files, which are given by what messages should call them inside `name`."""
     paths, contents = list(files), list(files.values())
     tasks = slices(len(paths), _FILES_A_TASK)
@@ -89,7 +89,7 @@ def read_rows(name: str, files: Mapping[str, bytes], words: Words, faults: Fault
         filled = (number for number, line in lines if line.strip())
         return _where(paths[at], next(islice(filled, row - sum(counts[:at]), None)))
 
-    rows = Rows(
+    rows = TextRows(
         file,
         np.cumsum(length) - length,
         length,
@@ -181,7 +181,11 @@ def _where(path: str, line: int) -> str:
 
 
 def yolo_shapes(
-    rows: Rows, category: NDArray[np.int64], extra: int, pose: tuple[int, int] | None, shapes: str
+    rows: TextRows,
+    category: NDArray[np.int64],
+    extra: int,
+    pose: tuple[int, int] | None,
+    shapes: str,
 ) -> Instances:
     """Read YOLO's rows, in fractions: a box, a box and keypoints, or a polygon.
 
@@ -210,13 +214,13 @@ def yolo_shapes(
     return found
 
 
-def _corners(rows: Rows, polygons: Index, counts: Index) -> tuple[Floats, Floats, Index]:
+def _corners(rows: TextRows, polygons: Index, counts: Index) -> tuple[Floats, Floats, Index]:
     bounds = np.cumsum(counts) - counts
     at = np.repeat(rows.start[polygons] + 1 - 2 * bounds, counts) + 2 * np.arange(counts.sum())
     return rows.numbers[at], rows.numbers[at + 1], bounds
 
 
-def turned_rectangles(rows: Rows, extra: int) -> int:
+def turned_rectangles(rows: TextRows, extra: int) -> int:
     """If the rows are YOLO's oriented boxes, which are four corners each, how many are turned."""
     if not len(rows.length) or np.any(rows.length != 9 + extra):
         return 0

@@ -14,7 +14,13 @@ from snellen.datasets.coco_entries import object_column
 from snellen.datasets.folders import Folder, choose_split
 from snellen.datasets.options import FileOptions
 from snellen.datasets.records import NO_CLASS, Instances, Reading, Results, rotated_boxes
-from snellen.datasets.rows import Rows, looks_like_rows, read_rows, turned_rectangles, yolo_shapes
+from snellen.datasets.rows import (
+    TextRows,
+    looks_like_rows,
+    read_rows,
+    turned_rectangles,
+    yolo_shapes,
+)
 from snellen.formats.ids import base_name
 from snellen.metrics.arrays import Floats
 
@@ -85,7 +91,7 @@ def _by_class(
     return Results(found, rows.blame.label, "xyxy", by_name=True)
 
 
-def _by_image(rows: Rows, options: FileOptions, points: int) -> Results:
+def _by_image(rows: TextRows, options: FileOptions, points: int) -> Results:
     """Tell Ultralytics' fractions, which end with the score, from pixels, which start with it."""
     blame, length = rows.blame, rows.length
     category = rows.classes() if rows.words is None else np.full(len(length), NO_CLASS)
@@ -105,7 +111,7 @@ def _by_image(rows: Rows, options: FileOptions, points: int) -> Results:
     return Results(found, blame.label, "xyxy", normalised=bool(in_fractions))
 
 
-def _starts_with_score(rows: Rows, options: FileOptions) -> bool:
+def _starts_with_score(rows: TextRows, options: FileOptions) -> bool:
     """Fractions may also follow the score. Then only that reading keeps the boxes in the image."""
     if np.any(rows.length != 6):
         return False
@@ -121,7 +127,9 @@ def _starts_with_score(rows: Rows, options: FileOptions) -> bool:
     return last < 0.7 and inside(2, Reading(options.box_format or "xyxy")) > 0.95
 
 
-def _ultralytics(rows: Rows, category: np.ndarray, options: FileOptions, points: int) -> Results:
+def _ultralytics(
+    rows: TextRows, category: np.ndarray, options: FileOptions, points: int
+) -> Results:
     blame, length, iou_type = rows.blame, rows.length, options.iou_type or "bbox"
     width = int(length[0]) if length.min() == length.max() else 0
     # Rows of one length that fits the skeleton are poses. COCO's 17 points are the usual one.

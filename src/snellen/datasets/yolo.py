@@ -26,7 +26,7 @@ from snellen.datasets.folders import (
 )
 from snellen.datasets.options import FileOptions, Purpose
 from snellen.datasets.records import Dataset, rotated_boxes
-from snellen.datasets.rows import Rows, in_pixels, read_rows, turned_rectangles, yolo_shapes
+from snellen.datasets.rows import TextRows, in_pixels, read_rows, turned_rectangles, yolo_shapes
 from snellen.formats.blame import Blame
 from snellen.formats.ids import has_image_suffix
 from snellen.formats.text import read_text
@@ -193,7 +193,7 @@ def read_labelled(
     return replace(dataset, keypoint_count=pose[0] if pose else 0)
 
 
-def _checked(rows: Rows, categories: Mapping[int, str], pose: tuple[int, int] | None) -> Any:
+def _checked(rows: TextRows, categories: Mapping[int, str], pose: tuple[int, int] | None) -> Any:
     """Check the rows' lengths and ranges, and give their classes."""
     blame, length = rows.blame, rows.length
     if pose:

@@ -143,6 +143,20 @@ def test_which_way_is_better():
     assert all(map(RULES.lower_is_better, lower)) and not any(map(RULES.lower_is_better, higher))
 
 
+def test_a_change_in_confidence_is_neither_better_nor_worse():
+    truth = {"categorization": [sample(f"s{i}", words=["dog"]) for i in range(40)]}
+
+    def run(name, confidence):
+        guesses = [guess(f"s{i}", confidence + i / 1000, words="dog") for i in range(40)]
+        return snellen.score("grit", truth, {"categorization": guesses}, name=name)
+
+    timid, bold, metric = run("timid", 0.4), run("bold", 0.8), "conf.any.agg.cat.mean"
+    for pair, verdict in (((timid, bold), "higher"), ((bold, timid), "lower")):
+        found = snellen.compare(*pair, metrics=[metric], resamples=100)
+        assert found.verdict(metric, found.comparisons[0].metrics[metric]) == verdict
+        assert "textbf" not in found.to_latex()
+
+
 def test_the_protocols_differ_only_in_normals(all_tasks):
     corrected = snellen.score("grit", *ALL_TASKS, protocol="corrected")
     moved = {name for name, value in corrected.metrics.items() if value != all_tasks.metrics[name]}

@@ -258,10 +258,10 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
         found = diagnose(evidence, self.protocol_of(evidence), threshold)
         if options.min_precision is None and options.min_recall is None:
             return found
-        from snellen.engines.detection.safe_threshold import Targets, choose_thresholds
+        from snellen.engines.detection.safe_threshold import Floors, choose_thresholds
 
-        targets = Targets(options.min_precision, options.min_recall)
-        metrics, blocks = choose_thresholds(evidence, targets)
+        floors = Floors(options.min_precision, options.min_recall)
+        metrics, blocks = choose_thresholds(evidence, floors)
         return replace(found, metrics=found.metrics | metrics, blocks=[*blocks, *found.blocks])
 
     def review(self, card: Scorecard, options: OptionsT, context: Context) -> None:

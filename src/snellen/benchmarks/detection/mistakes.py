@@ -94,7 +94,7 @@ def _from_input(corners: Floats, sides: Floats, kind: str, size: Floats) -> Floa
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class _Sample:
+class _TrialImages:
     """The best detections of some images, each paired with every object of its image."""
 
     found: Instances
@@ -105,7 +105,7 @@ class _Sample:
     category: Integers  # (pairs,), of the object
 
     @classmethod
-    def of(cls, truth: Truth, predictions: Predictions, pairs: int, best: int) -> _Sample:
+    def of(cls, truth: Truth, predictions: Predictions, pairs: int, best: int) -> _TrialImages:
         """Take evenly spread images, and in each as many detections as it has objects."""
         images, found, objects = predictions.images, predictions.found, truth.dataset.objects
         counts = np.bincount(objects.image, minlength=len(images.ids))
@@ -160,7 +160,7 @@ def explain_misreading(
     """Name a reading that scores far better. Failing that, say what to check near zero."""
     current = guess = _Guess(predictions.reading)
     protocol, is_low = truth.protocol, _finds_few(evidence)
-    sample = _Sample.of(truth, predictions, _PAIRS, _BEST_AN_IMAGE)
+    sample = _TrialImages.of(truth, predictions, _PAIRS, _BEST_AN_IMAGE)
     if len(sample.found):
         if protocol.iou_type == "bbox" and (fit := sample.fit_of(current)) < _GOOD_FIT:
             guess = _search_boxes(truth, predictions, sample, fit)
@@ -200,7 +200,9 @@ def _finds_few(evidence: Evidence) -> bool:
     return bool(np.count_nonzero(found["hit"]) <= _LOW * has_any[objects["sample"]].sum())
 
 
-def _search_boxes(truth: Truth, predictions: Predictions, sample: _Sample, fit: float) -> _Guess:
+def _search_boxes(
+    truth: Truth, predictions: Predictions, sample: _TrialImages, fit: float
+) -> _Guess:
     current = predictions.reading
     normalised = bool(np.quantile(sample.found.box, 0.99) <= 2)
     formats = [current.box_format] if predictions.boxes_are_certain else get_args(BoxFormat)
@@ -208,7 +210,7 @@ def _search_boxes(truth: Truth, predictions: Predictions, sample: _Sample, fit: 
     fits = {guess: sample.fit_of(guess) for guess in map(_Guess, readings)}
     best = max(fits, key=fits.__getitem__)
     best, fit = (best, fits[best]) if fits[best] > _CLEARLY * fit else (_Guess(current), fit)
-    small = _Sample.of(truth, predictions, _PAIRS_FOR_SIZES, 5)
+    small = _TrialImages.of(truth, predictions, _PAIRS_FOR_SIZES, 5)
     if fit >= _GOOD_FIT or len(sample.found) < _FEWEST_FOR_SIZES:
         return best
     # A wrong convention and a wrong size at once leave next to no fit.
@@ -219,7 +221,7 @@ def _search_boxes(truth: Truth, predictions: Predictions, sample: _Sample, fit: 
     return resized if top > max(_CLEARLY * fit, _NO_FIT) else best
 
 
-def _inputs(sample: _Sample, reading: Reading) -> Iterator[_Guess]:
+def _inputs(sample: _TrialImages, reading: Reading) -> Iterator[_Guess]:
     """For each way to resize an image, the size of input that fits best."""
     if reading.normalised:  # fractions of a padded square, whatever its size
         yield from (_Guess(reading, (kind, 1, 1)) for kind in ("centre", "corner"))
@@ -242,7 +244,7 @@ def _inputs(sample: _Sample, reading: Reading) -> Iterator[_Guess]:
 
 
 def _search_classes(
-    truth: Truth, predictions: Predictions, sample: _Sample, guess: _Guess
+    truth: Truth, predictions: Predictions, sample: _TrialImages, guess: _Guess
 ) -> _Guess:
     ids = sorted(truth.dataset.categories)
     given, table = sample.confusion(guess, ids)
@@ -266,7 +268,9 @@ def _search_classes(
 
     from scipy.optimize import linear_sum_assignment
 
-    given, table = _Sample.of(truth, predictions, 50 * _PAIRS, _BEST_AN_IMAGE).confusion(guess, ids)
+    given, table = _TrialImages.of(truth, predictions, 50 * _PAIRS, _BEST_AN_IMAGE).confusion(
+        guess, ids
+    )
     now = labels(guess.reading, given)
     stays = now[:, None] == np.arange(len(ids))  # worth a little, so that no class moves in vain
     rows, columns = linear_sum_assignment(table + 0.5 * stays, maximize=True)

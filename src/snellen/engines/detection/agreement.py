@@ -99,7 +99,7 @@ class Watched:
     iou_type: str
 
 
-class Agreement(Benchmark[Options, Watched, RunPairs]):
+class RunAgreement(Benchmark[Options, Watched, RunPairs]):
     """Its inputs are never files: a sign-off has read and paired the runs already."""
 
     name = "agreement"

@@ -31,7 +31,7 @@ _SLACK = 1.1  # on the standard error, so that a gate's resampled interval clear
 
 
 @dataclass(frozen=True, slots=True)
-class Targets:
+class Floors:
     """The least precision and recall that will do. One of them may be None."""
 
     precision: float | None
@@ -44,32 +44,32 @@ class Targets:
 
 @dataclass(frozen=True, slots=True)
 class SafePoint:
-    """A threshold that meets the targets, with the low ends of its intervals."""
+    """A threshold that meets the floors, with the low ends of its intervals."""
 
     point: OperatingPoint
     least_precision: float
     least_recall: float
 
 
-def choose_thresholds(evidence: Evidence, targets: Targets) -> tuple[Metrics, list[Block]]:
+def choose_thresholds(evidence: Evidence, floors: Floors) -> tuple[Metrics, list[Block]]:
     """The threshold for all classes together, with its precision and recall, and each class's."""
     found, (labels, samples) = judged(evidence), required_objects(evidence)
     names = evidence.constants["class_names"]
-    overall = safe_point(found, samples, targets)
+    overall = safe_point(found, samples, floors)
     by_class = {
         names[label]: safe_point(
-            take(found, found["label"] == label), samples[labels == label], targets
+            take(found, found["label"] == label), samples[labels == label], floors
         )
         for label in np.unique(labels).tolist()
     }
     metrics: Metrics = overall.point.metrics if overall else dict.fromkeys(METRICS)
     keyed = {"threshold": overall} | {f"threshold.{name}": one for name, one in by_class.items()}
     metrics |= {key: one.point.threshold if one else None for key, one in keyed.items()}
-    return metrics, list(_blocks(targets, overall, by_class))
+    return metrics, list(_blocks(floors, overall, by_class))
 
 
-def safe_point(detections: Columns, owners: Integers, targets: Targets) -> SafePoint | None:
-    """Of the thresholds that meet the targets, the one that gives most of the other measure.
+def safe_point(detections: Columns, owners: Integers, floors: Floors) -> SafePoint | None:
+    """Of the thresholds that meet the floors, the one that gives most of the other measure.
 
     `detections` are `judged` ones, and `owners` has the image of each object to be found.
     """
@@ -79,14 +79,14 @@ def safe_point(detections: Columns, owners: Integers, targets: Targets) -> SafeP
     scores = ranked["score"]
     ends = np.flatnonzero(np.roll(is_first(scores), -1))  # no threshold splits a tie
     precision, recall = (low[ends] for low in _low_ends(ranked, owners))
-    meets = (precision >= (targets.precision or 0)) & (recall >= (targets.recall or 0))
+    meets = (precision >= (floors.precision or 0)) & (recall >= (floors.recall or 0))
     if not meets.any():
         return None
     right = np.cumsum(ranked["right"])[ends]
-    if targets.precision and targets.recall:
+    if floors.precision and floors.recall:
         merit = right / (ends + 1 + len(owners))  # half of F1
     else:
-        merit = right if targets.precision else right / (ends + 1)
+        merit = right if floors.precision else right / (ends + 1)
     best = int(np.argmax(np.where(meets, merit, -1)))
     last = float(scores[ends[best]])
     below = float(scores[ends[best] + 1]) if ends[best] + 1 < len(scores) else last - 1e-4
@@ -137,7 +137,7 @@ def _low_end(
 
 
 def _blocks(
-    targets: Targets, overall: SafePoint | None, by_class: dict[str, SafePoint | None]
+    floors: Floors, overall: SafePoint | None, by_class: dict[str, SafePoint | None]
 ) -> Iterator[Block]:
     def row(name: str, found: SafePoint | None) -> list[Cell]:
         if found is None:
@@ -151,13 +151,13 @@ def _blocks(
     columns = [Column(title, 4) for title in titles]
     met = sum(found is not None for found in by_class.values())
     if overall is None:
-        yield f"No threshold gives {targets} over all classes, at the low end of the 95% interval."
+        yield f"No threshold gives {floors} over all classes, at the low end of the 95% interval."
     else:
         note = (
             "At least: the low end of the 95% interval. "
             f"{met:,} of {len(by_class):,} classes can meet the target by themselves."
         )
-        yield Table(f"Threshold for {targets}", columns, [row("All", overall)], note)
+        yield Table(f"Threshold for {floors}", columns, [row("All", overall)], note)
     rows = [row(name, found) for name, found in by_class.items()]
     note = "A class without a threshold misses the target, or has too few images to show otherwise."
-    yield Table(f"Threshold for {targets}, by class", columns, rows, note, long=True)
+    yield Table(f"Threshold for {floors}, by class", columns, rows, note, long=True)
