@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from snellen.api.registry import find_benchmark
 from snellen.core.benchmark import Scorecard
+from snellen.core.errors import Notice
 from snellen.core.source import Source
 from snellen.formats.guard import FileId, guarded, has_read
 
@@ -99,4 +100,9 @@ def load(path: str | os.PathLike[str]) -> Result:
     """Open a result that `Result.save` or ``snellen score -o`` wrote."""
     from snellen.formats.result_file import read_result
 
-    return read_result(Source.of(path, "result"), find_benchmark, Result)
+    result = read_result(Source.of(path, "result"), find_benchmark, Result)
+    reason = result.rules.outdated(result.evidence)
+    if reason is None or any(one.code == "outdated_result" for one in result.warnings):
+        return result
+    message = f"Scored by an earlier release, in which {reason}. Score the predictions again."
+    return replace(result, warnings=(*result.warnings, Notice("outdated_result", message)))

@@ -18,7 +18,7 @@ from snellen.core.errors import InputError, bad_option, counted, shown, some
 from snellen.core.source import Source
 from snellen.formats.files import is_file
 from snellen.formats.json import write_json, write_json_lines
-from snellen.formats.replies import without_reasoning
+from snellen.formats.replies import final_answer
 from snellen.formats.text import head_text
 from snellen.formats.tree import is_confined, is_tree, open_tree
 from snellen.runners.vlm.requests import ImageQuestion, Outcome
@@ -154,5 +154,5 @@ def grit_sheet(
 
 def _grit_row(key: str, outcome: Outcome) -> dict[str, object]:
     confidence = _NO_CONFIDENCE if outcome.confidence is None else outcome.confidence
-    words = without_reasoning(outcome.text or "")
+    words = final_answer(outcome.text or "")
     return {"example_id": key, "confidence": confidence, "words": words}

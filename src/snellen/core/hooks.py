@@ -129,6 +129,10 @@ class AnalysisHooks(HostingHooks[OptionsT]):
         """Sign evidence with a score threshold, so that its summary has `threshold_metrics`."""
         raise bad_option("--score-threshold", "does not apply to this benchmark", "drop it")
 
+    def outdated(self, evidence: Evidence) -> str | None:
+        """If an earlier release saved this evidence and today's would differ: what it did."""
+        return None
+
     def lower_is_better(self, metric: str) -> bool:
         """Whether a fall in this metric is a gain."""
         return False

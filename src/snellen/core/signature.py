@@ -15,6 +15,10 @@ TIE_ORDER = "tie_order"
 """An option for an order of the truth that breaks ties. It is signed only where ties mattered,
 so a result without it compares with any other."""
 
+STRUCTURED = "structured"
+"""An option for the way in which answers are taken out of JSON or tags. Likewise, it is signed
+only where a model's replies had such a structure."""
+
 
 @dataclass(frozen=True, slots=True)
 class Setup:
@@ -32,8 +36,9 @@ class Setup:
         if self.protocol != other.protocol:  # its options and fingerprint follow from it
             return [f"protocol ({self.protocol} against {other.protocol})"]
         ours, theirs = self._fields(), other._fields()
-        if (TIE_ORDER in self.options) != (TIE_ORDER in other.options):
-            ours["tie-order"] = theirs["tie-order"] = ""
+        for name in (TIE_ORDER, STRUCTURED):
+            if (name in self.options) != (name in other.options):
+                ours[name.replace("_", "-")] = theirs[name.replace("_", "-")] = ""
         return [
             f"{name} ({ours.get(name, 'the default')} against {theirs.get(name, 'the default')})"
             for name in ours | theirs

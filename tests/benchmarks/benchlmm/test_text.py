@@ -73,4 +73,4 @@ def test_reasoning_is_hidden(reply, visible):
 
 def test_markup_goes():
     assert plain_text("## **Red** `car` ~~bus~~<|im_end|>") == "Red car"
-    assert plain_text(r"$\boxed{\text{B}}$") == "Final answer: B"
+    assert plain_text(r"$\text{B}$") == "B"

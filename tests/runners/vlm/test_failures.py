@@ -204,3 +204,24 @@ def test_confidence_counts_only_the_tokens_of_the_answer(reply, thought, answer)
 
 def test_a_reply_that_never_left_its_reasoning_has_no_confidence():
     assert answer_probability("<think>Hm", [("<think>", 0.0), ("Hm", 0.0)]) == 0
+
+
+@pytest.mark.parametrize(
+    ("before", "answer", "after", "words"),
+    [
+        (['{"answer', '": '], ["1", "2"], [', "confidence": 0.', "12", "}"], "12"),
+        (["<CAPTION>red</CAPTION>", "<CONCLUSION>"], ["r", "ed"], ["</CONCLUSION>", " red"], "red"),
+        (['{"tent":'], [" tr", "ue"], ["}"], "yes"),
+    ],
+)
+def test_grit_gets_the_answer_of_a_structured_reply_with_its_own_confidence(
+    cli, endpoint, exam, tmp_path, before, answer, after, words
+):
+    logs = [-9.0] * len(before) + [math.log(0.5)] * len(answer) + [-9.0] * len(after)
+    texts = before + answer + after
+    tokens = [{"token": text, "logprob": log} for text, log in zip(texts, logs, strict=True)]
+    endpoint.respond = lambda request: said("".join(texts), logprobs={"content": tokens})
+    paths = (exam, "--limit", 1, "-o", tmp_path / "out")
+    assert cli("run", "vlm", "fake", *paths, "--endpoint", endpoint.url).status == 0
+    row = json.loads((tmp_path / "out/vqa.json").read_text())[0]
+    assert (row["words"], row["confidence"]) == (words, pytest.approx(0.25))

@@ -109,9 +109,10 @@ def measure_agreement(
                 faults.add(labels, record, str(problem), _FORM, code="bad_label")
     if not clear:
         raise InputError(labels, "", "has no clear label", _FORM, code="bad_label")
-    verdicts = judging.judge([one.case for one in clear], options, context)
+    asked = [one.case for one in clear]
+    verdicts = judging.judge(asked, options, context)
     truth = fingerprint([(one.case, one.is_right, one.choice) for one in clear])
-    setup = Setup("benchlmm-judge", options.protocol, judging.signed(options), truth)
+    setup = Setup("benchlmm-judge", options.protocol, judging.signed(options, asked), truth)
     rows = list(zip(clear, verdicts, strict=True))
     return Agreement(rows, len(records.rows) - len(rows), setup.signature(len(rows), __version__))
 

@@ -80,6 +80,9 @@ class BenchLmm(Benchmark[BenchLmmOptions, Questions, Answers]):
         scored = summary.scored_styles(card.evidence)
         tables.warn_of_styles(card.evidence.constants["styles"], scored, context)
 
+    def outdated(self, evidence: Evidence) -> str | None:
+        return tables.outdated(evidence)
+
     def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
         if '"question_id"' not in head:
             return None

@@ -8,6 +8,8 @@ from snellen.benchmarks.benchlmm import rules
 from snellen.benchmarks.benchlmm.options import JudgeOptions
 from snellen.benchmarks.benchlmm.verdict import MISSING, Case, Verdict
 from snellen.core.context import Context
+from snellen.core.signature import STRUCTURED
+from snellen.formats import replies
 
 
 def judge(cases: Sequence[Case], options: JudgeOptions, context: Context) -> list[Verdict]:
@@ -22,11 +24,13 @@ def judge(cases: Sequence[Case], options: JudgeOptions, context: Context) -> lis
     return [verdicts[case] if case.output.strip() else MISSING for case in cases]
 
 
-def signed(options: JudgeOptions) -> dict[str, str]:
+def signed(options: JudgeOptions, cases: Sequence[Case]) -> dict[str, str]:
     """What the signature says of the judge. Scores compare only if all of it is equal."""
     fields = {} if options.protocol == "llm" else {"rules": str(rules.VERSION)}
     if options.protocol != "rules":
         from snellen.benchmarks.benchlmm import rubric
 
         fields |= {"judge": str(options.judge), "rubric": str(rubric.VERSION)}
+    if any(rules.answer_alone(case) is not None for case in dict.fromkeys(cases)):
+        fields[STRUCTURED] = str(replies.VERSION)
     return fields

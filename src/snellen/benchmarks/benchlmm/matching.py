@@ -52,7 +52,7 @@ def match(
             one.image and f"{image_folder(one.style)}/{one.image}" for one in rows
         ),
     }
-    signed = judging.signed(options) | options.signed()
+    signed = judging.signed(options, cases) | options.signed()
     setup = Setup("benchlmm", options.protocol, signed, questions.fingerprint())
     evidence = Evidence(setup, samples, constants={"styles": list(questions.by_style)})
     if options.original_files:

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Mapping
 
-from snellen.benchmarks.benchlmm.rules import read_key
+from snellen.benchmarks.benchlmm.rules import judged_text, read_key
 from snellen.benchmarks.benchlmm.rules.choices import NO_CHOICE
 from snellen.benchmarks.benchlmm.verdict import Case, Verdict
 from snellen.formats.replies import without_reasoning
@@ -76,7 +76,7 @@ def messages(case: Case) -> list[Message]:
     turns: list[Message] = [{"role": "system", "content": _CHOICE if options else _OPEN}]
     for question, known, candidate, verdict in _CHOICE_EXAMPLES if options else _OPEN_EXAMPLES:
         turns += [_data(question, known, candidate), {"role": "assistant", "content": verdict}]
-    return [*turns, _data(case.question, given, without_reasoning(case.output))]
+    return [*turns, _data(case.question, given, judged_text(case))]
 
 
 def _data(question: str, known: Mapping[str, object], candidate: str) -> Message:

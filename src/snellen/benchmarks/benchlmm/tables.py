@@ -6,11 +6,14 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
 from snellen.benchmarks.benchlmm import summary
+from snellen.benchmarks.benchlmm.rules import answer_alone
 from snellen.benchmarks.benchlmm.styles import FAMILIES, FAMILY_OF
+from snellen.benchmarks.benchlmm.verdict import Case
 from snellen.core.benchmark import Scorecard
 from snellen.core.context import Context
 from snellen.core.errors import counted, some
 from snellen.core.evidence import Evidence
+from snellen.core.signature import STRUCTURED
 from snellen.core.views import Block, Cell, Column, Table
 
 _COLUMNS = ("Score", "At most", "No image", "Answered", "Missing", "Undecided")
@@ -58,6 +61,16 @@ def warn_of_answers(evidence: Evidence, context: Context) -> None:
             f"Counted as 0: {counted(undecided, 'answer')} that the rules could not decide. "
             "--protocol rules+llm asks a language model about them.",
         )
+
+
+def outdated(evidence: Evidence) -> str | None:
+    """The first release judged a reply with a structure as a whole, and signed nothing of it."""
+    if STRUCTURED in evidence.setup.options:
+        return None
+    cases = map(Case, *(evidence.samples[name] for name in ("question", "answer", "output")))
+    count = sum(answer_alone(case) is not None for case in cases)
+    what = counted(count, "reply", "replies")
+    return f"more than the answer was judged of {what} in JSON, tags or fields" if count else None
 
 
 def warn_of_styles(asked: Iterable[str], scored: Collection[str], context: Context) -> None:

@@ -8,7 +8,13 @@ from snellen.benchmarks.benchlmm.rules.counts import judge_count
 from snellen.benchmarks.benchlmm.rules.key import Key, bare, read_key
 from snellen.benchmarks.benchlmm.rules.numerals import is_number, with_digits
 from snellen.benchmarks.benchlmm.rules.phrases import judge_phrase
-from snellen.benchmarks.benchlmm.rules.statement import model_turn, passages, stated, without_echoes
+from snellen.benchmarks.benchlmm.rules.statement import (
+    answer_alone,
+    model_turn,
+    passages,
+    stated,
+    without_echoes,
+)
 from snellen.benchmarks.benchlmm.rules.words import tokens
 from snellen.benchmarks.benchlmm.rules.yes_no import judge_yes_no
 from snellen.benchmarks.benchlmm.verdict import Case, Verdict, ruled, unsure
@@ -27,7 +33,9 @@ _BRIEF, _REMARK = 16, 100  # characters
 def decide(case: Case) -> Verdict:
     """Judge one answer."""
     key = read_key(case.question, case.answer)
-    reply = without_reasoning(model_turn(case.output, case.question))
+    reply = answer_alone(case)
+    if reply is None:
+        reply = without_reasoning(model_turn(case.output, case.question))
     if len(reply) > MAX_REPLY_CHARACTERS:
         return unsure("too long for the rules")
     if not key.options and _is_exact(key, case.answer, reply):

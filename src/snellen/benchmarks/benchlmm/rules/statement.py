@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 from snellen.benchmarks.benchlmm.rules.words import tokens
-from snellen.formats.replies import plain_text
+from snellen.benchmarks.benchlmm.verdict import Case
+from snellen.formats.replies import plain_text, structured_answer, without_reasoning
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)[ \t]+|\n")
 _HAS_WORD = re.compile(r"[^\W_]")
@@ -65,9 +66,30 @@ def model_turn(output: str, question: str) -> str:
     return output[turn.end() :] if turn else output
 
 
+def answer_alone(case: Case) -> str | None:
+    """The answer of a reply that has a structure, such as JSON or tags. Of any other, None.
+
+    A template in an echo of the question is no answer, nor is a turn that the model made up.
+    """
+    reply = without_reasoning(model_turn(case.output, case.question))
+    if reply.casefold() == case.answer.casefold():
+        return None  # the structure is itself what was asked for
+    return structured_answer(_NEXT_TURN.split(_without_question(reply, case.question).strip())[0])
+
+
+def judged_text(case: Case) -> str:
+    """What a language model or a person is shown of a reply."""
+    answer = answer_alone(case)
+    return without_reasoning(case.output) if answer is None else answer
+
+
+def _without_question(reply: str, question: str) -> str:
+    return reply.replace(question.strip(), "\n") if len(question) > 12 else reply
+
+
 def stated(reply: str, question: str) -> str:
     """The reply in plain text, one sentence a line, without the question or pleas to the judge."""
-    text = reply.replace(question.strip(), "\n") if len(question) > 12 else reply
+    text = _without_question(reply, question)
     text = _NEXT_TURN.split(_SPEAKER.sub("", plain_text(text)), 1)[0]
     text = _ANSWER_HEADING.sub(r"\1:", text)
     return "\n".join(filter(_HAS_WORD.search, map(_without_plea, sentences(text))))
