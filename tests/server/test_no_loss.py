@@ -74,6 +74,36 @@ def test_a_backup_is_never_written_over_the_servers_own_files(lab, ada, cli):
 
 
 @only_sqlite
+def test_a_backup_replaces_no_file_but_an_earlier_backup(lab, cli, tmp_path):
+    """Labels may lie in files that the config does not name, as they do beside a data.yaml."""
+    (other := tmp_path / "street0.txt").write_text("0 0.5 0.5 0.2 0.2")
+    outcome = cli("admin", "backup", lab.config, other)
+    assert (outcome.status, "is not a backup" in outcome.err) == (2, True)
+    assert other.read_text() == "0 0.5 0.5 0.2 0.2"
+    other.write_text("")  # as mktemp leaves it
+    assert cli("admin", "backup", lab.config, other).status == 0
+
+
+@only_sqlite
+@pytest.mark.parametrize("lost", ["1 account", "the last change to 1 submission"])
+def test_an_older_copy_never_replaces_a_newer_one(lab, ada, cli, tmp_path, lost):
+    old, new, entry = tmp_path / "old.zip", tmp_path / "new.zip", ada.enter()
+    assert cli("admin", "backup", lab.config, old).status == 0
+    if lost == "1 account":
+        lab.person("bob")
+    else:
+        ada.act(entry, "publish")
+    assert cli("admin", "backup", lab.config, new).status == 0
+    copy = write_site(tmp_path / "copy")
+    assert cli("admin", "restore", copy, old).status == 0
+    # This config was copied from the main's, and still names its storage.
+    twin = lab.config.with_name("twin.toml")
+    twin.write_text(lab.config.read_text().replace("[server]", "[server]\nrole = 'backup'"))
+    for outcome in (cli("admin", "backup", copy, new), cli("admin", "restore", twin, old)):
+        assert (outcome.status, lost in outcome.err) == (2, True)
+
+
+@only_sqlite
 def test_an_export_removes_only_what_an_export_wrote(lab, saved, cli):
     folder = saved / "export"
     for name in ("boards-2029", "static-old"):

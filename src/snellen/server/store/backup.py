@@ -9,9 +9,10 @@ from __future__ import annotations
 import shutil
 import zipfile
 import zlib
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
 import msgspec
 from sqlalchemy import Connection, MetaData, Table, func, select
@@ -24,13 +25,13 @@ from snellen.formats.files import unreadable
 from snellen.formats.guard import guarded, will_read
 from snellen.server.store.database import Database, migrate, require_known, revision_of
 from snellen.server.store.storage import Storage
-from snellen.server.store.tables import SubmissionRow, is_id
+from snellen.server.store.tables import Account, SubmissionRow, is_id
 
 _FORMAT = 1
 _MANIFEST = "snellen-backup.json"
 _UNSAVED = ("alembic_version", "heartbeats")
 _BATCH = 200
-_REMOVALS = select(SubmissionRow.id, SubmissionRow.removed_at)
+_REMOVED = select(SubmissionRow.id).where(SubmissionRow.removed_at.is_not(None))
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, msgspec.DecodeError)
 
 
@@ -42,6 +43,40 @@ class _BackupManifest(msgspec.Struct):
 
 class _SavedRow(msgspec.Struct):
     id: str
+    revision: int = 0  # of a submission
+    standing: str = ""  # of an account
+
+
+@dataclass(frozen=True, slots=True)
+class _Holdings:
+    """What a server or a backup holds. A server never loses any of this by itself."""
+
+    accounts: set[str]  # without the invited ones, which have nothing to lose
+    revisions: dict[str, int]  # by submission
+
+    @classmethod
+    def of_backup(cls, archive: zipfile.ZipFile) -> Self:
+        def rows(table: str) -> list[_SavedRow]:
+            with archive.open(f"tables/{table}.jsonl") as lines:
+                return [msgspec.json.decode(line, type=_SavedRow) for line in lines]
+
+        accounts = {row.id for row in rows("accounts") if row.standing != "invited"}
+        return cls(accounts, {row.id: row.revision for row in rows("submissions")})
+
+    @classmethod
+    def of_server(cls, connection: Connection) -> Self:
+        accounts = connection.scalars(select(Account.id).where(Account.standing != "invited"))
+        revisions = select(SubmissionRow.id, SubmissionRow.revision)
+        return cls(set(accounts), {row.id: row.revision for row in connection.execute(revisions)})
+
+    def beyond(self, other: _Holdings) -> str:
+        """Say what would be lost if `other` took the place of this. Empty if nothing would."""
+        if submissions := self.revisions.keys() - other.revisions.keys():
+            return counted(len(submissions), "submission")
+        if accounts := self.accounts - other.accounts:
+            return counted(len(accounts), "account")
+        changed = sum(number > other.revisions[key] for key, number in self.revisions.items())
+        return f"the last change to {counted(changed, 'submission')}" if changed else ""
 
 
 @guarded()
@@ -51,7 +86,7 @@ def write_backup(database: Database, storage: Storage, path: Path) -> int:
         will_read(*(f"{database.engine.url.database}{end}" for end in ("", "-wal", "-shm")))
     will_read(storage.uploads, every_file=True)
     check_output(path)
-    _keep_a_fuller_backup(database, storage, path)
+    _require_replaceable(database, storage, path)
     with (
         atomic_writer(path) as stream,
         zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
@@ -74,20 +109,22 @@ def write_backup(database: Database, storage: Storage, path: Path) -> int:
     return len(ids)
 
 
-def _keep_a_fuller_backup(database: Database, storage: Storage, path: Path) -> None:
-    """Refuse to replace a backup that holds more. A server never loses a submission by itself."""
-    if not path.is_file():
+def _require_replaceable(database: Database, storage: Storage, path: Path) -> None:
+    """Refuse to replace anything but an empty file, or a backup that holds no more than this."""
+    if not (path.is_file() and path.stat().st_size):
         return
     try:
         with zipfile.ZipFile(path) as archive:
-            saved, uploads = _submission_ids(archive), _uploads(archive)
+            saved, uploads = _Holdings.of_backup(archive), _uploads(archive)
     except (OSError, *_DAMAGE):
-        return
+        fix = "give the backup another name, or delete that file first"
+        raise InputError(path, "", "is not a backup", fix, code="output_exists") from None
     with database.snapshot() as connection:
-        removed = {row.id: row.removed_at for row in connection.execute(_REMOVALS)}
-    gone = {key for key in uploads if not removed.get(key) and not storage.folder(key).is_dir()}
-    if lost := (saved - removed.keys()) | gone:
-        problem = f"is a backup of {counted(len(lost), 'submission')} that this server lacks"
+        lost = saved.beyond(_Holdings.of_server(connection))
+        removed = set(connection.scalars(_REMOVED))
+    gone = [key for key in uploads.keys() - removed if not storage.folder(key).is_dir()]
+    if lost or gone:
+        problem = f"is a backup of {lost or counted(len(gone), 'upload')} that this server lacks"
         fix = "check `storage` and `database` in the config, or give the new backup another name"
         raise InputError(path, "", problem, fix, code="output_exists")
 
@@ -97,7 +134,7 @@ def restore_backup(
 ) -> int:
     """Fill an empty server, and count the submissions. A failure leaves its database as it was.
 
-    With `refresh` it may hold an earlier copy, if the backup has every submission of that.
+    With `refresh` it may hold an earlier copy, if the backup has everything that is in that.
     """
     try:
         with zipfile.ZipFile(path) as archive, database.exclusive() as connection:
@@ -148,9 +185,10 @@ def _require_empty(connection: Connection) -> None:
 
 
 def _require_earlier_copy(connection: Connection, archive: zipfile.ZipFile) -> None:
-    held = connection.scalars(select(SubmissionRow.id)) if revision_of(connection) else ()
-    if lost := set(held) - _submission_ids(archive):
-        problem = f"lacks {counted(len(lost), 'submission')} that this instance has"
+    if not revision_of(connection):
+        return
+    if lost := _Holdings.of_server(connection).beyond(_Holdings.of_backup(archive)):
+        problem = f"lacks {lost} that this instance has"
         fix = "give a later backup of the main instance, or restore into a new storage folder"
         raise InputError(archive.filename, "", problem, fix, code="not_empty")
 
@@ -160,11 +198,6 @@ def _drop_tables(connection: Connection) -> None:
         metadata = MetaData()
         metadata.reflect(connection)
         metadata.drop_all(connection)
-
-
-def _submission_ids(archive: zipfile.ZipFile) -> set[str]:
-    with archive.open("tables/submissions.jsonl") as lines:
-        return {msgspec.json.decode(line, type=_SavedRow).id for line in lines}
 
 
 def _insert(connection: Connection, table: Table, lines: IO[bytes]) -> None:
