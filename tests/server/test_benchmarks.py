@@ -17,6 +17,7 @@ from snellen.core.source import Source
 from snellen.server.config import HeldOut
 from snellen.server.scoring.task import ScoringTask, UploadedFile, _is_held_out, score
 from snellen.server.scoring.worker import working
+from tests.benchmarks.hoi.cases import loaded, path_of
 from tests.paths import CASES
 from tests.server.hosting import codes, command, live
 
@@ -57,6 +58,17 @@ def test_a_hosted_score_is_the_offline_score(name, open_lab, tmp_path, cli):
     assert lab.board("b")["ranked_by"] == first
     for page in ("/", "/boards/b?filter=.", f"/submissions/{sent.json['id']}"):
         assert lab.visitor.get(page).status_code == 200
+
+
+def test_a_matlab_cache_on_a_upt_board_gives_upts_own_numbers(open_lab, tmp_path, cli, data):
+    truth = data / "hoi/hicodet_instances_test2015.json.gz"
+    options, cache = {"protocol": "upt", "zero_shot": "uv"}, path_of("hico-upt", "matlab.zip")
+    lab = host(open_lab, tmp_path, "hicodet", truth=truth, options=options, retention=False)
+    with live(lab.site) as url:
+        sent = cli("submit", url, "b", cache, "--email", "a@example.org", "--json")
+    expected = loaded("hico-upt", "expected.json")
+    for name, value in {"map": expected["map"], **expected["zero_shot"]["uv"]}.items():
+        assert sent.json["metrics"][name] == round(value, 4)
 
 
 @pytest.mark.parametrize("name", ["cirr", "grit"])

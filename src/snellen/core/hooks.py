@@ -111,6 +111,13 @@ class HostingHooks(Generic[OptionsT]):
         """
         return None
 
+    def labels_fingerprint(self, truth: Source, options: OptionsT) -> str | None:
+        """A hash of the labels, if `truth` only leads to them, as a YOLO data.yaml does.
+
+        A server hashes `truth` itself. This lets it see a correction in the other files too.
+        """
+        return None
+
     def to_upload(self, sources: Sequence[Source], options: OptionsT) -> tuple[str, bytes] | None:
         """Convert predictions that a server does not take into one file: its name and content.
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -68,7 +69,11 @@ class Board:
         shared = shared_options(self.rules, self.options)
         choices = {key: value for key, value in shared.items() if isinstance(value, str)}
         rules = [self.rules.name, options.signed(), choices, (part.share, part.seed) if part else 0]
-        self._bundle = fingerprint(rules, [_digest(path) for path in self.label_paths])
+        files = [_digest(path) for path in self.label_paths]
+        with suppress(InputError):  # scoring will say what is wrong with the labels
+            if others := self.rules.labels_fingerprint(Source.of(self.truth, "truth"), options):
+                files.append(others)
+        self._bundle = fingerprint(rules, files)
         return self._bundle
 
     def is_current(self, bundle: str, scored_at: datetime) -> bool:

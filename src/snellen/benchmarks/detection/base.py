@@ -186,6 +186,11 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
         asked = truth.images.scored | truth.protocol.single
         return float(answered[: len(asked)][asked].mean())
 
+    def labels_fingerprint(self, truth: Source, options: OptionsT) -> str | None:
+        if layouts.LAYOUTS[layouts.locate(truth, "truth", options.split).layout].form == "file":
+            return None
+        return self.read_truth(truth, options, Context()).setup.truth
+
     def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
         return layouts.role_of(head)
 
