@@ -8,6 +8,8 @@ import pytest
 from snellen.server.admin.review import review
 from snellen.server.rules import submissions
 from snellen.server.scoring import jobs
+from snellen.server.scoring.task import score
+from snellen.server.scoring.worker import Worker
 from snellen.server.web.templating import _span
 from tests.server.hosting import (
     HELD_OUT,
@@ -17,6 +19,7 @@ from tests.server.hosting import (
     codes,
     in_parts,
     only_sqlite,
+    withdraw,
     write_site,
 )
 
@@ -103,6 +106,76 @@ def test_a_release_closes_the_board_for_good(make_lab, cli):
     assert ada.act(lucky, "publish").status_code == 200
 
 
+@only_sqlite
+def test_no_edit_of_the_deadline_changes_a_released_ranking(make_lab, cli):
+    lab = make_lab(boards={"open": f"{CLOSES}\n{HELD_OUT}"})
+    ada = lab.person("ada")
+    ada.enter(content=in_parts(5, 30), name="first", public="true")
+    lab.clock.advance(hours=12)
+    ada.enter(content=in_parts(20, 5), name="second", public="true")
+    lab = make_lab(boards={"open": f"{CLOSES}\n{RELEASED}"})
+    lab.clock.advance(days=2)
+    text, final = lab.config.read_text(), [(1, "second"), (None, "first")]
+    assert (lab.ranks(), review(lab.site, "127.0.0.1")) == (final, [])
+    for day in ("2031-01-02T12", "2030-01-01T18"):
+        lab.config.write_text(text.replace("2030-01-02T12", day))
+        assert (lab.ranks(), policy(lab)["closes"]) == (final, "2030-01-02T12:00:00Z")
+    assert [one.code for one in review(lab.site, "127.0.0.1")] == ["closes_ignored"]
+    # The warning says how an organiser who does mean the earlier date can have it.
+    lab.config.write_text(lab.config.read_text().replace(RELEASED, HELD_OUT))
+    assert cli("admin", "reopen", lab.config, "open").status == 0
+    lab = make_lab(boards={"open": f"closes = 2030-01-01T18:00:00Z\n{RELEASED}"})
+    lab.clock.advance(days=2)
+    assert lab.ranks() == [(1, "first"), (None, "second")]
+
+
+@only_sqlite
+@pytest.mark.parametrize(
+    ("before", "ranked_by"), [("accuracy", "accuracy"), ("acuracy", "accuracy.south")]
+)
+def test_other_columns_leave_the_final_ranking_alone_unless_it_had_no_metric(
+    make_lab, before, ranked_by
+):
+    lab = make_lab(boards={"open": f"{CLOSES}\ncolumns = ['{before}']"})
+    lab.person("ada").enter(public="true")
+    lab.clock.advance(days=1)
+    assert lab.board()["ranked_by"] == before
+    lab = make_lab(boards={"open": f"{CLOSES}\ncolumns = ['accuracy.south', 'accuracy']"})
+    lab.clock.advance(days=1)
+    table = lab.board()
+    assert (table["ranked_by"], table["rows"][0]["rank"]) == (ranked_by, 1)
+    assert sorted(table["metrics"]) == ["accuracy", "accuracy.south"]
+
+
+@only_sqlite
+def test_a_deadline_in_the_middle_of_a_rescore_takes_the_best_entry(make_lab):
+    lab = make_lab(boards={"open": CLOSES})
+    ada = lab.person("ada")
+    for right in (10, 60):
+        ada.enter(content=answers(right), name=f"{right} right", public="true")
+    withdraw(lab.config.parent, "q1")
+    jobs.rescore(lab.site, ["open"])
+    Worker(lab.site, score).work_once()  # the first entry alone
+    lab.clock.advance(days=1)
+    assert lab.ranks() == [(None, "10 right"), (None, "60 right")]
+    lab.work()
+    assert lab.ranks() == [(1, "60 right"), (None, "10 right")]
+
+
+@only_sqlite
+def test_deleting_a_removed_entrys_files_does_not_cost_its_owner_the_rank(make_lab):
+    lab = make_lab(boards={"open": CLOSES})
+    ada = lab.person("ada")
+    removed = ada.enter(content=answers(60), public="true")
+    submissions.remove(lab.site, removed, "Trained on the test set.")
+    ada.send(name="honest", public="true")
+    lab.clock.advance(days=1)
+    submissions.remove(lab.site, removed, "Trained on the test set.", delete_files=True)
+    assert lab.ranks() == []
+    lab.work()
+    assert lab.ranks() == [(1, "honest")]
+
+
 def test_late_entries_are_marked_and_take_no_rank(make_lab):
     lab = make_lab(boards={"open": f"{CLOSES}\nlate_entries = true"})
     ada, bob = lab.person("ada"), lab.person("bob")
@@ -126,10 +199,13 @@ def test_an_upload_that_waits_past_the_deadline_counts_and_cannot_be_taken_back(
     waiting = ada.send(**last).json()["id"]
     lab.clock.advance(days=2)
     assert lab.ranks() == [(1, "first")]
+    page = lab.visitor.get("/boards/open").text
+    assert "1 upload that arrived in time" in page and "The ranking is final" not in page
     assert codes(ada.act(waiting, "cancel")) == ["board_closed"]
     assert ada.send(**last).json()["id"] == waiting  # a retry after a lost reply
     lab.work()
     assert lab.ranks() == [(1, "last"), (None, "first")]
+    assert "The ranking is final" in lab.visitor.get("/boards/open").text
 
 
 @only_sqlite

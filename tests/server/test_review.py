@@ -1,6 +1,7 @@
 """What a server refuses, and warns of, as it starts."""
 
 import re
+import shutil
 
 import pytest
 
@@ -31,6 +32,13 @@ def test_boards_with_one_set_of_labels_should_guard_it_alike(warned):
     assert warned(a="", b="retention = false") == warned(a=WEEKLY, b=WEEKLY) == []
     for first, second in [(WEEKLY, "retention = false"), (OWN_QUOTA, OWN_QUOTA), (HELD_OUT, "")]:
         assert warned(a=first, b=second) == ["unequal_rules"]
+
+
+def test_labels_in_one_folder_with_the_storage_are_warned_of(open_lab, tmp_path):
+    shutil.copytree(CASES / "cirr" / "data", tmp_path, dirs_exist_ok=True)
+    (tmp_path / "site.toml").write_text("[[boards]]\nid = 'b'\nbenchmark = 'cirr'\ntruth = '.'")
+    site = open_lab(tmp_path / "site.toml").site
+    assert [notice.code for notice in review(site, "127.0.0.1")] == ["storage_among_labels"]
 
 
 def test_entries_of_a_renamed_board_are_warned_of(lab, ada, make_lab):

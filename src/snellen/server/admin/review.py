@@ -29,6 +29,7 @@ def review(site: Site, host: str) -> list[Notice]:
     notices = [
         *_exposure(site, host),
         *review_labels(site),
+        *_storage_among_labels(site),
         *_unequal_rules(site),
         *_unmeasured_coverage(site),
     ]
@@ -109,6 +110,18 @@ def _exposure(site: Site, host: str) -> Iterator[Notice]:
         yield Notice("labels_as_public", message)
 
 
+def _storage_among_labels(site: Site) -> Iterator[Notice]:
+    above = site.storage.root.resolve().parents
+    for board in map(site.boards.__getitem__, site.queued_boards):
+        if folders := [path for path in board.label_paths if path.resolve() in above]:
+            message = (
+                f"board {board.id}: `storage` lies inside {folders[0]}, so each upload counts as a "
+                "change of the labels, and takes the rank from earlier entries. Give the labels a "
+                "folder of their own."
+            )
+            yield Notice("storage_among_labels", message)
+
+
 def _unequal_rules(site: Site) -> Iterator[Notice]:
     for boards in _by_labels(site):
         if len(set(map(_guards, boards))) > 1:
@@ -149,13 +162,23 @@ def _stale(site: Site) -> Iterator[Notice]:
 
 def _still_released(site: Site) -> Iterator[Notice]:
     for board in site.boards.values():
-        closing = life_of(site, board).closing
-        if closing and closing.released and not board.config.released:
+        closing, closes = life_of(site, board).closing, site.calendar.of(board.id)[1]
+        if not (closing and closing.released):
+            continue
+        if not board.config.released:
             message = (
                 f"board {board.id} stays closed, since its held-out scores have been shown. "
                 "If that was a rehearsal, set a new seed and run `snellen admin reopen`."
             )
             yield Notice("was_released", message)
+        elif closes and closes < closing.closed_at:
+            message = (
+                f"board {board.id} closed at {closing.closed_at:%Y-%m-%d %H:%M:%S} UTC and has "
+                "been released, so its earlier `closes` has no effect. To fix the final entries "
+                "at that date, stop the server, set `released = false`, run `snellen admin "
+                "reopen`, and release it again."
+            )
+            yield Notice("closes_ignored", message)
 
 
 def _stranded(site: Site) -> Iterator[Notice]:

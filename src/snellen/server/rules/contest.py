@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 from typing import Literal, TypeAlias
 
 import msgspec
@@ -104,7 +105,7 @@ def _life(site: Site, board: Board, closing: Closing | None) -> Life:
     now, released = site.now(), board.config.released
     phase: Phase = "upcoming" if opens and now < opens else "open"
     if closing and (released or closing.released):
-        phase, closes = "closed", min(closing.closed_at, closes or closing.closed_at)
+        phase, closes = "closed", closing.closed_at  # whatever `closes` says now
     elif closes and (closes <= now or (closing and closing.closed_at == closes)):
         phase = "closed"  # another machine's clock may have got there first
     elif released:
@@ -153,14 +154,15 @@ def _assign_roles(board: Board, closing: Closing, entries: Sequence[SubmissionRo
     """Mark the late entries, and each account's final one."""
     end = closing.closed_at
     late = {entry.id for entry in entries if _counts_from(entry) >= end}
-    by_account: dict[str, list[_Candidate]] = defaultdict(list)
+    by_account: dict[str, list[SubmissionRow]] = defaultdict(list)
     for entry in entries:
         # One that is removed after the closing is not replaced by its owner's next best.
         if entry.published_at and entry.id not in late and (entry.removed_at or end) >= end:
-            by_account[entry.account_id].append(_Candidate(board, entry, end))
-    every = [one.scores for own in by_account.values() for one in own]
+            by_account[entry.account_id].append(entry)
+    candidates = [_candidates(board, own, end) for own in by_account.values()]
+    every = [one.scores for own in candidates for one in own]
     closing.ranked_by = closing.ranked_by or next(iter(columns_of(board, every)), None)
-    final = {_final_entry(own, closing).id for own in by_account.values()}
+    final = {_final_entry(own, closing).id for own in candidates}
     for entry in entries:
         entry.role = "late" if entry.id in late else "final" if entry.id in final else ""
 
@@ -170,28 +172,50 @@ def _counts_from(entry: SubmissionRow) -> datetime:
     return entry.submitted_at if entry.wants_public else entry.published_at or entry.submitted_at
 
 
+@dataclass(frozen=True, slots=True)
 class _Candidate:
     """A public entry, with the scores of the open part as they stood at the closing."""
 
-    def __init__(self, board: Board, entry: SubmissionRow, end: datetime) -> None:
-        earlier = [result for result in entry.results if result.scored_at <= end]
-        self.entry = entry
-        self.result: StoredResult = earlier[-1] if earlier else entry.results[0]
-        aggregates = msgspec.json.decode(self.result.aggregates, type=Aggregates)
-        self.scores = ExactScores(aggregates, board, self.result.bundle, not entry.outdated)
+    entry: SubmissionRow
+    scores: ExactScores
+
+
+def _candidates(board: Board, own: Sequence[SubmissionRow], end: datetime) -> list[_Candidate]:
+    """An account's entries, on the latest labels under which all of them had been scored.
+
+    So a deadline in the middle of a rescore does not favour those that were done first. If there
+    are no such labels, the latest count, and an entry without a score under them is not current.
+    """
+    histories = [
+        [result for result in entry.results if result.scored_at <= end] or entry.results[:1]
+        for entry in own
+    ]
+    by_bundle = [{result.bundle: result for result in history} for history in histories]
+    usable = [known for entry, known in zip(own, by_bundle, strict=True) if not entry.outdated]
+
+    def merit(result: StoredResult) -> tuple[bool, datetime]:
+        return all(result.bundle in known for known in usable), result.scored_at
+
+    bundle = max(chain.from_iterable(histories), key=merit).bundle
+    candidates = []
+    for entry, history, known in zip(own, histories, by_bundle, strict=True):
+        result = known.get(bundle, history[-1])
+        aggregates = msgspec.json.decode(result.aggregates, type=Aggregates)
+        current = bundle in known and not entry.outdated
+        candidates.append(_Candidate(entry, ExactScores(aggregates, board, result.bundle, current)))
+    return candidates
 
 
 def _final_entry(own: Sequence[_Candidate], closing: Closing) -> SubmissionRow:
-    """The chosen entry, or else the best. Scores from earlier labels lose to any others."""
+    """The chosen entry, or else the best. Scores that are not current lose to any others."""
     for one in own:
         if one.entry.chosen_at and one.entry.chosen_at < closing.closed_at:
             return one.entry
-    bundle = max(own, key=lambda one: one.result.scored_at).result.bundle
     metric = closing.ranked_by or ""
 
     def place(one: _Candidate) -> tuple[object, ...]:
         value, sign = one.scores.sort_key(metric), 1 if one.scores.is_rising(metric) else -1
-        is_stale = one.result.bundle != bundle or not one.scores.bare.current
+        is_stale = not one.scores.bare.current
         return is_stale, value is None, sign * (value or 0), one.entry.published_at, one.entry.id
 
     return min(own, key=place).entry

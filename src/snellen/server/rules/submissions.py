@@ -235,7 +235,8 @@ def remove(site: Site, entry_id: str, reason: str, *, delete_files: bool = False
     """Take an entry off its board, as an organiser. Its owner sees the reason."""
     with _changing(site, entry_id, None) as (session, entry):
         _stop(session, entry)
-        entry.removed_at, entry.removal_reason = site.now(), reason
+        # A second removal keeps the first one's date, which says whether it came before a closing.
+        entry.removed_at, entry.removal_reason = entry.removed_at or site.now(), reason
     if delete_files:
         site.storage.delete(entry_id)
 

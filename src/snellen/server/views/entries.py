@@ -6,14 +6,14 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session, selectinload
 
 from snellen.server.boards import Board
 from snellen.server.refusal import not_found
-from snellen.server.rules.contest import life_of
+from snellen.server.rules.contest import Life, life_of
 from snellen.server.site import Site
-from snellen.server.store.tables import Account, PairTest, SubmissionRow, is_id
+from snellen.server.store.tables import PENDING, Account, PairTest, SubmissionRow, is_id
 from snellen.server.views import queue
 from snellen.server.views.downloads import Format, board_file
 from snellen.server.views.standings import Ending, Standings
@@ -68,6 +68,19 @@ def _for_viewer(
     return seen
 
 
+def _ending(session: Session, board: Board, life: Life) -> Ending:
+    tests = session.scalars(select(PairTest).filter_by(board=board.id))
+    alike = {(one.first, one.second, one.basis): one.alike for one in tests}
+    in_time = select(func.count()).where(
+        SubmissionRow.board == board.id,
+        SubmissionRow.state.in_(PENDING),
+        SubmissionRow.wants_public,
+        SubmissionRow.role != "late",
+    )
+    ranked_by = life.closing.ranked_by if life.closing else None
+    return Ending(ranked_by, alike, session.scalar(in_time) or 0)
+
+
 class Leaderboard:
     """A board's public entries, as a visitor sees them, held in memory.
 
@@ -94,11 +107,7 @@ class Leaderboard:
         if self._only_final:
             listing = listing.filter_by(role="final")
         with self._lock, self._site.database.read() as session:
-            ending = None
-            if life.is_over:
-                tests = session.scalars(select(PairTest).filter_by(board=board.id))
-                alike = {(one.first, one.second, one.basis): one.alike for one in tests}
-                ending = Ending(life.closing.ranked_by if life.closing else None, alike)
+            ending = _ending(session, board, life) if life.is_over else None
             keys = {(entry_id, revision) for entry_id, revision in session.execute(listing)}
             if (keys, ending, board.bundle) != (set(self._seen), self._ending, self._bundle):
                 self._update(session, keys)

@@ -52,6 +52,7 @@ class Ending:
 
     ranked_by: str | None  # as it was at the closing
     alike: Mapping[PairKey, bool | None]  # the paired tests so far; None is one that failed
+    waiting: int  # public uploads that arrived in time, and are still to be scored
 
 
 class Standings:
@@ -77,9 +78,10 @@ class Standings:
         current = [scores for scores in every if scores.bare.current]
         self.stale = len(every) - len(current)
         self.columns = columns_of(board, current or every)
-        if ending and ending.ranked_by and not board.config.columns:
-            self.columns = list(dict.fromkeys([ending.ranked_by, *self.columns]))
         known = {*self.names, *self.facts}
+        if ending and ending.ranked_by and ending.ranked_by in known:
+            self.columns = list(dict.fromkeys([ending.ranked_by, *self.columns]))
+        self.waiting = ending.waiting if ending else 0
         self.unknown_columns = [name for name in self.columns if every and name not in known]
         self.ranked_by = self.columns[0] if self.columns else None
         self._places = self._rank(self.ranked_by) if self.ranked_by else {}
