@@ -95,6 +95,14 @@ def test_blocks_and_turns_of_resamples_change_nothing(monkeypatch):
     assert_batch_equals_each(summariser_of(track), draw.poisson(1, (9, 30)).astype(float))
 
 
+@pytest.mark.parametrize("weight", [0.5, 327, 328, 40_000])
+def test_a_count_that_16_bits_cannot_hold_stays_right(weight):
+    # 99 misses and then a hit. The 100 count as 32,700 predictions or as 32,800, and so on.
+    track = track_of([(0, 0, 0.9, "-")] * 99 + [(0, 0, 0.1, "+")], [(0, 0)])
+    batch = summariser_of(track, ["all"]).many(np.array([[weight]], float))
+    assert batch.metrics["all"] == pytest.approx([1 / 100])
+
+
 def test_a_measure_that_no_wanted_metric_uses_is_never_run():
     track = track_of([(0, 0, 0.9, "+")], [(0, 0), (1, 0)])
     metrics = {"recall": Mean(track.recall), "other": Mean(pytest.fail)}
@@ -122,6 +130,12 @@ def test_the_tie_range_puts_hits_last_and_first_under_each_setting():
     assert summariser_of(tied, ["all", "recall"]).tie_range() == {"all": (1 / 2, 1)}
     alike = track_of([(0, 0, 0.5, "+"), (1, 0, 0.5, "+"), (1, 1, 0.5, "-")], [(0, 0), (1, 0)])
     assert summariser_of(alike).tie_range() == {}
+
+
+def test_a_class_without_ties_keeps_its_ap_in_the_tie_range():
+    rows = [(0, 1, 0.5, "+"), (1, 1, 0.5, "-"), (0, 2, 0.9, "-"), (0, 2, 0.5, "+")]
+    summariser = summariser_of(track_of(rows, [(0, 1), (0, 2)]), ["all"])
+    assert summariser.tie_range() == {"all": ((1 / 2 + 1 / 2) / 2, (1 + 1 / 2) / 2)}
 
 
 def test_a_fix_deletes_its_type_and_adds_its_rescues():

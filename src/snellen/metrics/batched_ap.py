@@ -16,11 +16,14 @@ names the one exception.
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from snellen.metrics.arrays import Floats, Index, Integers
 from snellen.metrics.average_precision import Grid
@@ -30,9 +33,10 @@ from snellen.metrics.peaks import Peaks
 _PEAKS_A_BLOCK = 16_000  # enough for wide steps, and few enough to stay in the processor's cache
 _MOST_CELLS = 1 << 24  # peaks times resamples; a larger block takes its resamples in turns
 _FINE_GRID = 100  # levels
+_SHORT = np.iinfo(np.int16).max
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class _Block:
     """The curves of a run of classes. The sparse matrices have a row for each peak, by step."""
 
@@ -41,6 +45,23 @@ class _Block:
     hits: Any  # (peaks, samples): the hits since the peak before
     passed: Any  # (peaks, stretches): the stretches since the peak before
     stretches: Any  # (stretches, samples): the predictions in each
+
+    def predictions(self, weights: Floats | NDArray[np.int16]) -> Floats:
+        """The weighted predictions since the peak before, as (peaks, resamples)."""
+        is_short = weights.dtype == np.int16
+        passed, stretches = self._short if is_short else (self.passed, self.stretches)
+        return np.asarray(passed @ (stretches @ weights), np.float32)
+
+    @cached_property
+    def longest_gap(self) -> int:
+        """The most predictions between one peak and the next."""
+        return int((self.passed @ self.stretches.sum(axis=1)).max())
+
+    @cached_property
+    def _short(self) -> tuple[Any, Any]:
+        passed, stretches = copy(self.passed), copy(self.stretches)  # `astype` would sort them too
+        passed.data, stretches.data = passed.data.astype(np.int16), stretches.data.astype(np.int16)
+        return passed, stretches
 
 
 class BatchedCurves:
@@ -79,12 +100,20 @@ class BatchedCurves:
         resamples, classes = weights.shape[1], self._shape[1]
         area = np.zeros((self._shape[0] * classes, resamples), np.float32)
         totals = np.where(positives > 0, positives, 1).astype(np.float32)
+        weights = weights[: self._samples]
+        # Counting predictions is the largest product, and takes under half the time in 16 bits.
+        # That is exact while no sum can pass 32,767: for gaps up to 4,095 and weights up to 8, say.
+        short = np.minimum(weights, _SHORT).astype(np.int16)
+        safe_gap = _SHORT // short.max(initial=1) if np.array_equal(short, weights) else 0
         for block in self._blocks:
+            counts = short if block.longest_gap <= safe_gap else weights
             width = max(_MOST_CELLS // sum(block.widths), 1)
             for start in range(0, resamples, width):
                 part = slice(start, start + width)
                 own = totals[block.curves % classes, part]
-                area[block.curves, part] = _sweep(block, grid, own, weights[: self._samples, part])
+                found, seen = block.hits @ weights[:, part], block.predictions(counts[:, part])
+                area[block.curves, part] = _sweep(block.widths, grid, own, found, seen)
+                del found, seen  # so that the next block reuses their memory
         precision = np.minimum(area, 1, out=area).reshape(*self._shape, resamples)
         precision[:, positives <= 0] = np.nan
         return precision
@@ -118,14 +147,15 @@ def _sums(columns: Integers, lengths: Any, width: int) -> Any:
     return csr_array((ones, columns.astype(np.int32), bounds), (len(lengths), width))
 
 
-def _sweep(block: _Block, grid: Grid | None, positives: Floats, weights: Floats) -> Floats:
-    """The AP of a block's curves. `positives` has a row for each of them.
+def _sweep(
+    widths: list[int], grid: Grid | None, positives: Floats, found: Floats, seen: Floats
+) -> Floats:
+    """The AP of a block's curves, from the hits and predictions since each peak before.
 
     The area under the envelope is cut into horizontal strips. Walking back from the last peak,
     each rise of the envelope adds a strip of that height, as long as the recall at that peak.
     """
-    found, seen = block.hits @ weights, block.passed @ (block.stretches @ weights)
-    steps = list(pairwise([0, *np.cumsum(block.widths).tolist()]))
+    steps = list(pairwise([0, *np.cumsum(widths).tolist()]))
     for (before, _), (start, stop) in pairwise(steps):
         here, earlier = slice(start, stop), slice(before, before + stop - start)
         np.add(found[here], found[earlier], out=found[here])

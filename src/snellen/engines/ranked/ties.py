@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from snellen.engines.ranked.tracks import Track
-from snellen.metrics.arrays import Floats, Index, Integers
+from snellen.metrics.arrays import Flags, Floats, Index, Integers
 from snellen.metrics.average_precision import rank
 from snellen.metrics.grouping import is_first, stable_order
 
@@ -17,9 +17,10 @@ _HASH_BITS, _SCATTER = 20, np.uint64(0x9E3779B97F4A7C15)
 def tie_bounds(track: Track) -> tuple[Floats, Floats] | None:
     """Each class's AP with every tie's hits put last, and put first; None if no hit is in a tie."""
     hits = track.own_bits(track.hit)
-    if not _hits_tie_with_misses(track, hits):
+    movable = _classes_with_ties(track, hits)
+    if not movable.any():
         return None
-    order = track.ranking.order
+    order = track.ranking.order[movable[track.ranking.ranked[0]]]  # no other class is ranked again
     tie = _number_ties(track, order)
     tied = np.flatnonzero(np.bincount(tie)[tie] > 1)
     hits = hits[order[tied]]
@@ -32,11 +33,12 @@ def tie_bounds(track: Track) -> tuple[Floats, Floats] | None:
 
     places = range(len(track.settings))
     worst, best = (np.concatenate([bound(at, way) for at in places]) for way in (False, True))
-    return worst, best
+    given = track()
+    return np.where(movable, worst, given), np.where(movable, best, given)
 
 
-def _hits_tie_with_misses(track: Track, hits: Integers) -> bool:
-    """Whether two predictions of one class have the same score and different outcomes.
+def _classes_with_ties(track: Track, hits: Integers) -> Flags:
+    """Mark the classes in which two predictions have the same score and different outcomes.
 
     Usually none do. To find that out without sorting every score, the hits' scores are hashed
     into a table, and only the few predictions that land on a filled place are compared.
@@ -48,7 +50,8 @@ def _hits_tie_with_misses(track: Track, hits: Integers) -> bool:
     filled[hashes[hits != 0]] = True
     near = np.flatnonzero(filled[hashes] & (track.counted | (hits != 0)))
     near = near[rank(table["label"][near], scores[near])]
-    return bool(np.any(is_first(hits[near]) & ~is_first(_number_ties(track, near))))
+    mixed = near[is_first(hits[near]) & ~is_first(_number_ties(track, near))]
+    return np.bincount(table["label"][mixed], minlength=track.ranking.classes) > 0
 
 
 def _number_ties(track: Track, ranked: Index) -> Index:
