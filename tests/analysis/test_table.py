@@ -119,7 +119,29 @@ def test_the_best_is_bold_and_follows_the_metrics_direction():
     found = table(RUNS, metrics=["accuracy", "quiz/error"], percent=True)
     assert "| base | 3 | 53.00 ± 3.61 | 47.00 ± 3.61 |" in found.to_markdown()
     assert "| ours | 3 | **82.00 ± 2.65 †** | **18.00 ± 2.65 †** |" in found.to_markdown()
+    assert "Lower is better in error." in found.to_latex()
     assert r"ours & \textbf{82.0}{\tiny$\pm$2.6}\rlap{$^\dagger$} &" in found.to_latex(digits=1)
+
+
+def test_a_metric_with_no_good_direction_has_no_best(demo_of):
+    results = list(map(snellen.load, demo_of("grit")[1]))
+    name = next(name for name in results[0].metrics if name.startswith("conf."))
+    found = snellen.table(results, metrics=name, resamples=50)
+    assert "**" not in found.to_markdown() and "bold" not in found.to_markdown()
+    assert r"\textbf" not in found.to_latex()
+
+
+def test_what_a_diagnosis_adds_is_shown_but_not_judged():
+    added = {"ece": 0.25, "pair.per_image": 12.0}
+    runs = [replace(one, metrics=one.metrics | added) for one in RUNS]
+    found = table(runs, metrics=list(added), percent=True)
+    assert "| ours | 3 | 25.00 ± 0.00 | 12.0000 ± 0.0000 |" in found.to_markdown()
+    assert codes(found) == ["untested_metric"]
+
+
+def test_means_that_print_alike_are_both_bold():
+    found = table(run("base", 51), run("ours", 54))
+    assert [found.to_latex(digits=n).count(r"\textbf") for n in (1, 2)] == [2, 1]
 
 
 def test_a_name_stays_text_in_every_format():

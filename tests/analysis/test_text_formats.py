@@ -64,6 +64,7 @@ def test_csv_spreads_an_estimate_and_holds_no_formula():
     ("text", "escaped"),
     [
         ("yolo_v8 & 50%", r"yolo\_v8 \& 50\%"),
+        ("λ ≥ 2, Δ", r"$\lambda$ $\geq$ 2, $\Delta$"),
         (r"\input{x}", r"\textbackslash{}input\{x\}"),
         ("[a]^^5c\n--b", r"{[}a{]}\textasciicircum{}\textasciicircum{}5c -{}-b"),
     ],

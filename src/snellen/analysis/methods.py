@@ -9,7 +9,7 @@ from statistics import fmean, stdev
 
 from snellen.analysis.caveats import caveats
 from snellen.analysis.inference import ALPHA, holm
-from snellen.analysis.intervals import scores_among
+from snellen.analysis.intervals import comparable_scores, scores_among
 from snellen.analysis.pairing import align, inherited_warnings, same_evidence
 from snellen.analysis.resampling import Bootstrap, Series, resample
 from snellen.analysis.seeds import p_over_seeds
@@ -48,6 +48,7 @@ class MetricColumn:
     rules: AnyBenchmark
     metric: str
     factor: float  # what the benchmark's own values are multiplied by
+    direction: int  # 1 where higher is better, -1 where lower is, and 0 where no value is the best
 
     @property
     def key(self) -> str:
@@ -84,9 +85,13 @@ def tabulate(
     by_benchmark: dict[str, list[Scorecard]] = {}
     for card in cards:
         by_benchmark.setdefault(card.benchmark, []).append(card)
+    resampled = {
+        benchmark: {name for card in own for name in comparable_scores(card)}
+        for benchmark, own in by_benchmark.items()
+    }
     columns = [
-        MetricColumn(rules, metric, 100 / rules.scale if percent else 1.0)
-        for rules, metric in _choose(by_benchmark, metrics)
+        _column(by_benchmark[benchmark], metric, metric in resampled[benchmark], percent)
+        for benchmark, metric in _choose(by_benchmark, metrics)
     ]
     cells: dict[str, list[SeedCell]] = {}
     notices: list[Notice] = []
@@ -101,6 +106,9 @@ def tabulate(
         cells |= _cells(runs, names, own, bootstrap, found)
         found += [*inherited_warnings(runs), *_repeats(runs, names)]
         found += _weak_tests(names, (cells[column.key] for column in own))
+        if added := [one.metric for one in own if one.metric not in resampled[benchmark]]:
+            message = f"only a diagnosis gives {some(added)}, so there is no test and no best."
+            found.append(Notice("untested_metric", message))
         notices += [Notice(one.code, f"{runs[0].rules.title}: {one.message}") for one in found]
         signatures.append(runs[0].signature)
     rows = tuple(
@@ -113,13 +121,13 @@ def tabulate(
 
 def _choose(
     results: Mapping[str, Sequence[Scorecard]], asked: Sequence[str]
-) -> list[tuple[AnyBenchmark, str]]:
-    """The metrics that were asked for, or else every benchmark's headline."""
+) -> list[tuple[str, str]]:
+    """The benchmark and the name of each metric asked for, or else of every headline metric."""
     known, usual = {}, []
     for benchmark, cards in results.items():
         for card in cards:
             for name in scores_among(card, card.metrics):
-                known[f"{benchmark}/{name}"] = card.rules, name
+                known[f"{benchmark}/{name}"] = benchmark, name
             headline = scores_among(card, card.rules.headline(card.evidence))
             usual += [f"{benchmark}/{name}" for name in headline]
     keys = []
@@ -132,7 +140,22 @@ def _choose(
             fix = f"write one of {some(fitting)}" if fitting else suggest(name, known)
             raise InputError("", "", problem, fix, code="unknown_metric")
         keys += fitting
+    if not keys and not usual:
+        problem, fix = "these results define none of the usual metrics", "name one with --metric"
+        raise InputError("", "", problem, fix, code="unknown_metric")
     return [known[key] for key in dict.fromkeys(keys or usual)]
+
+
+def _column(
+    cards: Sequence[Scorecard], metric: str, resampled: bool, percent: bool
+) -> MetricColumn:
+    """What a diagnosis adds has no stated direction, and may be no share: pairs an image, say."""
+    rules = cards[0].rules
+    is_share = resampled or all((card.metrics.get(metric) or 0) <= rules.scale for card in cards)
+    factor = 100 / rules.scale if percent and is_share else 1.0
+    if not resampled or not rules.has_direction(metric):
+        return MetricColumn(rules, metric, factor, 0)
+    return MetricColumn(rules, metric, factor, -1 if rules.lower_is_better(metric) else 1)
 
 
 def _cells(

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Collection, Sequence
 from typing import TypeAlias
 
 from snellen.core.views import Cell, Column, Estimate, Table
+from snellen.formats.ids import composed
 from snellen.render.cells import format_cell, format_number, printable
 from snellen.render.tables import is_text
 
@@ -14,6 +16,13 @@ Places: TypeAlias = Collection[tuple[int, int]]  # row and column
 DAGGER = "†"
 _NARROW = 5  # columns that fit any page
 SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+# Names such as "λ = 0.5" are common in papers, and pdfLaTeX has these signs only in mathematics.
+_SYMBOLS = (
+    {one: unicodedata.name(one).split()[-1].lower() for one in "αβγδεζηθικμνξπρστυφχψω"}
+    | {one: unicodedata.name(one).split()[-1].title() for one in "ΓΔΘΞΠΣΥΦΨΩ"}
+    | {"λ": "lambda", "Λ": "Lambda", "≤": "leq", "≥": "geq", "≈": "approx", "∞": "infty"}
+    | {DAGGER: "dagger"}
+)
 _ESCAPES = str.maketrans(
     {character: "\\" + character for character in "#$%&_{}"}
     | {character: f"{{{character}}}" for character in "[]*"}  # or a row's start joins the \\ above
@@ -24,8 +33,8 @@ _ESCAPES = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
-        DAGGER: r"$\dagger$",
     }
+    | {character: f"$\\{command}$" for character, command in _SYMBOLS.items()}
 )
 
 
@@ -70,7 +79,7 @@ def to_latex(table: Table, *, bold: Places = (), marked: Places = (), comment: s
 
 def escape(text: str) -> str:
     """Keep text as text, on one line."""
-    return _one_line(text).translate(_ESCAPES).replace("--", "-{}-")
+    return composed(_one_line(text)).translate(_ESCAPES).replace("--", "-{}-")
 
 
 def _one_line(text: str) -> str:

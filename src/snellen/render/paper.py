@@ -85,7 +85,7 @@ def _latex(table: MethodTable, row: MethodRow, column: MetricColumn, digits: int
     if not (numbers := _numbers(row, column, digits)):
         return "--"
     mean, *spread = (number.replace("-", "$-$") for number in numbers)
-    text = rf"\textbf{{{mean}}}" if _is_best(table, row, column) else mean
+    text = rf"\textbf{{{mean}}}" if _is_best(table, row, column, digits) else mean
     text += "".join(rf"{{\tiny$\pm${sd}}}" for sd in spread)
     return text + r"\rlap{$^\dagger$}" * row.cells[column.key].significant
 
@@ -93,7 +93,7 @@ def _latex(table: MethodTable, row: MethodRow, column: MetricColumn, digits: int
 def _text(table: MethodTable, row: MethodRow, column: MetricColumn, digits: int | None) -> str:
     text = " ± ".join(_numbers(row, column, digits)) or UNDEFINED
     text += f" {DAGGER}" * row.cells[column.key].significant
-    return Bold(text) if _is_best(table, row, column) else text
+    return Bold(text) if _is_best(table, row, column, digits) else text
 
 
 def _numbers(row: MethodRow, column: MetricColumn, digits: int | None) -> list[str]:
@@ -103,10 +103,11 @@ def _numbers(row: MethodRow, column: MetricColumn, digits: int | None) -> list[s
     return [format_number(value, style) for value in (cell.mean, cell.sd) if value is not None]
 
 
-def _is_best(table: MethodTable, row: MethodRow, column: MetricColumn) -> bool:
-    means = [mean for one in table.rows if (mean := one.cells[column.key].mean) is not None]
-    choose = min if column.rules.lower_is_better(column.metric) else max
-    return len(means) > 1 and row.cells[column.key].mean == choose(means)
+def _is_best(table: MethodTable, row: MethodRow, column: MetricColumn, digits: int | None) -> bool:
+    """Means that print alike are bold alike, since a reader cannot tell them apart."""
+    printed = {one.name: _numbers(one, column, digits) for one in table.rows}
+    merit = {name: column.direction * float(own[0]) for name, own in printed.items() if own}
+    return bool(column.direction) and len(merit) > 1 and merit.get(row.name) == max(merit.values())
 
 
 def _by_benchmark(columns: Sequence[MetricColumn]) -> list[list[MetricColumn]]:
@@ -115,10 +116,14 @@ def _by_benchmark(columns: Sequence[MetricColumn]) -> list[list[MetricColumn]]:
 
 def _caption(table: MethodTable) -> str:
     cells = [cell for row in table.rows for cell in row.cells.values() if cell.runs]
-    fewest, most = min(cell.runs for cell in cells), max(cell.runs for cell in cells)
+    counts = [cell.runs for cell in cells] or [1]
+    fewest, most = min(counts), max(counts)
     runs = f"{most}" if fewest == most else f"{fewest} to {most}"
     parts = [f"Mean and standard deviation over {runs} runs." if most > 1 else "One run each."]
-    parts += ["The best is in bold."] * (len(table.rows) > 1)
+    if len(table.rows) > 1 and any(column.direction for column in table.columns):
+        parts.append("The best is in bold.")
+    if lower := dict.fromkeys(column.metric for column in table.columns if column.direction < 0):
+        parts.append(f"Lower is better in {', '.join(lower)}.")
     if any(cell.p is not None for cell in cells):
         over = "seeds and test samples together" if most > 1 else "test samples, not over seeds"
         holm = ", after Holm's correction over the methods" * (len(table.rows) > 2)
