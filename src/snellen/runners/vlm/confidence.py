@@ -10,7 +10,7 @@ from itertools import accumulate
 from snellen.formats.replies import structured_answer, without_reasoning
 
 _END_MARK = re.compile(r"<[^<>]{1,40}>\s*\Z")  # such as </s>, in which "s" must not be found
-_LEAD = r"(?i:answer|conclusion|choice|option|box(?:ed)?)\W{1,12}?"
+_LEAD = r"(?<!/)(?i:answer|conclusion|choice|option|box(?:ed)?)\W{1,12}?"
 
 
 def answer_probability(reply: str, tokens: Sequence[tuple[str, float]]) -> float:
