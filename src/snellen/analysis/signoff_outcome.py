@@ -53,7 +53,7 @@ class SignoffOutcome(GateOutcome):
         deciding = [check for check in self.checks if check.verdict == self.verdict]
         if all(check.kind == "latency" for check in deciding):
             one = deciding[0]
-            return f"{one.name} takes {one.new:.3g} ms, where the budget is {one.limit:.3g} ms."
+            return f"{one.name} takes {one.new:,.1f} ms, where the budget is {one.limit:,.1f} ms."
         return f"{self._why_not([check for check in deciding if check.kind != 'latency'])}."
 
     def to_dict(self) -> dict[str, object]:
@@ -175,7 +175,7 @@ class SignoffOutcome(GateOutcome):
             for card in (self.base, self.new)
         )
         if base and new:
-            yield f"Mean inference time: {base:.3g} ms for the base, {new:.3g} ms for the new run."
+            yield f"Mean inference time: {base:,.1f} ms before, and {new:,.1f} ms after."
 
 
 def _moved(delta: float) -> str:
