@@ -40,9 +40,9 @@ function makeFigure(data, picture, marks, filter, large) {
   const area = ({ boxes: [[a, b, c, d] = [0, 0, 0, 0]] }) => (c - a) * (d - b);
   const named = drawn.filter((mark) => mark.tone !== "found" && !mark.faint);
   named.sort((a, b) => (a.tone === "hit") - (b.tone === "hit") || area(b) - area(a));
-  const isLabelled = (shape) =>
-    !marks.includes(shape) || named.slice(0, large ? 3 * FEW_SHAPES : FEW_SHAPES).includes(shape);
-  const frame = makeFrame(data, picture, [...picture.shapes, ...drawn], isLabelled);
+  const first = named.slice(0, large ? 3 * FEW_SHAPES : FEW_SHAPES);
+  const isLabelled = (shape) => first.includes(shape) || picture.shapes.includes(shape);
+  const frame = makeFrame(data, picture, [...picture.shapes, ...drawn], isLabelled, large);
   const doubt = image.doubt && make("p", { className: "doubt" }, `⚠ ${image.doubt}`);
   return make("figure", {}, make("div", { className: "stage", title: picture.name ?? "" }, frame), caption, doubt);
 }

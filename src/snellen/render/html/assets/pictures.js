@@ -81,9 +81,11 @@ const wordsFor = ({ tone, label, score, tag }) =>
 // A label stands above its box, or else below or inside it. One that would cover another even so
 // waits until its shape is pointed at. This runs whenever a picture changes its size.
 const tagPlacer = new ResizeObserver((entries) => {
-  for (const { target, contentRect: { width, height } } of entries) {
+  const measured = entries.map(({ target }) => all(target, ".tag").reverse().map((tag) => [tag, tag.offsetWidth]));
+  for (const [place, { target, contentRect: { width, height } }] of entries.entries()) {
+    if (!target.isConnected) tagPlacer.unobserve(target);
     const taken = [];
-    for (const [tag, wide] of all(target, ".tag").reverse().map((tag) => [tag, tag.offsetWidth])) {
+    for (const [tag, wide] of measured[place]) {
       const [left, top, , bottom] = tag.corners.map((value, i) => value * (i % 2 ? height : width));
       const x = Math.max(0, Math.min(left - 1, width - wide));
       const places = [top - TAG_HEIGHT, bottom, top].map((y) => Math.max(0, Math.min(y, height - TAG_HEIGHT)));
@@ -95,8 +97,8 @@ const tagPlacer = new ResizeObserver((entries) => {
   }
 });
 
-// Each shape gets `elements`, which a list of the shapes can light up.
-function makeFrame(data, picture, shapes, isLabelled) {
+// In a large frame, a list can light up each shape's `elements`, which include a spare label.
+function makeFrame(data, picture, shapes, isLabelled, large) {
   const { src, width, height } = data.images[picture.slot];
   const layered = [...shapes].sort((a, b) => BACK_TO_FRONT.indexOf(a.tone) - BACK_TO_FRONT.indexOf(b.tone));
   const overlay = draw("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" });
@@ -106,7 +108,7 @@ function makeFrame(data, picture, shapes, isLabelled) {
     shape.elements = [overlay.appendChild(drawShape(shape, data.skeleton))];
     const point = shape.points.find(([x]) => x !== null);
     const corners = shape.boxes[0] ?? (point && [...point, ...point]);
-    if (corners && shape.label && shape.tone !== "found") {
+    if (corners && shape.label && shape.tone !== "found" && (large || isLabelled(shape))) {
       const className = `tag ${shape.tone}${isLabelled(shape) ? "" : " spare"}`;
       shape.elements.push(lens.appendChild(make("span", { className, corners }, wordsFor(shape))));
     }
