@@ -1,5 +1,7 @@
 """Opening reports in a browser that has no network."""
 
+import shutil
+
 import pytest
 
 
@@ -29,3 +31,22 @@ def visit(browser):
     yield open_report
     context.close()
     assert troubles == []
+
+
+@pytest.fixture
+def firefox(tmp_path):
+    """The system's Firefox under Mozilla's driver. Playwright needs a build of its own."""
+    from marionette_driver.marionette import Marionette
+
+    program = shutil.which("firefox") or shutil.which("firefox-esr")
+    if program is None:
+        pytest.skip("needs Firefox on PATH")
+    log = str(tmp_path / "firefox.log")
+    driver = Marionette(app="fxdesktop", bin=program, port=0, headless=True, gecko_log=log)
+    try:
+        driver.start_session()
+        driver.timeout.implicit = 60
+        driver.set_window_rect(width=1280, height=900)
+        yield driver
+    finally:
+        driver.cleanup()

@@ -7,7 +7,7 @@ import pytest
 
 import snellen
 from snellen.engines.detection.suspects import suspect_rows
-from tests.report.pages import cards, counts, panel
+from tests.report.pages import COUNTS, cards, counts, panel
 
 BASE, NEW = "detr_torch", "detr_onnx_int8"
 TYPES = {"Hit": "tp", "Wrong class": "cls", "Poor location": "loc", "Class and location": "both"}
@@ -128,3 +128,33 @@ def test_suspect_labels_are_drawn_likeliest_first(page, results):
     assert page.locator("dialog g.suspect").count() == sum(
         row[1] == suspects[0][1] for row in suspects
     )
+
+
+def test_firefox_opens_searches_filters_and_counts_alike(firefox, path, runs):
+    def listed():
+        return [one.text for one in firefox.find_elements("css selector", ".example .id")]
+
+    def control(selector):
+        return firefox.find_element("css selector", f".controls {selector}")
+
+    firefox.navigate(path.as_uri())
+    first = firefox.find_element("css selector", ".example img").rect
+    assert listed()[0] == "17627"
+    assert first["y"] + first["height"] < firefox.execute_script("return innerHeight")
+    control("[name=q]").send_keys("397133")
+    assert listed() == ["397133"]
+    firefox.go_back()
+    assert listed()[0] == "17627"
+
+    control("[name=min]").send_keys("\ue011")  # WebDriver's Home key
+    found = snellen.diagnose("coco", *runs[NEW]).metrics
+    shown = firefox.execute_script(f"return ({COUNTS})(arguments[0])", [control("table")])[NEW]
+    assert [shown[name] for name in TYPES] == [found[f"errors.{key}"] for key in TYPES.values()]
+    for option in ("person", "Missed"):
+        control(f"option[value={option}]").click()
+    assert firefox.get_url().endswith("#min=all&class=person&type=Missed")
+    drawn = firefox.find_elements("css selector", ".example g.miss:not(.faint)")
+    assert {one.text for one in firefox.find_elements("css selector", ".tag")} - {""} == {
+        "○ person"
+    }
+    assert drawn
