@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The size of a full-size COCO report, how long it takes to write, and how soon it opens.
+"""The size of a full-size COCO report, how long it takes to write, and how soon it answers.
 
 Two synthetic models with 500,000 detections each. Real photographs stand in for the 5,000
 images, since synthetic ones would shrink far better. Needs SNELLEN_DATA and Chromium.
@@ -19,6 +19,20 @@ from measure import REPEATS, SNELLEN, WORKLOADS, Row, data, report, run, workloa
 from playwright.sync_api import Browser, sync_playwright
 
 PAINTED = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
+READY = f"""async () => {{
+    while (document.querySelector("[aria-busy]")) await new Promise((done) => setTimeout(done, 5));
+    await {PAINTED};
+}}"""
+# Change a control, and give the seconds until the page has been painted again.
+FILTER = f"""async ([name, value]) => {{
+    const control = document.querySelector(`.controls [name=${{name}}]`);
+    const start = performance.now();
+    control.value = value ?? control.options[1].value;
+    control.dispatchEvent(new Event(name === "q" ? "input" : "change"));
+    await {PAINTED};
+    return (performance.now() - start) / 1000;
+}}"""
+FILTERS = [("min", 0), ("type", "Background"), ("class", None), ("slice", None), ("q", "12")]
 
 
 def photographs(truth: Path) -> Path:
@@ -35,16 +49,28 @@ def photographs(truth: Path) -> Path:
 
 
 def opening_seconds(browser: Browser, path: Path) -> float:
-    """The median time until the page has loaded, run its script and been painted."""
+    """The median time until the page has loaded, listed its first samples and been painted."""
     times = []
     for _ in range(REPEATS):
         page = browser.new_page(offline=True)
         start = time.perf_counter()
         page.goto(path.resolve().as_uri())
-        page.evaluate(PAINTED)
+        page.evaluate(READY)
         times.append(time.perf_counter() - start)
         page.close()
     return statistics.median(times)
+
+
+def filter_seconds(browser: Browser, path: Path) -> float:
+    """The median time of the slowest filter. The first takes in predictions of every score."""
+    times = []
+    for _ in range(REPEATS):
+        page = browser.new_page(offline=True)
+        page.goto(path.resolve().as_uri())
+        page.evaluate(READY)
+        times.append([page.evaluate(FILTER, step) for step in FILTERS])
+        page.close()
+    return max(map(statistics.median, zip(*times, strict=True)))
 
 
 def rows() -> Iterator[Row]:
@@ -68,8 +94,13 @@ def rows() -> Iterator[Row]:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
         opening, empty = (opening_seconds(browser, path) for path in (page, out / "empty.html"))
+        filtering = filter_seconds(browser, page)
         browser.close()
     yield Row("Report: time to open in Chromium", "s", opening, "an empty page", empty)
+    yield Row("Report: time to open", "s", opening, "the limit", 1, limit=1)
+    yield Row(
+        "Report: time to answer the slowest filter", "s", filtering, "the limit", 0.2, limit=1
+    )
 
 
 if __name__ == "__main__":
