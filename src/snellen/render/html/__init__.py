@@ -1,1 +1,1 @@
-"""Blocks and galleries as HTML: one offline report, and tables in a notebook."""
+"""Blocks and samples as HTML: one offline report, and tables in a notebook."""
