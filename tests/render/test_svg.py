@@ -83,6 +83,12 @@ def test_an_axis_covers_its_values_with_a_few_distinct_ticks(values):
     assert 2 <= len({label for _, label in axis.labels()}) == len(axis.ticks) <= 9
 
 
+def test_crowded_ticks_keep_every_second_label_and_zero():
+    ticks = [-0.01, 0, 0.01, 0.02, 0.03]  # the widest label, −0.01, takes 40 pixels
+    assert len(Axis(ticks, 0, 200).spaced_labels()) == 5
+    assert Axis(ticks, 0, 120).spaced_labels() == [(30, "0.00"), (90, "0.02")]
+
+
 def test_long_labels_wrap_and_then_keep_both_ends():
     assert wrapped("one two three four", 80) == ["one two", "three four"]
     short = fitted("resnet50_" + "x" * 200 + "_int8", 120)

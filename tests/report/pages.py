@@ -18,6 +18,22 @@ COUNTS = """(table) => {
     return Object.fromEntries(named);
 }"""
 
+UNREADABLE = """() => [...document.querySelectorAll(".plot svg")].flatMap((plot) => {
+    const edge = plot.getBoundingClientRect();
+    const texts = [...plot.querySelectorAll("text")]
+        .map((one) => [one.textContent, one.getBoundingClientRect()])
+        .filter(([, box]) => box.width);
+    const shared = (a, b, low, high) => Math.min(a[high], b[high]) - Math.max(a[low], b[low]);
+    const touch = (a, b) =>
+        a !== b && shared(a, b, "left", "right") > 0 && shared(a, b, "top", "bottom") > 5;
+    const outside = (box) => box.left < edge.left - 1 || box.right > edge.right + 1;
+    const covered = (box) => texts.some(([, other]) => touch(box, other));
+    return texts
+        .filter(([words, box]) => words.includes("…") || outside(box) || covered(box))
+        .map(([words]) => words);
+})"""
+"""The texts of plots that are shortened, clipped or printed over another."""
+
 
 def cards(page):
     """The ids of the samples that are listed."""

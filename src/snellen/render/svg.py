@@ -20,6 +20,14 @@ INK, FAINT, GRID = "#1c2330", "#5b6575", "#e1e5eb"
 # After Okabe and Ito's set for colour-blind readers, and legible on both light and dark.
 COLOURS = ("#2f7ed8", "#e8820c", "#0aa07a", "#cc6ba5", "#8064d4", "#d1493f", "#56b4e9", "#8a8f3c")
 DASHES = (None, "6 3", "1.5 3", "8 3 1.5 3")
+_LETTER_WIDTHS = {  # in ems
+    " .,:;|'/ijlI": 0.31,
+    "!()[]-frt": 0.39,
+    "_csz": 0.53,
+    "wM+−=<>#&": 0.85,
+    "mW@%…": 1.0,
+}
+_MOST_LINES = 4  # of a label
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +73,14 @@ class Axis:
         """Each tick's position and text."""
         digits = max(0, -math.floor(math.log10(self.ticks[1] - self.ticks[0]) + 1e-9))
         return [(self(tick), f"{tick:,.{digits}f}".replace("-", "−")) for tick in self.ticks]
+
+    def spaced_labels(self) -> list[tuple[float, str]]:
+        """The labels that fit side by side: those of every tick, or every second, and so on."""
+        labels = self.labels()
+        pitch = (self.end - self.start) / (len(labels) - 1)
+        stride = math.ceil((max(text_width(words) for _, words in labels) + 5) / max(pitch, 1))
+        zero = self.ticks.index(0) if 0 in self.ticks else 0
+        return labels[zero % stride :: stride]
 
 
 def element(tag: str, *children: str, **attributes: str | float | None) -> str:
@@ -151,7 +167,10 @@ def legend(
 
 
 def text_width(words: str) -> float:
-    """About how wide Helvetica sets these words."""
+    """About how wide DejaVu Sans sets these words.
+
+    That is the widest of the fonts that stand in for Helvetica where it is not installed.
+    """
     return FONT * sum(map(_letter_width, words))
 
 
@@ -167,19 +186,22 @@ def fitted(words: str, room: float) -> str:
 
 
 def wrapped(words: str, room: float) -> list[str]:
-    """Set words on one line, or else on the two most even, each `fitted`."""
-    parts = words.split()[:40]
-    if len(parts) < 2 or text_width(words) <= room:
-        return [fitted(words, room)]
-    splits = [[" ".join(parts[:at]), " ".join(parts[at:])] for at in range(1, len(parts))]
-    lines = min(splits, key=lambda lines: max(map(text_width, lines)))
+    """Break words into a few lines, each `fitted`. The last takes all that is left."""
+    first, *others = words.split() or [""]
+    lines = [first]
+    for word in others:
+        if len(lines) == _MOST_LINES or text_width(f"{lines[-1]} {word}") <= room:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
     return [fitted(line, room) for line in lines]
 
 
 def _letter_width(letter: str) -> float:
-    if unicodedata.east_asian_width(letter) in "WF" or letter in "mwMW@%…":
-        return 1.0 if letter > "~" else 0.88
-    return 0.3 if letter in " .,:;!|'()[]/fijlrtI" else 0.7 if letter.isupper() else 0.56
+    if unicodedata.east_asian_width(letter) in "WF":
+        return 1.0
+    known = (width for letters, width in _LETTER_WIDTHS.items() if letter in letters)
+    return next(known, 0.73 if letter.isupper() else 0.63)
 
 
 def _value(value: str | float) -> str:

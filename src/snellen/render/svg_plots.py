@@ -18,7 +18,7 @@ T = TypeVar("T")
 Pens: TypeAlias = Mapping[str, Pen]
 """The pen of each series, by name. A model keeps its pen in every plot of a report."""
 
-_LABELS = 1 / 3  # of a plot's width, at most
+_LABELS = 0.4  # of a plot's width, at most
 _MOST_LINES = 8
 _FEW_POINTS = 20  # a line with no more than these is measured at points, which are marked
 _UNIT_TICKS = (0, 0.2, 0.4, 0.6, 0.8, 1)
@@ -134,7 +134,7 @@ def _rows(
     named = {name: Pen(pens[name].colour) for name in series if len(pens) > 1}
     key, top = svg.legend([named], axis.start if width >= WIDTH else 0, width, 7)
     names = {label: svg.wrapped(label, width * _LABELS) for label in _labels(series)}
-    height = max([pitch * len(pens) + 12, *(17 * len(lines) + 2 for lines in names.values())])
+    height = max([pitch * len(pens) + 12, *(14 * len(lines) + 8 for lines in names.values())])
     rows = []
     for place, label in enumerate(names):
         y = top + place * height
@@ -155,16 +155,17 @@ def _rows(
         ]
         rows.append(element("g", svg.tooltip(label), area, *name, *marks, data_row=label))
     foot = top + len(rows) * height
-    grid = [
-        svg.rule(x, top, x, foot, strong=tick == 0)
-        + svg.text(words, x, foot + 12, "middle", faint=True)
-        for tick, (x, words) in zip(axis.ticks, axis.labels(), strict=True)
+    grid = [svg.rule(axis(tick), top, axis(tick), foot, strong=tick == 0) for tick in axis.ticks]
+    grid += [
+        svg.text(words, x, foot + 12, "middle", faint=True) for x, words in axis.spaced_labels()
     ]
     if len(series) > 1:
         edges = (top + place * height for place in range(1, len(rows)))
         grid += [svg.rule(axis.start, y, width, y) for y in edges]
-    middle = (axis.start + axis.end if width >= WIDTH else width) / 2
-    caption = [svg.text(svg.fitted(unit, 300), middle, foot + 32, "middle")] if unit else []
+    unit = svg.fitted(unit, width)
+    half = svg.text_width(unit) / 2
+    middle = max(half, min((axis.start + axis.end) / 2, width - half))
+    caption = [svg.text(unit, middle, foot + 32, "middle")] if unit else []
     return svg.document(title, foot + (44 if unit else 24), [*key, *grid, *rows, *caption], width)
 
 
