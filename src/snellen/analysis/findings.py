@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,10 +14,12 @@ from snellen.analysis.explorer import Explorer, explore
 from snellen.analysis.intervals import add_intervals, interval_blocks, with_ties
 from snellen.analysis.resampling import FEWEST_RESAMPLES, Bootstrap
 from snellen.analysis.slices import add_slices, slice_blocks
+from snellen.analysis.thresholds import at_one_threshold, at_threshold, threshold_of
 from snellen.core.benchmark import Scorecard
 from snellen.core.errors import InputError, Notice
 from snellen.core.inspection import Inspection
 from snellen.core.options import Options
+from snellen.core.signature import Setup
 from snellen.core.views import Block
 
 _SLICE_VALUES = 16  # an attribute with more is shown only if the result was saved with its slices
@@ -68,10 +69,12 @@ def investigate(
             groups.append([card])
         else:
             group.append(card)
-    return [
-        analyse(group, bootstrap, threshold, None, list(_reasons(group, groups)))
-        for group in groups
-    ]
+    findings = []
+    for group in groups:
+        alike, notices = _at_page_threshold(group, threshold)
+        cut = threshold_of(alike[0]) if threshold is None else threshold
+        findings.append(analyse(alike, bootstrap, cut, None, [*_reasons(group, groups), *notices]))
+    return findings
 
 
 def analyse(
@@ -90,7 +93,7 @@ def analyse(
     if len(cards) > 1:
         comparison = comparison or compare(cards, bootstrap=bootstrap)
         cards = list(map(with_ties, comparison.results))
-    elif "bootstrap" not in cards[0].provenance:
+    elif "bootstrap" not in cards[0].provenance or _lacks_intervals(cards[0]):
         cards = [add_intervals(cards[0], bootstrap)]
     warnings = [*notices, *(comparison.warnings if comparison else cards[0].warnings)]
     warnings += [
@@ -134,17 +137,36 @@ def options_of(card: Scorecard) -> Options:
 
 def named_apart(cards: Sequence[Scorecard]) -> list[Scorecard]:
     """Number the results of one setup that have the same name."""
-    counts = Counter((card.evidence.setup.signature(0, ""), card.name) for card in cards)
+    keys = [(_setup(card).signature(0, ""), card.name) for card in cards]
     return [
-        card
-        if counts[card.evidence.setup.signature(0, ""), card.name] == 1
-        else replace(card, name=f"{card.name} ({place})")
-        for place, card in enumerate(cards, 1)
+        card if keys.count(key) == 1 else replace(card, name=f"{card.name} ({place})")
+        for place, (card, key) in enumerate(zip(cards, keys, strict=True), 1)
     ]
 
 
+def _setup(card: Scorecard) -> Setup:
+    """A result's setup without its score threshold, which can be changed after scoring."""
+    if threshold_of(card) is None:
+        return card.evidence.setup
+    return card.rules.at_threshold(card.evidence, None).setup
+
+
+def _at_page_threshold(
+    cards: Sequence[Scorecard], threshold: float | None
+) -> tuple[list[Scorecard], list[Notice]]:
+    """If any result has metrics at a threshold, give all of them those at the page's."""
+    if threshold is None or all(threshold_of(card) is None for card in cards):
+        return at_one_threshold(cards)
+    return [c if threshold_of(c) == threshold else at_threshold(c, threshold) for c in cards], []
+
+
+def _lacks_intervals(card: Scorecard) -> bool:
+    """Whether its metrics at a threshold were made after its intervals."""
+    return any(n in card.metrics and n not in card.intervals for n in card.rules.threshold_metrics)
+
+
 def _differences(one: Scorecard, other: Scorecard) -> list[str]:
-    found = one.evidence.setup.differences(other.evidence.setup)
+    found = _setup(one).differences(_setup(other))
     if not found and one.evidence.ids != other.evidence.ids:
         return [f"their samples ({len(one.evidence):,} against {len(other.evidence):,})"]
     return found

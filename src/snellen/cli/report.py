@@ -37,7 +37,7 @@ from snellen.cli.output import print_outcome, progress
     "--score-threshold",
     type=float,
     metavar="X",
-    help="The score at which the page opens.  [default: 0.5 for detectors, else the best F1's]",
+    help="The score at which the page opens.  [default: the results' own; else 0.5 for detectors]",
 )
 @click.option("--plots", type=PATH, metavar="FOLDER", help="Also save every plot there, as SVG.")
 @click.option("--title", default="", help="The heading.  [default: the models' names]")
