@@ -79,13 +79,14 @@ def test_without_labels_the_page_speaks_only_of_changes(results, visit, tmp_path
     assert not [one for one in ("AP", "ruth", "Errors", "Precision", "COCO") if one in words]
 
 
-def test_with_labels_the_blocks_lead_and_the_new_run_has_its_own_threshold(
+def test_with_labels_the_checks_come_next_and_the_new_run_has_its_own_threshold(
     results, visit, tmp_path
 ):
     ruling = Ruling(
         "pass", "Only scores moved.", [Bars("Causes", {"scores": -0.1})], new_threshold=0.3
     )
     page = visit(write(results, tmp_path, ruling))
+    assert page.locator("nav a").all_text_contents()[1:4] == ["Changes", "Checks", "Comparison"]
     assert page.get_by_role("heading", level=4).first.inner_text() == "Causes"
     assert [one["Hit"] for one in counts(page).values()] == [3, 2]  # C counts, at 0.3
     assert page.locator(".controls output").inner_text() == "0.50, new ≥ 0.3"

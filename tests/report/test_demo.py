@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from snellen.api.registry import BUILT_IN
+from tests.report.pages import UNREADABLE
 
 EXTRAS = ["ai_edge_litert", "distributed", "fastapi", "google", "h5py", "openai", "sqlalchemy"]
 
@@ -46,6 +47,9 @@ def test_every_benchmark_has_a_section_with_a_verdict_plots_and_pictures(demo, v
         assert section.locator(".chips .clear").is_visible() and section.locator(".example").count()
     assert page.locator("main > .warnings").count() == 0  # every image was found and fits
     assert "acc.any" not in "".join(page.locator(".plot").all_text_contents())
+    assert page.evaluate(UNREADABLE) == []
+    circo = page.locator("[data-benchmark=circo] .counts th.hit")
+    assert circo.all_text_contents() == ["✓The target", "✓Another right answer"]
     assert str(demo[0]) not in page.content()
 
 
@@ -60,6 +64,7 @@ def test_on_a_phone_the_first_table_shows_a_score_and_plots_are_legible(demo, vi
         "one.getScreenCTM().a, one.getScreenCTM().b))"
     )
     assert min(sizes) >= 11
+    assert page.evaluate(UNREADABLE) == []
 
 
 def test_the_scripts_comparisons_give_the_reports_verdicts(demo, visit, cli, monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 
 import snellen
 from snellen.engines.detection.suspects import suspect_rows
-from tests.report.pages import COUNTS, cards, counts, panel
+from tests.report.pages import COUNTS, UNREADABLE, cards, counts, panel
 
 BASE, NEW = "detr_torch", "detr_onnx_int8"
 TYPES = {"Hit": "tp", "Wrong class": "cls", "Poor location": "loc", "Class and location": "both"}
@@ -48,6 +48,25 @@ def test_the_first_screen_has_the_verdict_and_the_most_broken_image(page, result
     for part in (page.get_by_text(f"Worse than {BASE}"), *first.locator("img").all()):
         box = part.bounding_box()
         assert 0 < box["y"] + box["height"] / 2 < screen[1]
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_a_signoff_opens_on_its_verdict_and_the_images(runs, cli, visit, tmp_path, labelled):
+    (truth, base), (_, new), path = runs[BASE], runs[NEW], tmp_path / "r.html"
+    options = ["--images", truth.with_name("images"), "--resamples", 100, "-o", path]
+    assert cli("signoff", base, new, *options, *(["--truth", truth] * labelled)).status in (1, 3)
+    page = visit(path)
+    assert str(truth.parent) not in page.content()
+    if labelled:
+        assert cards(page)[0] == "17627"
+    else:
+        assert page.locator(".example .tag").first.text_content()[2:].startswith("class ")
+    for width, height in ((1280, 720), (390, 844)):
+        page.set_viewport_size({"width": width, "height": height})
+        for part in (page.locator(".ruling"), page.locator(".example img").first):
+            box = part.bounding_box()
+            assert 0 < box["y"] + box["height"] / 2 < height
+        assert page.evaluate(UNREADABLE) == []
 
 
 def test_a_search_finds_an_image_by_its_file_name(page, path):
@@ -122,6 +141,8 @@ def test_a_large_picture_has_all_its_boxes_told_apart_by_line_and_sign(visit, pa
 
 def test_suspect_labels_are_drawn_likeliest_first(page, results):
     suspects = list(suspect_rows(results[1].evidence))
+    page.get_by_role("slider").fill("95")  # a suspect goes with the detection that raised it
+    assert 0 < counts(page)[NEW]["Suspect label"] < len(suspects)
     panel(page, "Suspect labels").get_by_role("link").first.click()
     assert counts(page)[NEW]["Suspect label"] == len(suspects)
     assert cards(page) == list(dict.fromkeys(row[1] for row in suspects))[:8]

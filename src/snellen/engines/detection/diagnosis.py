@@ -197,7 +197,7 @@ def _suspects(evidence: Evidence) -> Iterator[Table]:
     if rows:
         titles = ("Kind", "Image", "Labelled as", "Detected as", "Score")
         note = "Where the model contradicts the truth; either may be wrong. --suspects writes all."
-        opens = [Focus(type=SUSPECT, sample=str(image)) for _, image, *_ in first]
+        opens = [Focus(type=SUSPECT, sample=str(image), any_score=True) for _, image, *_ in first]
         yield Table("Suspect labels", list(map(Column, titles)), rows, note, opens=opens)
 
 

@@ -60,7 +60,11 @@ def inspection(evidence: Evidence, protocol: Protocol) -> Inspection:
         *object_marks(take(true, required), found, near, len(OUTCOMES)),
         take(true, ~required) | {"type": len(_TYPES) - 2},
         take(predicted, suspects["detection"])
-        | {"type": len(_TYPES) - 1, "tag": len(tags) + doubt},
+        | {
+            "type": len(_TYPES) - 1,
+            "tag": len(tags) + doubt,
+            "up_to": score[suspects["detection"]],
+        },
     )
     return Inspection(
         _TYPES,

@@ -133,9 +133,8 @@ class Failures:
     def inspection(self) -> Inspection:
         """A mark for each query: the kind of its top answer."""
         kinds, rows = self._wording.kinds, np.arange(len(self.outcomes))
-        types = [
-            MarkType(text, "hit" if key == "target" else "false") for key, text in kinds.items()
-        ]
+        right = ("target", "other_answer")
+        types = [MarkType(text, "hit" if key in right else "false") for key, text in kinds.items()]
         marks = {"sample": rows, "type": (self.outcomes[:, None] == list(kinds)).argmax(axis=1)}
         badness, worst = np.zeros(len(rows)), self._worst_first()
         badness[worst] = np.arange(len(worst), 0, -1)

@@ -67,14 +67,13 @@ class Section:
     headlines: Sequence[Headline]
     warnings: Sequence[Notice]
     ruling: Ruling | None
-    leading: Sequence[Panel]  # above the explorer
     explorer: str  # its heading, if there is one
     parts: Mapping[str, Sequence[Panel]]
 
     @property
     def panels(self) -> list[Panel]:
         """Every panel, in the page's order."""
-        return [*self.leading, *(panel for part in self.parts.values() for panel in part)]
+        return [panel for part in self.parts.values() for panel in part]
 
 
 def lay_out(findings: Sequence[Findings]) -> list[Section]:
@@ -106,24 +105,25 @@ def _section(findings: Findings) -> Section:
         [],
         [replace(one, message=without_folders(one.message)) for one in findings.warnings],
         ruling,
-        paired(shared_panels(ruling.blocks, links)) if ruling else [],
         ("Changes" if len(cards) > 1 else "Samples") if findings.explorer else "",
-        {},
+        {name: paired(all) for name, all in _parts(findings, pens, links).items() if all},
     )
     if not findings.labelled:
-        latency = model_panels({card.name: _latency(card) for card in cards}, pens)
-        return replace(section, parts={"Speed": latency} if latency else {})
+        return section
     return replace(
         section,
         facts=[section.facts[0], f"{setup.protocol} protocol", *map(without_folders, signed)],
         signatures=list(dict.fromkeys(without_folders(card.signature) for card in cards)),
         headlines=[_headline(one, pair, findings) for one, pair in zip(cards, pairs, strict=True)],
-        parts={name: paired(all) for name, all in _parts(findings, pens, links).items() if all},
     )
 
 
 def _parts(findings: Findings, pens: Pens, links: Links) -> dict[str, list[Panel]]:
     cards, comparison = findings.cards, findings.comparison
+    checks = shared_panels(findings.ruling.blocks, links) if findings.ruling else []
+    if not findings.labelled:
+        latency = model_panels({card.name: _latency(card) for card in cards}, pens)
+        return {"Checks": checks, "Speed": latency}
     scores = model_panels({card.name: _scores(card) for card in cards}, pens, links)
     errors = model_panels(findings.errors, pens, links, fold=True)
     if errors and findings.explorer and findings.explorer.threshold is not None:
@@ -135,6 +135,7 @@ def _parts(findings: Findings, pens: Pens, links: Links) -> dict[str, list[Panel
     if comparison:
         overview += [*_difference_plot(comparison, pens), *_comparison(comparison, links)]
     return {
+        "Checks": checks,
         "Comparison": overview if comparison else [],
         "Scores": scores if comparison else [*overview, *scores],
         "Errors": errors,

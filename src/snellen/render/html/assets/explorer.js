@@ -119,7 +119,7 @@ async function startExplorer(root, go) {
   const data = Object.assign(await readSamples(root.querySelector("script").textContent), JSON.parse(root.dataset.about));
   const occurs = (place) => data.scored || data.models.some((model) => model.type.includes(place));
   data.counted = [...data.types.keys()].filter((place) => !["found", "ignored"].includes(data.types[place].tone) && occurs(place));
-  data.toneNames = data.labelled ? { hit: "Hit", false: "False", miss: "Not found" } : { hit: "Kept", false: "New", miss: "Lost" };
+  data.toneNames = data.labelled ? { hit: "Hit", false: "False", miss: "Not found" } : { hit: "Kept", false: "Gained or relabelled", miss: "Lost" };
   const part = (name) => root.querySelector(`.${name}`);
   const viewer = root.querySelector("dialog");
   let view, filter, chosen, listed;

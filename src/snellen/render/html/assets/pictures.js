@@ -75,8 +75,9 @@ function drawShape({ tone, faint, boxes, points, mask }, skeleton) {
   return draw("g", { class: classes.join(" ") }, ...(mask ? [drawMask(mask)] : []), ...drawn);
 }
 
+// A class that has only a number would read as a part of the score beside it.
 const wordsFor = ({ tone, label, score, tag }) =>
-  [GLYPHS[tone], label, Number.isFinite(score) && score.toFixed(2), tone === "suspect" && `(${tag})`].filter(Boolean).join(" ");
+  [GLYPHS[tone], score >= 0 && /^\d+$/.test(label) ? `class ${label}:` : label, Number.isFinite(score) && score.toFixed(2), tone === "suspect" && `(${tag})`].filter(Boolean).join(" ");
 
 // A label stands above its box, or else below or inside it. One that would cover another even so
 // waits until its shape is pointed at. This runs whenever a picture changes its size.
