@@ -17,6 +17,7 @@ from snellen.core.source import Source
 from snellen.server.config import HeldOut
 from snellen.server.scoring.task import ScoringTask, UploadedFile, _is_held_out, score
 from snellen.server.scoring.worker import working
+from tests.benchmarks.benchlmm.files import write_style
 from tests.benchmarks.hoi.cases import loaded, path_of
 from tests.paths import CASES
 from tests.server.hosting import codes, command, live
@@ -255,3 +256,27 @@ def test_slips_in_a_detection_file_are_asked_about_without_naming_a_flag(tmp_pat
         outcome = score(replace(task, files=files))
         assert (outcome.state, code in [one.code for one in outcome.warnings]) == ("held", True)
         assert "--" not in str(outcome.warnings)
+
+
+def test_a_boards_verdicts_and_synonyms_count_and_stay_secret(open_lab, tmp_path, cli):
+    truth, answers = write_style(tmp_path, "MRI", ["Head"] * 40, ["Brain", "Skull"] * 20, text="?")
+    (tmp_path / "words.txt").write_text("head, brain\n")
+    sheet = tmp_path / "done.csv"
+    sheet.write_text("question;answer;reply;verdict\n?;Head;Skull;0,5\n?;Head;Brain;\n")
+    options = {"synonyms": "words.txt", "verdicts": "done.csv"}
+    lab = host(open_lab, tmp_path, "benchlmm", truth=truth, options=options)
+    token, before = lab.person("ada").token, lab.site.boards["b"].bundle_now()
+    with live(lab.site) as url, working(lab.site, 1):
+        sent = cli("submit", url, "b", answers, "--token", token, "--public", "--json")
+    assert sent.json["metrics"]["MRI"] == 75, sent.err
+    pages = [lab.visitor.get(one).text for one in ("/boards/b", f"/submissions/{sent.json['id']}")]
+    public = sent.out + sent.err + json.dumps(lab.board("b")) + "".join(pages)
+    assert not [one for one in ("words.txt", "done.csv", "Skull") if one in public]
+    sheet.write_text(sheet.read_text().replace("0,5", "1"))
+    assert lab.site.boards["b"].bundle_now() != before
+
+
+def test_a_board_writes_no_sheet_of_its_labels_and_its_entrants_answers(open_lab, tmp_path):
+    truth, _ = write_style(tmp_path, "MRI", ["Head"], ["Brain"])
+    with pytest.raises(snellen.InputError, match="undecided is not for a board"):
+        host(open_lab, tmp_path, "benchlmm", truth=truth, options={"undecided": "todo.csv"})

@@ -191,6 +191,11 @@ def shown(value: object, limit: int = 60) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
+def one_line(error: Exception) -> str:
+    """Another library's message, cut short."""
+    return " ".join(str(error).split())[:300] or type(error).__name__
+
+
 def suggest(name: str, known: Collection[str]) -> str:
     """The fix for a name that is not among the known ones."""
     from difflib import get_close_matches

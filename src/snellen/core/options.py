@@ -32,6 +32,7 @@ class OptionSpec:
     signed: Signed
     commands: tuple[str, ...]
     metavar: str | None
+    hosted: bool = True
 
     @property
     def flag(self) -> str:
@@ -51,18 +52,20 @@ def option(
     signed: Signed = "changed",
     commands: tuple[str, ...] = _COMMANDS,
     metavar: str | None = None,
+    hosted: bool = True,
 ) -> T:
     """Declare a field of an `Options` class.
 
     `signed` says when the option enters the signature. Results compare only if their signed
     options are equal, so sign what changes the rules of scoring, and use "never" for what only
-    describes a file or a display. `commands` are those that offer the flag.
+    describes a file or a display. `commands` are those that offer the flag. A server's
+    board may not set an option that is not `hosted`.
 
     The type may be bool, int, float, str, a Literal of strings, a tuple (comma-separated on the
     command line), `Source` (something to read) or `Path` (somewhere to write), each `| None`.
     """
     declared = {"help": help, "signed": signed, "commands": commands, "metavar": metavar}
-    return dataclasses.field(default=default, metadata=declared)
+    return dataclasses.field(default=default, metadata=declared | {"hosted": hosted})
 
 
 @dataclass(frozen=True)

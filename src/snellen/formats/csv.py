@@ -87,6 +87,21 @@ def read_sheet(source: Source, is_header: Callable[[Collection[str]], bool], nee
         raise too_large(source, "does not fit in memory") from None
 
 
+def read_lists(source: Source) -> list[tuple[int, list[str]]]:
+    """Read rows of any length that have no header, each with its line. `#` starts a comment line.
+
+    The delimiter is the one that most lines have. Commas come last, as a cell may hold them.
+    """
+    data = read_utf8(source)
+    if error := other_kind(source, data, "bad_csv"):
+        raise error
+    check_values(source, data, b"\n\r" + _DELIMITERS.encode())
+    lines = ["" if one.lstrip().startswith("#") else one for one in _text(source, data).split("\n")]
+    delimiter = max(_DELIMITERS[::-1], key=lambda mark: sum(mark in line for line in lines))
+    rows = _rows(source, "\n".join(lines), 0, delimiter)
+    return [(line, list(filter(None, cells))) for line, cells in rows]
+
+
 def _text(source: Source, data: bytes) -> str:
     plain = data.isascii() or b"\0" in data  # Windows-1252 would take a binary file for text
     return _tidied(decode_text(source, data, "UTF-8" if plain else encoding_of(data, _ENCODINGS)))

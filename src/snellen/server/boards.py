@@ -13,7 +13,7 @@ from pathlib import Path
 from snellen.api.registry import find_benchmark
 from snellen.clients.uploads import shared_options
 from snellen.core.benchmark import AnyBenchmark
-from snellen.core.errors import Faults, InputError
+from snellen.core.errors import Faults, InputError, bad_option
 from snellen.core.signature import fingerprint
 from snellen.core.source import Source
 from snellen.formats.tree import open_tree
@@ -118,7 +118,10 @@ def _load(config: BoardConfig, folder: Path) -> Board:
         key: str(_under(folder, str(value))) if key.replace("-", "_") in paths else value
         for key, value in config.options.items()
     }
-    rules.options.parse(options)
+    parsed = rules.options.parse(options)
+    for spec in rules.options.specs():
+        if not spec.hosted and getattr(parsed, spec.name) != spec.default:
+            raise bad_option(spec.name, "is not for a board", "use it with `snellen score`")
     public = _under(folder, config.public) if config.public else None
     return Board(config, rules, _under(folder, config.truth), public, options)
 

@@ -82,3 +82,21 @@ def save_qwen(folder):
     parts = tr.Qwen2VLImageProcessor(), tokenizer, tr.Qwen2VLVideoProcessor()
     tr.Qwen2VLProcessor(*parts).save_pretrained(folder)
     return folder
+
+
+def save_judge(folder, favourite):
+    """A language model of 400 positions whose likeliest next character is always `favourite`."""
+    import torch
+    import transformers as tr
+
+    tokenizer = _tokenizer()
+    tokenizer.chat_template = "<s>{{ messages[0].content }}</s>"
+    sizes = {"n_embd": 8, "n_layer": 1, "n_head": 1, "n_positions": 400, "vocab_size": 100}
+    model = tr.GPT2LMHeadModel(tr.GPT2Config(**sizes, bos_token_id=1, eos_token_id=2))
+    with torch.no_grad():
+        model.transformer.ln_f.weight.zero_()
+        model.transformer.ln_f.bias.fill_(1)
+        model.lm_head.weight[tokenizer.convert_tokens_to_ids(favourite)] = 1
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder

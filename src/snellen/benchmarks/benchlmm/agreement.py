@@ -109,10 +109,10 @@ def measure_agreement(
                 faults.add(labels, record, str(problem), _FORM, code="bad_label")
     if not clear:
         raise InputError(labels, "", "has no clear label", _FORM, code="bad_label")
-    asked = [one.case for one in clear]
-    verdicts = judging.judge(asked, options, context)
+    rulings = judging.read_rulings(options, context)
+    verdicts, signed = judging.judge([one.case for one in clear], rulings, options, context)
     truth = fingerprint([(one.case, one.is_right, one.choice) for one in clear])
-    setup = Setup("benchlmm-judge", options.protocol, judging.signed(options, asked), truth)
+    setup = Setup("benchlmm-judge", options.protocol, signed, truth)
     rows = list(zip(clear, verdicts, strict=True))
     return Agreement(rows, len(records.rows) - len(rows), setup.signature(len(rows), __version__))
 

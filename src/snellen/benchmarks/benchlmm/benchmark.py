@@ -9,11 +9,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.benchlmm import diagnosis, matching, samples, summary, tables
+from snellen.benchmarks.benchlmm import diagnosis, judging, matching, samples, summary, tables
 from snellen.benchmarks.benchlmm.answers import Answers, read_answers
 from snellen.benchmarks.benchlmm.batches import split_batch
+from snellen.benchmarks.benchlmm.matching import LmmTruth
 from snellen.benchmarks.benchlmm.options import BenchLmmOptions
-from snellen.benchmarks.benchlmm.questions import Questions, read_questions
+from snellen.benchmarks.benchlmm.questions import read_questions
 from snellen.benchmarks.benchlmm.styles import FAMILY_OF
 from snellen.core.benchmark import Benchmark, Scorecard
 from snellen.core.context import Context
@@ -25,7 +26,7 @@ from snellen.core.source import Source
 from snellen.core.views import Block, Diagnosis
 
 
-class BenchLmm(Benchmark[BenchLmmOptions, Questions, Answers]):
+class BenchLmm(Benchmark[BenchLmmOptions, LmmTruth, Answers]):
     """Cross-style visual question answering (Cai et al., arXiv 2312.02896)."""
 
     name = "benchlmm"
@@ -39,17 +40,22 @@ class BenchLmm(Benchmark[BenchLmmOptions, Questions, Answers]):
     sample_noun = "question"
     cluster_noun = "image"
 
-    def read_truth(self, source: Source, options: BenchLmmOptions, context: Context) -> Questions:
-        return read_questions(source)
+    def read_truth(self, source: Source, options: BenchLmmOptions, context: Context) -> LmmTruth:
+        truth = LmmTruth(read_questions(source), judging.read_rulings(options, context))
+        if options.undecided:
+            from snellen.benchmarks.benchlmm.verdict_sheet import check_unfilled
+
+            check_unfilled(options.undecided)
+        return truth
 
     def read_predictions(
         self,
         sources: Sequence[Source],
-        truth: Questions,
+        truth: LmmTruth,
         options: BenchLmmOptions,
         context: Context,
     ) -> Answers:
-        return read_answers(sources, truth, context)
+        return read_answers(sources, truth.questions, context)
 
     def check(
         self, public: Source, sources: Sequence[Source], options: BenchLmmOptions, context: Context
@@ -64,7 +70,7 @@ class BenchLmm(Benchmark[BenchLmmOptions, Questions, Answers]):
         tables.warn_of_styles(questions.by_style, answers.files, context)
 
     def match(
-        self, truth: Questions, predictions: Answers, options: BenchLmmOptions, context: Context
+        self, truth: LmmTruth, predictions: Answers, options: BenchLmmOptions, context: Context
     ) -> Evidence:
         return matching.match(truth, predictions, options, context)
 
@@ -79,6 +85,10 @@ class BenchLmm(Benchmark[BenchLmmOptions, Questions, Answers]):
         tables.warn_of_answers(card.evidence, context)
         scored = summary.scored_styles(card.evidence)
         tables.warn_of_styles(card.evidence.constants["styles"], scored, context)
+        if options.undecided:
+            from snellen.benchmarks.benchlmm.verdict_sheet import write_undecided
+
+            write_undecided(options.undecided, card.evidence)
 
     def outdated(self, evidence: Evidence) -> str | None:
         return tables.outdated(evidence)
@@ -91,9 +101,9 @@ class BenchLmm(Benchmark[BenchLmmOptions, Questions, Answers]):
         return "truth" if '"text"' in head and '"answer"' in head else None
 
     def split_batch(
-        self, batch: object, truth: Questions, options: BenchLmmOptions
+        self, batch: object, truth: LmmTruth, options: BenchLmmOptions
     ) -> Iterable[tuple[str, object]]:
-        return split_batch(batch, truth).items()
+        return split_batch(batch, truth.questions).items()
 
     def groups(self, evidence: Evidence) -> Mapping[str, NDArray[np.object_]]:
         styles = evidence.samples["stratum"]
@@ -121,8 +131,8 @@ class BenchLmm(Benchmark[BenchLmmOptions, Questions, Answers]):
         names = [*summary.scored_styles(evidence), *summary.whole_families(evidence)]
         return {name: int(summary.members(evidence, name).sum()) for name in names}
 
-    def coverage(self, truth: Questions, predictions: Answers) -> float:
-        given = [bool(predictions.outputs.get(one.key, "").strip()) for one in truth]
+    def coverage(self, truth: LmmTruth, predictions: Answers) -> float:
+        given = [bool(predictions.outputs.get(one.key, "").strip()) for one in truth.questions]
         return sum(given) / len(given)
 
     def metric_sizes(self, evidence: Evidence) -> Mapping[str, int]:

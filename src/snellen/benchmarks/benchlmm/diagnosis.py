@@ -84,7 +84,7 @@ def _flips(evidence: Evidence) -> list[tuple[list[int], list[int]]]:
     """
     samples = evidence.samples
     judged = summary.members(evidence, "artistic") & np.isin(
-        samples["decided_by"], ["rules", "llm"]
+        samples["decided_by"], ["rules", "llm", "person"]
     )
     sides: dict[tuple[str, ...], tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
     for row in np.flatnonzero(judged).tolist():

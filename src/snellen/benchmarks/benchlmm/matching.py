@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,10 +20,18 @@ from snellen.core.evidence import Evidence, text_column
 from snellen.core.signature import Setup
 
 
+class LmmTruth(NamedTuple):
+    """The questions, and what a user adds to their ground truth."""
+
+    questions: Questions
+    rulings: judging.Rulings
+
+
 def match(
-    questions: Questions, answers: Answers, options: BenchLmmOptions, context: Context
+    truth: LmmTruth, answers: Answers, options: BenchLmmOptions, context: Context
 ) -> Evidence:
     """Judge each question of the styles that were answered, bar those without a ground truth."""
+    questions = truth.questions
     asked = {at: one for at, one in enumerate(questions) if one.style in answers.files}
     if options.seen_only:
         asked = _seen(asked, answers, questions, context)
@@ -30,7 +39,7 @@ def match(
     rows = list(kept.values())
     _warn_of_truth(list(asked.values()), context)
     cases = [Case(one.text, one.answer, answers.outputs.get(one.key, "")) for one in rows]
-    verdicts = judging.judge(cases, options, context)
+    verdicts, signed = judging.judge(cases, truth.rulings, options, context)
     images: dict[tuple[str, str], int] = {}
     samples = {
         "id": text_column(one.key for one in rows),
@@ -52,8 +61,7 @@ def match(
             one.image and f"{image_folder(one.style)}/{one.image}" for one in rows
         ),
     }
-    signed = judging.signed(options, cases) | options.signed()
-    setup = Setup("benchlmm", options.protocol, signed, questions.fingerprint())
+    setup = Setup("benchlmm", options.protocol, options.signed() | signed, questions.fingerprint())
     evidence = Evidence(setup, samples, constants={"styles": list(questions.by_style)})
     if options.original_files:
         from snellen.benchmarks.benchlmm.original_files import write_original_files

@@ -8,13 +8,14 @@ from typing import Literal, TypeVar
 
 from snellen.core.errors import bad_option
 from snellen.core.options import Options, SeenOnly, option
+from snellen.core.source import Source
 
 T = TypeVar("T")
 _JUDGING = ("score", "diagnose")
 
 
 def _unsigned(default: T, help: str, metavar: str | None = None) -> T:
-    """An option of the judge. `judging.signed` says what the signature holds of these."""
+    """An option of the judge. `judging.judge` says what the signature holds of these."""
     return option(default, help, signed="never", commands=_JUDGING, metavar=metavar)
 
 
@@ -26,6 +27,29 @@ class JudgeOptions(Options):
         "rules",
         "Who judges: rules, rules and then a language model for the rest, or the model alone.",
         signed="never",
+    )
+    synonyms: Source | None = option(
+        None,
+        "Words that the rules take for each other, a group a line.",
+        signed="never",
+        commands=_JUDGING,
+    )
+    verdicts: Source | None = option(
+        None,
+        "A filled-in sheet from --undecided.",
+        signed="never",
+        commands=_JUDGING,
+        metavar="FILE.csv",
+    )
+    # Signed so that a board sees it change. `judging.judge` puts the weights' hash in its place.
+    judge_checkpoint: str | None = option(
+        None,
+        "A Transformers model to judge on this machine.",
+        commands=_JUDGING,
+        metavar="NAME|FOLDER",
+    )
+    judge_device: str | None = _unsigned(
+        None, "Where it runs: cpu, cuda, cuda:N or mps.  [default: a GPU if there is one]", "NAME"
     )
     judge: str | None = _unsigned(None, "The judging model, as its endpoint names it.", "MODEL")
     judge_url: str | None = _unsigned(
@@ -46,13 +70,18 @@ class JudgeOptions(Options):
     judge_retries: int = _unsigned(4, "Further attempts after a request fails.")
 
     def __post_init__(self) -> None:
-        if self.protocol != "rules" and not self.judge:
+        flag = "--judge-checkpoint" if self.judge_checkpoint else "--judge" if self.judge else None
+        if self.protocol != "rules" and not flag:
             problem = f"{self.protocol} needs a language model"
-            fix = "name it with --judge MODEL, and its endpoint with --judge-url URL"
+            fix = "name it with --judge MODEL and --judge-url URL, or with --judge-checkpoint NAME"
             raise bad_option("--protocol", problem, fix)
-        if self.protocol == "rules" and self.judge:
+        if self.protocol == "rules" and flag:
             fix = "add --protocol rules+llm or --protocol llm"
-            raise bad_option("--judge", "is not used by the rules", fix)
+            raise bad_option(flag, "is not used by the rules", fix)
+        if self.judge_checkpoint and (self.judge or self.judge_url):
+            raise bad_option(flag, "needs no endpoint", "leave out --judge and --judge-url")
+        if self.protocol == "llm" and self.synonyms is not None:
+            raise bad_option("--synonyms", "is only for the rules", "use --protocol rules+llm")
         for flag, value, least, most in (
             ("--judge-concurrency", self.judge_concurrency, 1, 1024),
             ("--judge-max-tokens", self.judge_max_tokens, 1, 1_000_000),
@@ -68,6 +97,14 @@ class JudgeOptions(Options):
 class BenchLmmOptions(JudgeOptions, SeenOnly):
     """The judge, and the files to write."""
 
+    undecided: Path | None = option(
+        None,
+        "Write each distinct undecided answer, for a person to give it a verdict.",
+        signed="never",
+        commands=_JUDGING,
+        metavar="FILE.csv",
+        hosted=False,
+    )
     original_files: Path | None = option(
         None,
         "Also write the original evaluator's output files into this folder.",

@@ -69,7 +69,10 @@ def _files(source: Source) -> dict[str, Source]:
             for style, rows in source.value.items()
         }
     if not is_tree(source):
-        return {styles.style_of_questions(source.name.strip("<>")): source}
+        # A server calls its files by other names in messages, but the style is in the real one.
+        real = source.path.name if source.path else ""
+        name = real if real.startswith(styles.QUESTIONS_PREFIX) else source.name.strip("<>")
+        return {styles.style_of_questions(name): source}
     with open_tree(source) as tree:
         names = list(filter(styles.is_data_file, tree.list(_DEPTH)))
         published = [n for n in names if styles.stem(n).startswith(styles.QUESTIONS_PREFIX)]

@@ -27,6 +27,7 @@ _FIELDS = {
 _VERDICTS = {
     "rules": "{}, by the rules",
     "llm": "{}, by the language model",
+    "person": "{}, by a person",
     "undecided": "undecided, so it counts 0",
     "missing": "missing, so it counts 0",
 }

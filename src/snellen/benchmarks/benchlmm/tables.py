@@ -59,7 +59,8 @@ def warn_of_answers(evidence: Evidence, context: Context) -> None:
         context.warn(
             "undecided_answers",
             f"Counted as 0: {counted(undecided, 'answer')} that the rules could not decide. "
-            "--protocol rules+llm asks a language model about them.",
+            "--undecided todo.csv lists them for you to settle, and --protocol rules+llm asks a "
+            "language model about them.",
         )
 
 

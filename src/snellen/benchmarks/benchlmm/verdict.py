@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-Decider: TypeAlias = Literal["rules", "llm", "missing", "undecided"]
+Decider: TypeAlias = Literal["rules", "llm", "person", "missing", "undecided"]
 
 PASS_MARK = 0.5
 """Where right must be told from wrong, a language model's partial credit passes from here up."""

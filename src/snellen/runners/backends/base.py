@@ -106,8 +106,3 @@ def bad_model(
     for role, tensors in (("inputs", inputs), ("outputs", outputs)):
         problem += f"\n  {role}: {some(tensors, 12)}" if tensors else ""
     return InputError(model, "", problem, fix, code="bad_model")
-
-
-def one_line(error: Exception) -> str:
-    """A runtime's own message, cut short."""
-    return " ".join(str(error).split())[:300] or type(error).__name__

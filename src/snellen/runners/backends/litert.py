@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.core.errors import InputError, Notice, bad_option, counted, require
+from snellen.core.errors import InputError, Notice, bad_option, counted, one_line, require
 from snellen.runners.backends.base import (
     ONE_IMAGE,
     Array,
@@ -22,7 +22,6 @@ from snellen.runners.backends.base import (
     Runtime,
     Tensor,
     bad_model,
-    one_line,
     read_model,
 )
 from snellen.runners.backends.card import ModelCard, from_configs_beside

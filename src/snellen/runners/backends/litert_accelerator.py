@@ -18,8 +18,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from snellen.core.errors import InputError, Notice, require
-from snellen.runners.backends.base import Array, Runtime, Tensor, one_line
+from snellen.core.errors import InputError, Notice, one_line, require
+from snellen.runners.backends.base import Array, Runtime, Tensor
 from snellen.runners.backends.delegates import FULL_PRECISION, GPU, Delegate
 
 _SHARES = re.compile(r"([1-9]\d*) operations will run on the GPU, and the remaining (\d+)")

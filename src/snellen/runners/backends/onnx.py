@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.core.errors import InputError, Notice, counted, require, some
+from snellen.core.errors import InputError, Notice, counted, one_line, require, some
 from snellen.core.workers import cores
 from snellen.formats.files import is_file
 from snellen.runners.backends.base import (
@@ -26,7 +26,6 @@ from snellen.runners.backends.base import (
     Runtime,
     Tensor,
     bad_model,
-    one_line,
     read_model,
 )
 from snellen.runners.backends.card import from_configs_beside, from_ultralytics, printed_value

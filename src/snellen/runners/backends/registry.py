@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
+from snellen.clients.checkpoints import WEIGHTS
 from snellen.core.errors import InputError, some
 from snellen.core.source import Source
 from snellen.formats.files import is_file, read_head
@@ -36,7 +37,6 @@ BACKENDS = {
     ),
 }
 _BY_SUFFIX = {kind.suffix: name for name, kind in BACKENDS.items()}
-WEIGHTS = (".safetensors", ".bin")
 # owner/name. A name may have dots, as in v1.5, but does not end as a file's does.
 _HUB_NAME = re.compile(r"[\w-][\w.-]*/[\w-][\w.-]*", re.ASCII)
 _FILE_SUFFIX = re.compile(r"\.[a-z][a-z0-9]*\Z", re.IGNORECASE)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import inspect
 import json
 import time
@@ -10,41 +9,34 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.core.errors import InputError, Notice, UnfinishedError, bad_option, require, some
+from snellen.clients.checkpoints import (
+    NO_CODE,
+    checkpoint_digest,
+    choose_device,
+    load_weights,
+    quiet_transformers,
+)
+from snellen.core.errors import (
+    InputError,
+    Notice,
+    UnfinishedError,
+    one_line,
+    require,
+)
 from snellen.core.source import Source
-from snellen.formats.guard import will_read
-from snellen.runners.backends.base import OPEN, Array, Outputs, Runtime, Tensor, bad_model, one_line
+from snellen.runners.backends.base import OPEN, Array, Outputs, Runtime, Tensor, bad_model
 from snellen.runners.backends.card import from_transformers
-from snellen.runners.backends.registry import WEIGHTS
 
 _OUTPUTS = ("logits", "pred_boxes")
-_NO_CODE = {"trust_remote_code": False}
 
 
 def fingerprint(model: Path) -> str:
     """The SHA-256 of a folder's weights and settings, or of the commit that a name stands for."""
-    if not model.is_dir():
-        hub = require("huggingface_hub", "torch")
-        require("huggingface_hub.utils", "torch").disable_progress_bars()
-        try:
-            commit = Path(hub.hf_hub_download(model.as_posix(), "config.json")).parent.name
-        except Exception as error:  # the hub's client raises many kinds
-            problem = f"is no file or folder, and the hub does not give it ({one_line(error)})"
-            fix = "check the path or the name; for a private model, log in with `hf auth login`"
-            raise InputError(model, "", problem, fix, code="missing_file") from None
-        return hashlib.sha256(commit.encode()).hexdigest()
-    digest = hashlib.sha256()
-    for path in sorted(model.iterdir()):
-        if path.name.endswith((*WEIGHTS, "config.json")):
-            will_read(path)
-            with path.open("rb") as stream:
-                digest.update(hashlib.file_digest(stream, "sha256").digest())
-    return digest.hexdigest()
+    return checkpoint_digest(model, "torch")
 
 
 def version() -> str:
@@ -58,19 +50,6 @@ def version() -> str:
         return str(require(error.name, "torch").__version__)
 
 
-def choose_device(torch: ModuleType, name: str | None) -> Any:
-    """The device that was asked for, which must work; or else a GPU, if there is one."""
-    if name in (None, "auto"):
-        kinds = {"cuda": torch.cuda, "mps": torch.backends.mps}
-        return torch.device(next((key for key, one in kinds.items() if one.is_available()), "cpu"))
-    try:
-        torch.zeros(1, device=name).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        fix = "give cpu, mps, cuda or cuda:N, with a build of torch that supports it"
-        raise bad_option("--device", f"{name} cannot be used ({one_line(error)})", fix) from None
-    return torch.device(name)
-
-
 class TransformersModel:
     """A `Backend` for whatever `AutoModelForObjectDetection` loads."""
 
@@ -81,7 +60,7 @@ class TransformersModel:
         self.inputs: Sequence[Tensor] = [self.input]
         self.outputs: Sequence[Tensor] = []
         self._torch = torch = require("torch", "torch")
-        transformers = require("transformers", "torch")
+        transformers = quiet_transformers("torch")
         if runtime.threads:
             torch.set_num_threads(runtime.threads)
         self._device = choose_device(torch, runtime.device)
@@ -97,16 +76,10 @@ class TransformersModel:
             raise bad_model(runtime.model, problem, fix) from None
 
     def _load(self, transformers: ModuleType, name: str) -> None:
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        model, report = transformers.AutoModelForObjectDetection.from_pretrained(
-            name, dtype=self.runtime.dtype, output_loading_info=True, **_NO_CODE
-        )
-        if report["missing_keys"]:  # they would be filled at random
-            raise ValueError(f"it lacks the weights {some(sorted(report['missing_keys']), 3)}")
-        self._model = model.to(self._device).eval()
+        kind = transformers.AutoModelForObjectDetection
+        self._model = model = load_weights(kind, name, self.runtime.dtype, self._device)
         self._takes_mask = "pixel_mask" in inspect.signature(model.forward).parameters
-        processor = transformers.AutoImageProcessor.from_pretrained(name, **_NO_CODE)
+        processor = transformers.AutoImageProcessor.from_pretrained(name, **NO_CODE)
         settings = json.loads(processor.to_json_string())
         config = Source(name, value=model.config.to_dict())
         self.card = from_transformers(config, replace(config, value=settings))

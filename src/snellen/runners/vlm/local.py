@@ -10,12 +10,18 @@ from typing import Any
 
 from PIL import Image
 
-from snellen.core.errors import InputError, UnfinishedError, bad_option, require, some, suggest
+from snellen.clients.checkpoints import NO_CODE, choose_device, load_weights, quiet_transformers
+from snellen.core.errors import (
+    InputError,
+    UnfinishedError,
+    bad_option,
+    one_line,
+    require,
+    suggest,
+)
 from snellen.core.source import Source
 from snellen.core.workers import once_per_process
 from snellen.formats.images import open_image
-from snellen.runners.backends.base import one_line
-from snellen.runners.backends.transformers import choose_device
 from snellen.runners.vlm.confidence import answer_probability
 from snellen.runners.vlm.requests import Decoding, Deliver, ImageQuestion, Outcome
 
@@ -79,12 +85,10 @@ class _Loaded:
             raise InputError(spec.checkpoint, "", problem, fix, code="bad_model") from None
 
     def _load(self) -> None:
-        spec, transformers = self._spec, require("transformers", "vlm")
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        name, safe = spec.checkpoint, {"trust_remote_code": False}
-        config = transformers.AutoConfig.from_pretrained(name, **safe)
-        self._processor = transformers.AutoProcessor.from_pretrained(name, **safe)
+        spec, transformers = self._spec, quiet_transformers("vlm")
+        name = spec.checkpoint
+        config = transformers.AutoConfig.from_pretrained(name, **NO_CODE)
+        self._processor = transformers.AutoProcessor.from_pretrained(name, **NO_CODE)
         if not hasattr(self._processor, "image_processor"):
             raise ValueError("it takes no images")
         if spec.processor_options:
@@ -94,10 +98,7 @@ class _Loaded:
         own = getattr(transformers, (config.architectures or [""])[0], automatic)
         kind = own if hasattr(own, "generate") else automatic
         dtype = spec.dtype or ("float32" if self._device.type == "cpu" else spec.gpu_dtype)
-        model, report = kind.from_pretrained(name, dtype=dtype, output_loading_info=True, **safe)
-        if report["missing_keys"]:  # they would be filled at random
-            raise ValueError(f"it lacks the weights {some(sorted(report['missing_keys']), 3)}")
-        self._model = model.to(self._device).eval()
+        self._model = load_weights(kind, name, dtype, self._device)
         tokenizer = self._processor.tokenizer
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
         tokenizer.padding_side = "right" if tokenizer.cls_token else "left"  # an encoder's, or not

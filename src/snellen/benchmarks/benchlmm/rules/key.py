@@ -94,9 +94,14 @@ def _kind(
     return "place" if _PLACE.search(asked) else "other"
 
 
+def without_instruction(question: str) -> str:
+    """A question less its label and what it says of the form of the answer."""
+    return _INSTRUCTION.sub("", _LABEL.sub("", question))
+
+
 @lru_cache(maxsize=2**12)
 def _read_question(question: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    asked = tuple(with_digits(tokens(_INSTRUCTION.sub("", _LABEL.sub("", question)))))
+    asked = tuple(with_digits(tokens(without_instruction(question))))
     listed = Counter(word for item in _listed(asked) for word in dict.fromkeys(content(item)))
     return asked, tuple(word for word, count in listed.items() if count == 1)
 
