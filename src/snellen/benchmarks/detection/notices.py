@@ -231,16 +231,6 @@ def _warn_of_repeats(
         )
 
 
-def _trial_images(evidence: Evidence) -> NDArray[np.bool_]:
-    """Mark a few samples, evenly spread among those with objects and, if any have, detections."""
-    has = {
-        name: np.diff(np.searchsorted(table["sample"], np.arange(len(evidence) + 1))) > 0
-        for name, table in evidence.tables.items()
-    }
-    both = has["objects"] & has["detections"]
-    return _spread(both if both.any() else has["objects"])
-
-
 def _spread(marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Keep a few of the marks, evenly spread."""
     eligible = np.flatnonzero(marked)
