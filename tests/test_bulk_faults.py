@@ -12,6 +12,7 @@ import snellen
 from snellen.api.registry import benchmark_names, find_benchmark
 from snellen.core.errors import MAX_FAULTS, Faults
 from snellen.formats.json import read_json
+from tests.datasets.exports import YOLO, write
 from tests.formats.refusals import refused
 from tests.forms import source, zipped
 
@@ -85,6 +86,27 @@ def test_a_truth_a_pickle_and_a_zip_are_refused_likewise(demos, tmp_path):
     ]
     for name, message in refusals(runs).items():
         assert "values" in message, name
+
+
+BAD_OBJECTS = b"<annotation>%b</annotation>" % (b"<object/>\n" * 150_000)
+IMAGE = b'<annotations><image name="a" width="9" height="9">'
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (lambda: {"a.xml": bomb(b"<box/>", IMAGE, b"</image></annotations>", 60)}, "values"),
+        (lambda: {"a.xml": bomb(b"<a>", b"<annotation>", b"", 60)}, "values"),
+        (lambda: {"a.xml": BAD_OBJECTS}, "line 1: an object has no <name> (and at least 99,999"),
+        (lambda: {"data.yaml": bomb(b"- a\n", b"val: a\nnames:\n", b"", 7)}, "characters"),
+        (lambda: YOLO | {"labels/val/a.txt": bomb(b"0 ", b"", b"", 60)}, "limit"),
+        (lambda: YOLO | {"labels/val/a.txt": b"x\n" * 2**22}, "and at least 99,999 more"),
+    ],
+    ids=["cvat", "nesting", "voc", "yaml", "one long row", "bad rows"],
+)
+def test_xml_yaml_and_rows_are_refused_likewise(demos, tmp_path, files, cause):
+    run = ("coco", write(tmp_path, files()), demos["coco"].models["baseline"][0])
+    assert cause in refusals([run])["coco"]
 
 
 def test_dense_data_reads_when_it_is_not_compressed_or_compresses_as_real_data_does():

@@ -25,6 +25,8 @@ RUNS = {
     "pixels": {"a.txt": "0 0.9 40 20 60 60\n1 0.8 100 50 200 100"},
     "pixels with the score last": {"a.txt": "0 40 20 60 60 0.9\n1 100 50 200 100 0.8"},
     "fractions with the score first": {"a.txt": "0 0.9 .2 .2 .3 .6\n1 0.8 .5 .5 1 1"},
+    "centres with the score first": {"a.txt": "0 0.9 .25 .4 .1 .4\n1 0.8 .75 .75 .5 .5"},
+    "a note beside them": {"a.txt": f"{CAT} 0.9\n{DOG} 0.8", "README.txt": "Run 3"},
     "names": {"a.txt": "Cat 0.9 40 20 60 60\ndog\t0.8\t100\t50\t200\t100\r\n"},
     "its own classes.txt": {
         "classes.txt": "dog\ncat",
@@ -235,3 +237,68 @@ def test_pooled_classes_need_no_labels(tmp_path):
     truth = write(tmp_path / "voc", {"a.xml": voc_xml(objects[0]), "b.xml": voc_xml(objects[1])})
     run = write(tmp_path / "run", {"a.txt": f"{CAT} 0.9", "b.txt": f"{CAT} 0.9"})
     assert snellen.score("coco", truth, run, class_agnostic=True).metrics["AP"] == pytest.approx(1)
+
+
+def test_a_whole_percentage_is_a_score_and_no_tracks_id(tmp_path, yolo):
+    found, _, _ = detections(yolo, write(tmp_path / "run", {"a.txt": f"{CAT} 90\n{DOG} 80.5"}))
+    assert found.found.score.tolist() == [90, 80.5]
+
+
+@pytest.mark.parametrize(
+    ("names", "numbers", "lines"),
+    [
+        (["30", "50"], (30, 50), None),
+        (["1", "2"], (1, 2), None),
+        (["1", "0"], (0, 1), None),
+        (["30 km", "50 km"], (1, 0), "50 km\n30 km"),
+        (["cat", "dog"], (0, 1), "???\ncat\ndog"),
+        (["cat", "dog"], (1, 2), "__background__\ncat\ndog"),
+        (["cat", "dog"], (1, 0), "names:\n  0: dog\n  1: cat"),
+        (["0", "1"], (0, 1), "cat\ndog"),
+    ],
+)
+def test_numbers_in_text_files_find_their_classes(tmp_path, names, numbers, lines):
+    truth = write(tmp_path / "set", YOLO | {"data.yaml": f"val: images/val\nnames: {names}"})
+    run = write(tmp_path / "run", {"a.txt": "".join(f"{n} 0.9 40 20 60 60\n" for n in numbers)})
+    options = {"labels": write(tmp_path, {"names": lines}) / "names"} if lines else {}
+    assert detections(truth, run, **options)[1] == names
+
+
+def test_a_class_called_none_is_no_background_line(tmp_path):
+    truth = write(tmp_path, YOLO | {"data.yaml": "val: images/val\nnames: [none, helmet]"})
+    run = [{"image_id": "a", "category_id": n, "bbox": BOXES[0], "score": 1} for n in (1, 2)]
+    assert detections(truth, run, labels=["none", "helmet"])[1] == ["none", "helmet"]
+
+
+@pytest.mark.parametrize("form", ["text", "text and labels", "json from 0", "json from 1"])
+def test_roboflows_heading_is_not_a_class(tmp_path, form):
+    categories = [
+        {"id": key, "name": name, "supercategory": "cat" if key else "none"}
+        for key, name in enumerate(["cat", "cat", "dog"])
+    ]
+    run = write(tmp_path, {"0.txt": f"{CAT} 0.9\n{DOG} 0.8"})
+    if form.startswith("json"):
+        ids = (int(form[-1]), int(form[-1]) + 1)
+        run = [{"image_id": "0.jpg", "category_id": n, "bbox": BOXES[0], "score": 1} for n in ids]
+    options = {"labels": ["cat", "dog"]} if "labels" in form else {}
+    found, _, _ = detections(COCO | {"categories": categories}, run, **options)
+    assert found.reading.categories(found.found.category, [0, 1, 2]).tolist() == [1, 2]
+
+
+def test_numeric_stems_are_used_where_only_they_fit_every_image():
+    run = [{"image_id": n, "category_id": 3, "bbox": BOXES[0], "score": 1} for n in (0, 1)]
+    found, _, codes = detections(COCO, run)
+    assert (found.found.image.tolist(), codes) == ([0, 1], ["matched_by_name"])
+
+
+@pytest.mark.parametrize(
+    ("files", "advice"),
+    [
+        ({"z.txt": f"{CAT} 0.9"}, "--split"),
+        ({"a.txt": f"{CAT} 0.9", "z.txt": f"{CAT} 0.9"}, "add any image that is missing"),
+        ({"cat.txt": "a 0.9 40 20 60 60"}, "comp4_det_test_CLASS.txt"),
+    ],
+)
+def test_the_fix_for_an_unknown_image_fits_its_cause(tmp_path, yolo, files, advice):
+    with pytest.raises(snellen.InputError, match=advice):
+        detections(yolo, write(tmp_path / "run", files))

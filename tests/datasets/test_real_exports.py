@@ -1,6 +1,7 @@
 """Real exports against pycocotools' numbers, and real files against needless warnings."""
 
 import json
+import re
 
 import pytest
 
@@ -45,16 +46,68 @@ def test_indices_in_another_order_are_found_out(data):
     assert "--labels" in notice.message
 
 
+DETR = ("detr_torch", "detr_onnx_fp32", "detr_onnx_int8")
+VAL = "coco/val2017_50/instances"
+
+
 @pytest.mark.parametrize(
-    ("truth", "found", "iou_type"),
+    ("benchmark", "truth", "found", "iou_type"),
     [
-        ("val2017_50/instances", "val2017_50/results/detr_torch", "bbox"),
-        ("val2017_50/instances", "val2017_50/results/yolov8n_seg", "segm"),
-        ("val2014_100/instances", "val2014_100/fakebbox_results", "bbox"),
-        ("keypoints/four_images_gt", "keypoints/four_images_results", "keypoints"),
+        *(("coco", VAL, f"coco/val2017_50/results/{name}", "bbox") for name in DETR),
+        ("coco", VAL, "coco/val2017_50/results/ssd_mobilenet_v1", "bbox"),
+        ("coco", VAL, "coco/val2017_50/results/yolov8n_seg", "bbox"),
+        ("coco", VAL, "coco/val2017_50/results/yolov8n_seg", "segm"),
+        ("coco", "coco/val2014_100/instances", "coco/val2014_100/fakebbox_results", "bbox"),
+        ("coco", "coco/val2014_100/instances", "coco/val2014_100/fakesegm_results", "segm"),
+        *(
+            ("coco", f"coco/keypoints/{name}_gt", f"coco/keypoints/{name}_results", "keypoints")
+            for name in ("one_image", "four_images")
+        ),
+        ("coco", "voc/instances", "voc/results", "bbox"),
+        ("voc", "voc/instances", "voc/results", "bbox"),
     ],
 )
-def test_correct_files_get_no_warning(data, truth, found, iou_type):
-    files = [data / f"coco/{name}.json.gz" for name in (truth, found)]
-    assert snellen.score("coco", *files, iou_type=iou_type).warnings == ()
-    assert snellen.check("coco", files[0]) == ()
+def test_correct_files_get_no_warning(data, benchmark, truth, found, iou_type):
+    files = [next(data.glob(f"{name}.json*")) for name in (truth, found)]
+    assert snellen.score(benchmark, *files, iou_type=iou_type).warnings == ()
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [
+        f"{VAL}.json.gz",
+        "coco/val2014_100/instances.json.gz",
+        "coco/keypoints/four_images_gt.json.gz",
+        "voc/instances.json",
+        "voc/cvat.xml",
+        "yolo/dataset.zip",
+    ],
+)
+def test_correct_labels_pass_the_audit(data, truth):
+    assert snellen.check("coco", data / truth) == ()
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "all-scores-equal",
+        "area-is-whole-image",
+        "boxes-in-input-pixels",
+        "cap-cuts-silently",
+        "classes-in-other-order",
+        "cvat-masks-are-crowds",
+        "keypoint-area-zero",
+        "numeric-stems-as-ids",
+        "pred-own-id-tables",
+        "two-point-polygon",
+    ],
+)
+def test_situations_from_bug_reports(data, cli, monkeypatch, case):
+    monkeypatch.chdir(folder := data / "reports" / case)
+    given = json.loads((folder / "case.json").read_text())
+    outcome, expected = cli(*given["args"], "--json"), given["expect"]
+    assert outcome.status == expected["exit"]
+    for name, value in expected.get("metrics", {}).items():
+        assert outcome.json["metrics"][name] == pytest.approx(value, abs=1e-12)
+    said = outcome.json.get("warnings", []) + outcome.json.get("errors", [])
+    assert re.search(expected.get("mentions", ""), " ".join(one["message"] for one in said))

@@ -41,6 +41,20 @@ EXPORTS = {
         "data.yaml": "path: /content/set\nval: [val.txt]\nnames:\n  1: dog\n  0: cat\n",
         "val.txt": "C:\\work\\set\\images\\val\\a.jpg\n",
     },
+    "letter case that Windows passes over": {
+        "data.yaml": "val: Images\\val\nnames: [cat, dog]",
+        "Images/val/a.JPG": picture(),
+        "Labels/val/A.TXT": f"{CAT}\n{DOG}",
+    },
+    "cvat's ultralytics export": YOLO
+    | {
+        "data.yaml": "Train: Train.txt\nValidation: Validation.txt\nnames: [cat, dog]\npath: .",
+        "Validation.txt": "data/images/val/a.jpg\n",
+    },
+    "a yaml that json.dump wrote": YOLO
+    | {"data.yaml": json.dumps({"val": "images/val", "names": ["cat", "dog"]})},
+    "ultralytics' datasets folder": {f"datasets/pets/{k}": v for k, v in YOLO.items() if "/" in k}
+    | {"pets.yaml": "path: pets\n" + YOLO["data.yaml"]},
     "darknet": {
         "obj.names": "cat\ndog\n",
         "train.txt": "data/obj_train_data/a.jpg\n",
@@ -165,6 +179,38 @@ def test_a_split_is_chosen_in_each_layout(tmp_path):
     assert refusal(write(tmp_path / "flat", VOC), split="test").code == "bad_option"
 
 
+@pytest.mark.parametrize(
+    "lists",
+    [
+        {},
+        {"Train.txt": "data/train/a.jpg", "Validation.txt": "data/valid/b.jpg"},
+        {"train.txt": "train/a.jpg", "test.txt": "valid/b.jpg", "obj.data": "valid = x/test.txt"},
+    ],
+    ids=["folders", "cvat's subsets", "obj.data"],
+)
+def test_darknets_training_images_are_not_scored_with_the_others(tmp_path, lists):
+    files = {"obj.names": "cat\ndog", "train/a.txt": CAT, "valid/b.txt": DOG} | lists
+    write(tmp_path, files | {"train/a.jpg": picture(), "valid/b.jpg": picture()})
+    assert (labels(tmp_path).image_ids, labels(tmp_path).notices) == (["b"], ())
+    assert labels(tmp_path, split="train").image_ids == ["a"]
+
+
+def test_the_labels_of_an_image_called_test_are_no_list(tmp_path):
+    write(tmp_path, {"classes.txt": "cat", "test.jpg": picture(), "test.txt": CAT})
+    assert labels(tmp_path).objects.box.round(9).tolist() == BOXES[:1]
+
+
+def test_an_image_does_not_take_the_labels_of_one_in_other_letter_case(tmp_path):
+    dataset = labels(write(tmp_path / "set.zip", YOLO | {"images/val/A.jpg": picture()}))
+    assert dataset.objects.id.tolist() == ["a#1", "a#2"]
+
+
+@pytest.mark.parametrize(("names", "warned"), [(["Car", "car"], True), (["A", "a"], False)])
+def test_two_spellings_of_a_voc_class_are_named(tmp_path, names, warned):
+    write(tmp_path, {"a.xml": voc_xml(*(voc_object(name, (1, 1, 9, 9)) for name in names))})
+    assert [one.code for one in labels(tmp_path).notices] == ["similar_classes"] * warned
+
+
 def test_a_folder_with_two_data_sets_is_refused_with_their_names(tmp_path):
     error = refusal(write(tmp_path, YOLO | EXPORTS["cvat"]))
     assert (error.code, "annotations.xml, data.yaml" in str(error)) == ("ambiguous", True)
@@ -267,7 +313,10 @@ BAD = [
     ),
     ({"a.xml": voc_xml(voc_object("cat", (1, 1, "x", 9)))}, "bad_box", "a.xml, line 3"),
     ({"a.xml": voc_xml("<object><name>a</name><robndbox/></object>")}, "rotated_boxes", "line 3"),
-    ({"a.xml": voc_xml(voc_object("R&D", (1, 1, 9, 9)))}, "bad_xml", "a.xml: line 3"),
+    ({"a.xml": voc_xml(voc_object("R&D", (1, 1, 9, 9)))}, "bad_xml", "a.xml, line 3"),
+    ({"a.xml": b'<?xml version="1.0"?>\n<annotation>\xe9'}, "bad_encoding", "a.xml, line 2"),
+    ({f"{n}.xml": "<annotation>&" for n in range(50)}, "bad_xml", "and 49 more like it"),
+    ({"val/labels/a.txt": CAT, "val/images/a.jpg": picture()}, "missing_file", "classes.txt"),
     ({"a.xml": ENTITY + voc_xml(voc_object("&x;", (1, 1, 9, 9)))}, "bad_xml", "never expanded"),
     (
         EXPORTS["devkit"] | {"VOCdevkit/VOC2007/ImageSets/Main/test.txt": "a\nb"},

@@ -41,6 +41,7 @@ class _CategoryEntry(msgspec.Struct, gc=False):
     id: int | str
     name: str = ""
     frequency: Any = None
+    supercategory: Any = None
 
 
 class _ObjectEntry(msgspec.Struct, gc=False):
@@ -184,6 +185,15 @@ def _dataset(
         unlabelled,
         tuple(notices),
         _federation(list(images.values()), file.categories or []),
+        has_heading=_has_heading(file.categories or []) and bool(category.all()),
+    )
+
+
+def _has_heading(categories: list[_CategoryEntry]) -> bool:
+    """Roboflow puts the name of the whole set first, as category 0, and the classes from 1."""
+    return len(categories) > 1 and all(
+        (one.id, one.supercategory) == (place, categories[0].name if place else "none")
+        for place, one in enumerate(categories)
     )
 
 

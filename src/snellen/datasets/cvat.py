@@ -82,7 +82,7 @@ def read(source: Source, options: FileOptions, purpose: Purpose) -> Dataset:
                     shapes.append(_shape(element, sizes[place].tolist() if masks else None))
                 except _ShapeError as error:
                     problem, fix, code = error.args
-                    where = document.line_of(element) if not faults else f"image {files[place]}"
+                    where = document.line_of(element)
                     faults.add(source, where, f"a <{element.tag}> {problem}", fix, code=code)
                 elements.append(element)
                 owners.append(place)

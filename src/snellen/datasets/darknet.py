@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from snellen.core.errors import InputError
-from snellen.datasets.folders import Folder, choose_split, joined
+from snellen.datasets.folders import SPLITS, Folder, choose_split, is_rows_file, joined
 from snellen.datasets.options import FileOptions, Purpose
 from snellen.datasets.records import Dataset
 from snellen.datasets.rows import looks_like_rows
-from snellen.datasets.yolo import NOT_LABELS, listed_images, read_labelled
+from snellen.datasets.yolo import listed_images, read_labelled
 from snellen.formats.ids import base_name, has_image_suffix
 from snellen.formats.text import read_text
 
 ANCHOR = re.compile(r".*\.names|_darknet\.labels|classes\.txt")
-_LISTS = ("train", "val", "valid", "validation", "test")
+_VALID = re.compile(r"(?m)^valid[ \t]*=[ \t]*(.*)\.txt")
 _TRIED = 50
 
 
@@ -25,13 +25,14 @@ def find(folder: Folder, names: Sequence[str]) -> list[str]:
     found = {}
     for name in names:
         home = posixpath.dirname(name)
-        if ANCHOR.fullmatch(base_name(name)) and home not in found and _has_labels(folder, home):
+        if ANCHOR.fullmatch(base_name(name)) and home not in found and has_labels(folder, home):
             found[home] = name
     return list(found.values())
 
 
-def _has_labels(folder: Folder, home: str) -> bool:
-    texts = [name for name in folder.under(home) if name.endswith(".txt")]
+def has_labels(folder: Folder, home: str) -> bool:
+    """Whether there are files of YOLO's rows below a folder."""
+    texts = list(filter(is_rows_file, folder.under(home)))
     heads = map(folder.tree.head, texts[:: len(texts) // _TRIED + 1])
     # A row of labels has an odd number of cells, and one with a score an even number.
     return any(looks_like_rows(h) and len(h.strip().splitlines()[0].split()) % 2 for h in heads)
@@ -45,19 +46,49 @@ def read_folder(folder: Folder, anchor: str, options: FileOptions, purpose: Purp
         where, fix = f"line {names.index('') + 1}", "write one class name a line, from class 0"
         raise InputError(source, where, "is blank", fix, code="bad_labels")
     name, labels = folder.name_of(home), []
-    if lists := [split for split in _LISTS if folder.is_file(joined(home, f"{split}.txt"))]:
-        split = choose_split(name, lists, options.split, "val" if len(lists) > 1 else "")
-        images = listed_images(folder, joined(home, f"{split}.txt"), home)
+    if lists := _lists(folder, home):
+        split = choose_split(name, lists, options.split, _default_list(folder, home, lists))
+        images = listed_images(folder, lists[split], home)
     else:
-        if options.split and options.split.casefold()[:3] not in anchor.casefold():
-            choose_split(name, (), options.split)
-        if base_name(folder.absolute(home).rstrip("/")) == "labels":  # as LabelImg leaves it
+        if base_name(folder.absolute(home).rstrip("/")).lower() == "labels":  # LabelImg's place
             home = joined(home, "..")
-        files = folder.under(home)
-        labels = [p for p in files if p.endswith(".txt") and not p.endswith(NOT_LABELS)]
-        labels = [path for path in labels if not base_name(path).startswith("README")]
+        splits = {path: _split_of(path[len(home) :]) for path in folder.under(home)}
+        known, files = set(splits.values()) - {""}, list(splits)
+        is_named = options.split and options.split.casefold()[:3] in anchor.casefold()
+        if len(known) > 1 or (options.split and not is_named):
+            split = choose_split(name, known, options.split, "val")
+            files = [path for path in files if splits[path] == split]
+        labels = list(filter(is_rows_file, files))
         images = list(filter(has_image_suffix, files)) or [f"{path[:-4]}.jpg" for path in labels]
     categories = dict(enumerate(names))
     return read_labelled(
         "darknet", name, folder, images, labels, categories, None, options, purpose
     )
+
+
+def _lists(folder: Folder, home: str) -> dict[str, str]:
+    """The list of each split. `test.txt` may instead hold the labels of `test.jpg`."""
+    spellings = (spelt for split in SPLITS for spelt in (split.title(), split))
+    paths = {spelt.lower(): p for spelt in spellings if folder.is_file(p := _text(home, spelt))}
+    heads = {split: folder.tree.head(path) for split, path in paths.items()}
+    return {
+        key: paths[key] for key, head in heads.items() if head.strip() and not looks_like_rows(head)
+    }
+
+
+def _text(home: str, stem: str) -> str:
+    return joined(home, f"{stem}.txt")
+
+
+def _default_list(folder: Folder, home: str, lists: Mapping[str, str]) -> str:
+    """The list that Darknet itself validates on, which is often called test.txt."""
+    if len(lists) == 1:
+        return ""
+    settings = joined(home, "obj.data")
+    valid = _VALID.search(read_text(folder.file(settings))) if folder.is_file(settings) else None
+    return stem if valid and (stem := base_name(valid[1]).lower()) in lists else "val"
+
+
+def _split_of(path: str) -> str:
+    """The split that one of a path's folders names, if any does."""
+    return next((part for part in path.lower().split("/")[:-1] if part in SPLITS), "")

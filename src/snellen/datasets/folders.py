@@ -28,7 +28,9 @@ from snellen.formats.ids import NameIndex, base_name, has_image_suffix, image_st
 from snellen.formats.tree import Tree, open_tree
 from snellen.metrics.grouping import place_in_run, stable_order
 
-_VALIDATION = ("val", "valid", "validation")
+SPLITS = ("train", "val", "valid", "validation", "test", "minival")
+_VALIDATION = SPLITS[1:4]
+_NOTES = re.compile(r"classes|labels|readme(\..*)?")  # what tools leave among files of rows
 _IMAGES_A_TASK = 250
 
 
@@ -119,6 +121,12 @@ def read_cells(source: Source) -> bytes:
     """Read a text file of numbers, unless it expands to far more than its stored size explains."""
     check_values(source, content := read_bytes(source), b" \t\n")
     return content
+
+
+def is_rows_file(path: str) -> bool:
+    """Whether a name is that of one image's text file, and not of a list of classes or a note."""
+    name = base_name(path).lower()
+    return name.endswith(".txt") and not _NOTES.fullmatch(name[:-4])
 
 
 def joined(*parts: str) -> str:

@@ -76,12 +76,28 @@ def find_images(
             lambda row: (
                 f"image{'_id' * (not has_names)} {ids[inverse[row]][:60]} is not in the truth"
             ),
-            f"score against the split that the model was run on. The truth lacks {len(unknown):,} "
+            f"{_fix_of_unknown(unknown, len(ids), truth)}. The truth lacks {len(unknown):,} "
             f"of {counted(len(ids), 'image')} here; its {'images' if has_names else 'ids'} are "
             f"{some(theirs, 3)}",
             "unknown_image",
         )
     return np.maximum(place, -1)[inverse], silent[silent >= 0], are_stems or truth.ids_are_names
+
+
+def _fix_of_unknown(unknown: Sequence[str], total: int, truth: Dataset) -> str:
+    """Where a layout has no list of images, one may be absent only for want of a file."""
+    fix = "score against the split that the model was run on"
+    if not truth.ids_are_names:
+        return fix
+    if len(unknown) == total:
+        if not truth.is_nameless and all(find_classes(unknown, truth.categories)):
+            return "name a file of one class's detections comp4_det_test_CLASS.txt"
+        return f"{fix}, which --split chooses, and call each image by its file's name"
+    if truth.layout == "cvat":
+        return fix
+    if truth.layout == "voc":
+        return f"{fix}, and give each image an XML file, even if it shows no object"
+    return f"{fix}, and add any image that is missing (to an export without images, its label file)"
 
 
 def _by_name(names: Sequence[str], truth: Dataset) -> _Places:
@@ -100,7 +116,8 @@ def _by_id(ids: Sequence[str], truth: Dataset, are_names: bool) -> tuple[_Places
         use_names = np.any(named != -1)
     else:  # 000001 is the stem of 000001.jpg before it is the id 1, where those are two images
         stems = inexact & (place >= 0) & (named >= 0) & (named != place)
-        use_names = stems.any() or (np.all(place < 0) and np.any(named != -1))
+        only_names_fit = np.any(place < 0) and np.all(named >= 0)
+        use_names = stems.any() or only_names_fit or (np.all(place < 0) and np.any(named != -1))
     return (named, True) if use_names else (place, False)
 
 
@@ -136,10 +153,11 @@ def join_class_names(
     """
     assert found.class_name is not None
     names, inverse = distinct_ids(found.class_name)
-    fitting = find_classes(names, truth.categories)
+    classes = {key: name for key, name in truth.categories.items() if key or not truth.has_heading}
+    fitting = find_classes(names, classes)
     has_numbers = bool(np.all(found.category != NO_CLASS))
     if has_numbers and not any(fitting):
-        if any(names) and any(name != str(key) for key, name in truth.categories.items()):
+        if any(names) and not truth.is_nameless:
             context.warn(
                 "names_not_in_truth",
                 f"{source}: none of its class names ({some(names, 3)}) is in the truth "
@@ -171,6 +189,7 @@ def named_by_labels(
     found: Instances,
     file: Source,
     numbering: str,
+    truth: Dataset,
     options: FileOptions,
     source: str,
     context: Context,
@@ -180,18 +199,40 @@ def named_by_labels(
 
     if options.class_ids:
         raise bad_option("--class-ids", "cannot be combined with a label file", "drop it")
-    labels = read_labels(file)
+    labels = read_labels(file, truth.categories.values())
+    are_classes = find_classes(labels.lines, truth.categories)
+    if truth.is_nameless and not any(are_classes):
+        message = f"{truth.source} does not name its classes, so {labels.source} was not used."
+        context.warn("names_not_in_truth", f"{message} Classes were joined by number.")
+        return replace(found, class_name=None)
     given = np.unique(found.category)
     offset, lines = options.class_offset or 0, dict(enumerate(labels.lines))
-    if options.class_offset is None and numbering != "indices" and not labels.has_background:
+    has_background = labels.has_background and not are_classes[0]
+    skips_background = has_background and given[0] == 0 and given[-1] + 1 < len(lines)
+    if options.class_offset is None and numbering != "indices" and not has_background:
         fitting = _fitting([Reading(), Reading(class_offset=-1)], given, lines) or [Reading()]
         offset = _only(fitting, given, len(lines), source, context, quiet=Reading()).class_offset
+    elif options.class_offset is None and numbering == "indices" and skips_background:
+        offset, message = 1, f"starts with a background line, so class 0 is {lines[1]}"
+        context.warn(
+            "classes_counted", f"{labels.source} {message}. --class-offset overrides this."
+        )
     if len(beyond := given[(given + offset < 0) | (given + offset >= len(lines))]):
         problem = f"has class {beyond[-1]}, but {labels.source} names only {len(lines):,}"
         fix = "give this model's own label file, and check --class-offset"
         raise InputError(source, "", problem, fix, code="bad_labels")
     names = np.array([name or "???" for name in labels.lines], np.object_)[found.category + offset]
     return replace(found, category=np.full(len(found), NO_CLASS), class_name=names)
+
+
+def named_by_digits(found: Instances, truth: Dataset) -> Instances:
+    """In a text file, 30 is the class called 30, if such numbers are too large for indices."""
+    given, inverse = np.unique(found.category, return_inverse=True)
+    names = list(map(str, given.tolist()))
+    if given[-1] < len(truth.categories) or not set(names) <= set(truth.categories.values()):
+        return found
+    spelt = np.array(names, np.object_)[inverse]
+    return replace(found, category=np.full(len(found), NO_CLASS), class_name=spelt)
 
 
 def choose_numbering(
@@ -203,20 +244,25 @@ def choose_numbering(
     Ultralytics' JSON, which counts from 0 or from 1, depending on its release.
     """
     known, given = truth.categories, np.unique(category)
-    is_nameless = all(name == str(key) for key, name in known.items())
     if truth.is_proto or not len(given) or not known:
         return Reading()
-    if truth.layout == "voc" and len(known) > 1 and not is_nameless:
+    if truth.layout == "voc" and len(known) > 1 and not truth.is_nameless:
         problem = f"numbers its classes, but {truth.source} has only names for them"
         fix = "give the model's class names in order, one a line, with --labels FILE"
         raise InputError(source, "", problem, fix, code="ambiguous_classes")
     counts_from_0 = sorted(known) == list(range(len(known)))
     from_0 = Reading(class_ids="truth" if counts_from_0 else "index")
     as_given = bool(np.isin(given, list(known)).all())
-    if numbering == "indices":
-        if counts_from_0 or (as_given and (is_nameless or given[-1] >= len(known))):
+    if truth.has_heading:
+        if given[-1] >= len(known) - 1 or (numbering != "indices" and given[0]):
             return Reading()
-        first = min(known)
+        numbering, from_0 = "indices", Reading(class_offset=1)
+    elif numbering == "indices" and (
+        counts_from_0 or (as_given and (truth.is_nameless or given[-1] >= len(known)))
+    ):
+        return Reading()
+    if numbering == "indices":
+        first = min(known) + truth.has_heading
         context.warn(
             "classes_counted",
             f"{source}: its classes were counted from 0 in the order of the truth's ids, so class "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from snellen.core.errors import InputError
@@ -45,19 +45,22 @@ class LabelFile:
         return frozenset({len(self.named), len(self.lines), len(self.lines) - self.has_background})
 
 
-def read_labels(source: Source) -> LabelFile:
-    """Read names by line, numbered lines, JSON, a label map or a data.yaml; or a list or a dict."""
+def read_labels(source: Source, known: Collection[str] = ()) -> LabelFile:
+    """Read names by line, numbered lines, JSON, a label map or a data.yaml; or a list or a dict.
+
+    `known` are the truth's classes. If one is called ``20 km``, that line is not a numbered one.
+    """
     text = "" if source.is_loaded else read_text(source)
     if source.is_loaded:
         lines = _from_json(source, source.value)
     elif re.match(r'\s*(\{|\[\s*")', text):
         lines = _from_json(source, read_json(source))
-    elif yolo.recognise(text):
+    elif re.search(r"(?m)^names[ \t]*:", text) or yolo.recognise(text):
         lines = _by_number(source, list(yolo.class_names(source).items()))
     elif items := _ITEM.findall(text):
         lines = _by_number(source, [_from_item(item) for item in items])
     else:
-        lines = _from_lines(source, [line.strip() for line in text.rstrip().split("\n")])
+        lines = _from_lines(source, [line.strip() for line in text.rstrip().split("\n")], known)
     labels = LabelFile(source.name, lines)
     if not labels.named or "\0" in text:
         raise InputError(source, "", "names no classes", _ONE_A_LINE, code="bad_labels")
@@ -71,14 +74,12 @@ def count_lines(source: Source) -> int:
     return text.removesuffix("\n").count("\n") + 1
 
 
-def _from_lines(source: Source, lines: list[str]) -> list[str]:
+def _from_lines(source: Source, lines: list[str], known: Collection[str]) -> list[str]:
     if len(lines) > 2 and all(lines[::2]) and not any(lines[1::2]):  # line ends were doubled
         lines = lines[::2]
     numbered = [_NUMBERED.fullmatch(line) for line in lines if line]
-    if numbered and all(numbered):
+    if numbered and all(numbered) and set(map(folded, known)).isdisjoint(map(folded, lines)):
         return _by_number(source, [(one[1], one[2]) for one in numbered if one])
-    if any(line.startswith("names:") for line in lines):
-        raise InputError(source, "", "is a data set's YAML file", _ONE_A_LINE, code="bad_labels")
     return lines
 
 

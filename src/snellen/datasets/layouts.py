@@ -130,9 +130,12 @@ def _images_near(source: Source, dataset: Dataset) -> Path | None:
 def gather(sources: Sequence[Source]) -> list[list[Located]]:
     """Locate the parts of a run. Text files that a shell listed one by one are one part."""
     if len(sources) > 1 and all(not one.is_loaded and one.name.endswith(".txt") for one in sources):
-        heads = (head for one in sources if (head := head_text(one)).strip())
-        if _recognised(next(heads, "")) == "text_results":
-            return [[Located(source, "text_results") for source in sources]]
+        from snellen.datasets.folders import is_rows_file
+        from snellen.datasets.text_results import is_of_run
+
+        heads = (head_text(one) for one in sources if is_rows_file(one.name))
+        if _recognised(next(filter(str.strip, heads), "")) == "text_results":
+            return [[Located(one, "text_results") for one in sources if is_of_run(one.name)]]
     return [[locate(source, "predictions")] for source in sources]
 
 
@@ -147,10 +150,11 @@ def read_results(
     if LAYOUTS[layout].form == "file":
         return cast(Results, _module(layout).read(source, options, faults))
     from snellen.datasets.folders import open_folder, read_cells
+    from snellen.datasets.text_results import is_of_run
 
     if is_tree(source):
         with open_folder(source) as folder:
-            files = {n: folder.read(n) for n in folder.under("") if n.lower().endswith(".txt")}
+            files = {name: folder.read(name) for name in filter(is_of_run, folder.under(""))}
     else:
         files = {one.source.name: read_cells(one.source) for one in part}
     return cast(Results, _module(layout).read_files(name_of(part), files, options, points))
@@ -178,7 +182,8 @@ def locate(source: Source, role: Role, split: str | None = None) -> Located:
         return Located(source, layout)
     if not layout and source.path:  # a list of class names shows nothing in its content
         layout = "darknet" * bool(_module("darknet").ANCHOR.fullmatch(source.path.name))
-        layout = "yolo" if source.path.suffix.lower() in (".yaml", ".yml") else layout
+    if source.path and source.path.suffix.lower() in (".yaml", ".yml"):
+        layout = "yolo"
     if not layout or LAYOUTS[layout].role != "truth":
         return Located(source, "coco")
     if LAYOUTS[layout].form == "file":
@@ -263,6 +268,10 @@ def _not_one(folder: Folder, anchors: Sequence[str], role: Role) -> InputError:
         problem = f"holds several files that could be the {role}: {some(anchors, 8)}"
         fix = "name the one to use" + ", or choose with --split" * (role == "truth")
         return InputError(folder.source, "", problem, fix, code="ambiguous")
+    if role == "truth" and _module("darknet").has_labels(folder, ""):
+        problem = "holds YOLO's label files, but nothing that names their classes"
+        fix = "give the data set's data.yaml, or add a classes.txt with one name a line"
+        return InputError(folder.source, "", problem, fix, code="missing_file")
     found = some(folder.tree.list(2), 8) or "nothing"
     problem = f"holds no file that could be the {role} (found: {found})"
     fix = f"give one of: {', '.join(one.title for one in LAYOUTS.values() if one.role == role)}"

@@ -16,6 +16,7 @@ from snellen.datasets.joining import (
     choose_numbering,
     find_images,
     join_class_names,
+    named_by_digits,
     named_by_labels,
 )
 from snellen.datasets.layouts import gather, name_of, read_results
@@ -154,9 +155,12 @@ class _Joiner:
         labels = None if truth.is_proto else options.labels
         if len(found) and (found.class_name is None or found.category[0] != NO_CLASS):
             if labels := labels or (None if options.numbers_classes else results.labels):
-                found = named_by_labels(found, labels, results.numbering, options, source, context)
+                numbering = results.numbering
+                found = named_by_labels(found, labels, numbering, truth, options, source, context)
             elif options.numbers_classes:
                 found = replace(found, class_name=None)
+            elif results.numbering == "indices" and not truth.is_nameless:
+                found = named_by_digits(found, truth)
         bare = replace(found, file_name=None, class_name=None)
         if found.class_name is not None:
             category = join_class_names(found, truth, self.strangers, source, context)

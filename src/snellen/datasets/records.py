@@ -136,11 +136,17 @@ class Dataset:
     image_root: Path | None = None  # the folder or zip that holds the images, if that is known
     ids_are_names: bool = False  # the layout has no image ids, so the files' stems stand in
     keypoint_count: int = 0  # of a pose, where the layout states it
+    has_heading: bool = False  # category 0 is no class, but only the others' supercategory
 
     @property
     def is_proto(self) -> bool:
         """TFLite's proto has boxes as float32 corner fractions, no sizes and no list of classes."""
         return self.layout == "proto"
+
+    @property
+    def is_nameless(self) -> bool:
+        """Whether the classes have only their numbers for names."""
+        return all(name == str(key) for key, name in self.categories.items())
 
     def images(self, scored: NDArray[np.bool_] | None = None) -> Images:
         """The images, of which all are scored unless `scored` marks some."""

@@ -11,9 +11,9 @@ import numpy as np
 from snellen.core.errors import Faults, InputError, bad_option
 from snellen.core.source import Source
 from snellen.datasets.coco_entries import object_column
-from snellen.datasets.folders import Folder, choose_split
+from snellen.datasets.folders import Folder, choose_split, is_rows_file
 from snellen.datasets.options import FileOptions
-from snellen.datasets.records import NO_CLASS, Instances, Reading, Results, rotated_boxes
+from snellen.datasets.records import NO_CLASS, BoxFormat, Instances, Reading, Results, rotated_boxes
 from snellen.datasets.rows import (
     TextRows,
     looks_like_rows,
@@ -34,11 +34,14 @@ recognise = looks_like_rows
 
 def find(folder: Folder, names: Sequence[str]) -> list[str]:
     """The folder itself, if it has such files. They may all be empty."""
-    texts = [
-        name for name in names if name.lower().endswith(".txt") and base_name(name) != _CLASS_NAMES
-    ]
+    texts = list(filter(is_rows_file, names))
     heads = [folder.tree.head(name) for name in texts[:: len(texts) // _TRIED + 1]]
     return [""] if texts and (any(map(recognise, heads)) or not "".join(heads).strip()) else []
+
+
+def is_of_run(path: str) -> bool:
+    """Whether a file holds detections, or the names of their classes."""
+    return is_rows_file(path) or base_name(path) == _CLASS_NAMES
 
 
 def read_files(name: str, files: Mapping[str, bytes], options: FileOptions, points: int) -> Results:
@@ -98,7 +101,8 @@ def _by_image(rows: TextRows, options: FileOptions, points: int) -> Results:
     if not len(length):
         return Results(Instances(rows.file, category, np.zeros((0, 4)), np.zeros(0)), blame.label)
     in_fractions = np.mean(rows.cells(4, 1) > 2) < 0.5  # that cell is a height, a width or x2
-    if in_fractions and not _starts_with_score(rows, options):
+    box_format = _format_after_score(rows, options) if in_fractions else "xyxy"
+    if box_format is None:
         return _ultralytics(rows, category, options, points)
     fix = "write `class score x1 y1 x2 y2`"
     blame.add(length != 6, lambda row: f"has {length[row]} values", fix, "bad_record")
@@ -108,13 +112,13 @@ def _by_image(rows: TextRows, options: FileOptions, points: int) -> Results:
     found = Instances(
         rows.file, category, rows.cells(2 - score_is_last, 4), last if score_is_last else first
     )
-    return Results(found, blame.label, "xyxy", normalised=bool(in_fractions))
+    return Results(found, blame.label, box_format, normalised=bool(in_fractions))
 
 
-def _starts_with_score(rows: TextRows, options: FileOptions) -> bool:
+def _format_after_score(rows: TextRows, options: FileOptions) -> BoxFormat | None:
     """Fractions may also follow the score. Then only that reading keeps the boxes in the image."""
     if np.any(rows.length != 6):
-        return False
+        return None
 
     def inside(first: int, reading: Reading) -> float:
         corners = reading.corners(rows.cells(first, 4)[:: len(rows.length) // 1000 + 1])
@@ -123,8 +127,9 @@ def _starts_with_score(rows: TextRows, options: FileOptions) -> bool:
         )
         return float(valid.mean())
 
-    last = inside(1, Reading(options.box_format or "cxcywh"))
-    return last < 0.7 and inside(2, Reading(options.box_format or "xyxy")) > 0.95
+    least = max(inside(1, Reading(options.box_format or "cxcywh")) + 0.1, 0.95)
+    tried: list[BoxFormat] = [options.box_format] if options.box_format else ["xyxy", "cxcywh"]
+    return next((one for one in tried if inside(2, Reading(one)) > least), None)
 
 
 def _ultralytics(
@@ -140,10 +145,10 @@ def _ultralytics(
     score = rows.cells(5, 1)[:, 0] if is_tracked else last
     if pose:
         unscored = length == 5 + pose[0] * pose[1]
-    else:  # a track's id stands where the score would
-        unscored = ((length % 2 == 1) & (not is_tracked)) | (
-            (score > 1) & (score == np.floor(score))
-        )
+    else:  # a track's id stands where the score would; a percentage is only now and then whole
+        is_whole = (score > 1) & (score == np.floor(score))
+        are_percentages = np.any((score > 1) & ~is_whole)
+        unscored = ((length % 2 == 1) & (not is_tracked)) | (is_whole & ~are_percentages)
     blame.add(unscored, "has no score", _NO_SCORE, "missing_score")
     blame.faults.raise_any()
     found = replace(yolo_shapes(rows, category, 1 + is_tracked, pose, iou_type), score=score)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from snellen.core.errors import Faults, InputError, shown
+from snellen.core.errors import Faults, InputError, Notice, shown, some
 from snellen.datasets.folders import Folder, choose_split, is_split, joined, named_dataset
 from snellen.datasets.options import FileOptions, Purpose
 from snellen.datasets.records import Dataset, Instances, Reading, rotated_boxes
@@ -20,6 +20,8 @@ from snellen.formats.values import as_bool, as_finite
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
+
+    from snellen.formats.xml import XmlDocument
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
 _Object = tuple[str, list[float], bool]  # the class, the corners, and whether it is difficult
@@ -58,16 +60,15 @@ def read_folder(folder: Folder, anchor: str, options: FileOptions, purpose: Purp
     files, sizes, owners, objects, turned = [], [], [], [], 0
     with Faults() as faults:
         for place, path in enumerate(paths):
-            with faults.catching():
-                root, found = _read_file(folder, path, name, faults)
-                files.append(base_name((root.findtext("filename") or "").strip()))
-                sides = [
-                    as_finite(root.findtext(f"size/{side}")) or 0 for side in ("height", "width")
-                ]
-                sizes.append(sides if 1 <= min(sides) <= max(sides) < 2**31 else [0, 0])
-                owners += [place] * len(found)
-                objects += found
-                turned += sum(map(_is_turned, root.iterfind("object/attributes/attribute")))
+            if (document := _parsed(folder, path, name, faults)) is None:
+                continue
+            root, found = document.root, _objects(document, path, name, faults)
+            files.append(base_name((root.findtext("filename") or "").strip()))
+            sides = [as_finite(root.findtext(f"size/{side}")) or 0 for side in ("height", "width")]
+            sizes.append(sides if 1 <= min(sides) <= max(sides) < 2**31 else [0, 0])
+            owners += [place] * len(found)
+            objects += found
+            turned += sum(map(_is_turned, root.iterfind("object/attributes/attribute")))
         faults.raise_any()
 
         # VOC has no class ids, so names are counted from 0 in order, unless they are numbers.
@@ -92,11 +93,25 @@ def read_folder(folder: Folder, anchor: str, options: FileOptions, purpose: Purp
         else:
             files = list(map(_file_name, stems, files))
         categories = {key: name for name, key in ids.items()}
+        notices = [rotated_boxes(name, turned)] * bool(turned) + _of_spellings(name, names)
         return named_dataset(
             "voc", files, np.array(sizes).astype(np.int64), categories,
             instances, blame, options, purpose, stems=stems,
-            notices=[rotated_boxes(name, turned)] if turned else [], root=root_folder,
+            notices=notices, root=root_folder,
         )  # fmt: skip
+
+
+def _of_spellings(source: str, names: Sequence[str]) -> list[Notice]:
+    """VOC's classes are typed anew for each object. Single letters may well differ by case."""
+    alike: dict[str, list[str]] = {}
+    for name in names:
+        alike.setdefault(re.sub(r"[\s_]", "", name.casefold()), []).append(name)
+    groups = [" and ".join(group) for key, group in alike.items() if len(group) > 1 < len(key)]
+    message = (
+        f"{source} has classes whose names differ only in case or spaces ({some(groups, 3)}). "
+        "Each is scored as a class of its own. If they are one, spell it one way in every file."
+    )
+    return [Notice("similar_classes", message)] if groups else []
 
 
 def _file_name(stem: str, written: str) -> str:
@@ -120,7 +135,7 @@ def _chosen(folder: Folder, anchor: str, split: str | None) -> list[str]:
         if p.endswith(".txt")
     }
     # The devkit also has a list for each class and set, such as cat_val.txt.
-    sets = [one for one in lists if not any(one.endswith(f"_{other}") for other in lists)]
+    sets = [one for one in lists if one == split or not any(one.endswith(f"_{x}") for x in lists)]
     if not sets and (split is None or any(is_split(part, split) for part in anchor.split("/"))):
         return list(xml.values())
     source = folder.file(lists[choose_split(folder.source, sets, split)])
@@ -140,18 +155,24 @@ def _chosen(folder: Folder, anchor: str, split: str | None) -> list[str]:
     return list(dict.fromkeys(paths))
 
 
-def _read_file(
-    folder: Folder, path: str, name: str, faults: Faults
-) -> tuple[Element, list[_Object]]:
+def _parsed(folder: Folder, path: str, name: str, faults: Faults) -> XmlDocument | None:
+    """Faults go under the folder's name, so that a thousand files with one fault give one."""
     from snellen.formats.xml import read_xml
 
-    document = read_xml(folder.file(path))
+    try:
+        document = read_xml(folder.file(path))
+    except InputError as error:
+        for fault in error.faults:
+            where = f"{base_name(path)}, {fault.record}".removesuffix(", ")
+            faults.add(name, where, fault.problem, fault.fix, code=fault.code)
+        return None
     if document.root.tag != "annotation":
-        problem, fix = (
-            f"holds <{document.root.tag}>, not <annotation>",
-            "move it out of this folder",
-        )
-        raise InputError(folder.name_of(path), "", problem, fix, code="bad_xml")
+        problem = f"holds <{document.root.tag}>, not <annotation>"
+        faults.add(name, base_name(path), problem, "move it out of this folder", code="bad_xml")
+    return document
+
+
+def _objects(document: XmlDocument, path: str, name: str, faults: Faults) -> list[_Object]:
     objects = []
     for element in document.root.iterfind("object"):
         label, box = (element.findtext("name") or "").strip(), element.find("bndbox")
@@ -174,7 +195,7 @@ def _read_file(
             fault = f"has <difficult> {shown(flag)}", "make it 0 or 1", "bad_value"
         where = f"{base_name(path)}, {document.line_of(element)}"
         faults.add(name, where, f"an object {fault[0]}", fault[1], code=fault[2])
-    return document.root, objects
+    return objects
 
 
 def _is_turned(attribute: Element) -> bool:

@@ -15,10 +15,12 @@ import numpy as np
 from snellen.core.errors import Faults, InputError, Notice, counted, some
 from snellen.core.source import Source
 from snellen.datasets.folders import (
+    SPLITS,
     Folder,
     choose_split,
     find_files,
     image_sizes,
+    is_rows_file,
     joined,
     named_dataset,
     open_folder,
@@ -28,32 +30,35 @@ from snellen.datasets.options import FileOptions, Purpose
 from snellen.datasets.records import Dataset, rotated_boxes
 from snellen.datasets.rows import TextRows, in_pixels, read_rows, turned_rectangles, yolo_shapes
 from snellen.formats.blame import Blame
-from snellen.formats.ids import has_image_suffix
+from snellen.formats.ids import base_name, composed, has_image_suffix
+from snellen.formats.limits import MAX_YAML_CHARACTERS
 from snellen.formats.text import read_text
 from snellen.formats.values import as_int
 
-NOT_LABELS = ("classes.txt", "labels.txt")  # labelling tools leave their class names in these
-_SPLITS = ("train", "val", "valid", "validation", "test", "minival")
-_KEY = r"(?m)^[\"']?(?:{})[\"']?[ \t]*:"
+_KEY = r"(?im)^[\"']?(?:{})[\"']?[ \t]*:"
+_LAST_IMAGES = re.compile(r"(.*)/(?:jpeg)?images/(.*)", re.IGNORECASE | re.DOTALL)
 _MAX_CLASSES = 100_000
 
 
 def recognise(head: str) -> bool:
     """Whether a file starts as a data set's YAML does."""
-    return all(re.search(_KEY.format(keys), head) for keys in ("|".join(_SPLITS), "names|nc|path"))
+    return all(re.search(_KEY.format(keys), head) for keys in ("|".join(SPLITS), "names|nc|path"))
 
 
 def find(folder: Folder, names: Sequence[str]) -> list[str]:
     """The YAML files that describe a data set."""
+    heads = {n: folder.tree.head(n) for n in names if n.lower().endswith((".yaml", ".yml"))}
     return [
-        n for n in names if n.lower().endswith((".yaml", ".yml")) and recognise(folder.tree.head(n))
+        name
+        for name, head in heads.items()
+        if recognise(head) or (base_name(name) == "data.yaml" and "names" in head)
     ]
 
 
 def read_folder(folder: Folder, anchor: str, options: FileOptions, purpose: Purpose) -> Dataset:
     """Read one split. Of the YAML only the paths, the names and `kpt_shape` are looked at."""
     config = _Config(folder.file(anchor))
-    splits = [key for key in _SPLITS if config.strings(key)]
+    splits = [key for key in config.nodes if key.lower() in SPLITS and config.strings(key)]
     if not splits:
         raise config.fault("", "names no images", "add a line such as `val: images/val`")
     split = choose_split(config.source, splits, options.split, "val")
@@ -71,12 +76,13 @@ def read_folder(folder: Folder, anchor: str, options: FileOptions, purpose: Purp
         if folder.is_file(path):
             images += [path] if has_image_suffix(path) else listed_images(folder, path, home)
             continue
-        labels += folder.under(label_folder(path))
+        own = list(filter(is_rows_file, folder.under(label_folder(path))))
+        labels += own
         if found := list(filter(has_image_suffix, folder.under(path))):
             images += found
         else:  # an export without its images
             start = len(label_folder(path))
-            images += [f"{path}{name[start:-4]}.jpg" for name in labels if name.endswith(".txt")]
+            images += [f"{path}{name[start:-4]}.jpg" for name in own]
     shape = [as_int(text) or 0 for text in config.strings("kpt_shape")]
     if shape and not (len(shape) == 2 and shape[0] > 0 and shape[1] in (2, 3)):
         fix = "give the number of keypoints, and 2 or 3: [17, 3]"
@@ -99,6 +105,7 @@ def _places(folder: Folder, home: str, entry: str, config: _Config) -> Iterator[
     for root in [*config.strings("path"), ""]:
         for path in (beside, entry) if "roboflow" in config.nodes else (entry, beside):
             yield joined(home, root, path)
+    yield from (joined(home, "datasets", root, entry) for root in config.strings("path"))
     if folder.source.is_folder and not folder.source.upload:
         yield from (joined(Path.cwd().as_posix(), root, entry) for root in config.strings("path"))
     yield from (joined(home, tail) for tail in tails(entry)[1:-1])
@@ -107,10 +114,28 @@ def _places(folder: Folder, home: str, entry: str, config: _Config) -> Iterator[
 def _label_folder(folder: Folder, images: str) -> str:
     """The folder whose last `images` is `labels`, if it is there, or else this folder."""
     for path in (images, folder.absolute(images)):
-        before, found, after = f"/{path}/".rpartition("/images/")
-        if found and folder.is_folder(labels := f"{before}/labels/{after}"[1:].rstrip("/")):
-            return labels
+        if around := _LAST_IMAGES.fullmatch(f"/{path}/"):
+            for word in ("labels", "Labels", "LABELS"):
+                if folder.is_folder(labels := f"{around[1]}/{word}/{around[2]}"[1:].rstrip("/")):
+                    return labels
     return images
+
+
+def _label_paths(folder: Folder, images: Sequence[str]) -> tuple[list[str], set[str]]:
+    """Where each image's labels belong, and which of those files are there.
+
+    Windows and macOS take `A.TXT` for `a.txt`, so a data set that was made there may rely on it.
+    """
+    label_folder = cache(lambda inner: _label_folder(folder, inner))
+    paths = [
+        posixpath.join(label_folder(inner), f"{file.rpartition('.')[0]}.txt")
+        for inner, file in map(posixpath.split, images)
+    ]
+    there = set(filter(folder.is_file, paths))
+    homes = {posixpath.dirname(path) for path in paths if path not in there}
+    spare = {composed(p).lower(): p for home in homes for p in folder.under(home) if p not in there}
+    found = {p: spare[key] for p in set(paths) - there if (key := composed(p).lower()) in spare}
+    return [found.get(path, path) for path in paths], there | set(found.values())
 
 
 def listed_images(folder: Folder, listing: str, home: str) -> list[str]:
@@ -148,21 +173,15 @@ def read_labelled(
         raise InputError(
             name, "", "has no images", "check --split and the paths", code="missing_file"
         )
-    label_folder = cache(lambda inner: _label_folder(folder, inner))
-    paths = [
-        posixpath.join(label_folder(inner), f"{file.rpartition('.')[0]}.txt")
-        for inner, file in map(posixpath.split, images)
-    ]
-    texts = {path: folder.read(path) for path in paths if folder.is_file(path)}
+    paths, there = _label_paths(folder, images)
+    texts = {path: folder.read(path) for path in paths if path in there}
     if not texts and purpose == "score":
         problem = f"has no label file for any of its images, such as {paths[0]}"
         fix = "put each image's labels where `labels` stands for `images` in its path"
         raise InputError(name, "", problem, fix, code="missing_file")
     owners = {path: place for place, path in enumerate(paths)}
     notices = []
-    if orphans := [
-        p for p in labels if p.endswith(".txt") and p not in owners and not p.endswith(NOT_LABELS)
-    ]:
+    if orphans := [path for path in labels if path not in owners]:
         message = f"{name}: {counted(len(orphans), 'label file')} without an image, left out"
         notices.append(Notice("labels_without_image", f"{message}: {some(orphans, 3)}."))
 
@@ -255,8 +274,12 @@ class _Config:
         import yaml
 
         self.source = source
+        if len(text := read_text(source)) > MAX_YAML_CHARACTERS:
+            problem = f"is longer than the limit of {MAX_YAML_CHARACTERS:,} characters"
+            fix = "list the images in a text file, and name that file here"
+            raise InputError(source, "", problem, fix, code="too_large")
         try:
-            root = yaml.compose(read_text(source), yaml.BaseLoader)
+            root = yaml.compose(text, yaml.BaseLoader)
         except (yaml.YAMLError, RecursionError) as error:
             mark = getattr(error, "problem_mark", None)
             problem = f"is not valid YAML ({getattr(error, 'problem', None) or 'unreadable'})"

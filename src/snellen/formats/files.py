@@ -253,7 +253,7 @@ def decode_text(source: object, data: bytes, encoding: str = "UTF-8") -> str:
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
-        if known := other_kind(source, data, "bad_encoding"):
+        if not data.startswith(b"<?xml") and (known := other_kind(source, data, "bad_encoding")):
             raise known from None
         line = data.count(b"\n", 0, error.start) + 1
         problem = f"byte 0x{data[error.start]:02x} is not UTF-8 text"

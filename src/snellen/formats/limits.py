@@ -23,6 +23,7 @@ MAX_CSV_CELLS = 50_000_000
 MAX_NESTING = 100
 MAX_OUTLINE_PIXELS = 4_000_000  # of one mask's polygons; the codec holds it all in memory
 MAX_PIXELS = 100_000_000
+MAX_YAML_CHARACTERS = 500_000  # the parser is slow, and keeps 600 bytes for each value
 
 
 def allowed_expansion(compressed: int) -> int:

@@ -26,9 +26,12 @@ def read_utf8(source: Source) -> bytes:
     return files.read_bytes(source)
 
 
-def read_text(source: Source) -> str:
-    """Read a whole text file, with every kind of line ending as a newline."""
-    files.check_values(source, data := read_utf8(source), b"\n\r,{")
+def read_text(source: Source, marks: bytes = b"\n\r,{") -> str:
+    """Read a whole text file, with every kind of line ending as a newline.
+
+    `marks` are the bytes that each stand for one value, for `files.check_values`.
+    """
+    files.check_values(source, data := read_utf8(source), marks)
     text = files.decode_text(source, data).lstrip("\ufeff")  # converters can add a second mark
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

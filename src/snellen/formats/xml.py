@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from xml.etree.ElementTree import Element
 from xml.parsers import expat
 
@@ -14,7 +15,7 @@ from snellen.core.source import Source
 from snellen.formats.text import read_text
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class XmlDocument:
     """A parsed file, which can still say where each element stood."""
 
@@ -22,16 +23,20 @@ class XmlDocument:
     text: str
 
     def line_of(self, element: Element) -> str:
-        """Name an element's line. This parses the text again, so it is only for faults."""
+        """Name an element's line. The first call parses the text again, so it is for faults."""
+        return f"line {self._lines[element]}"
+
+    @cached_property
+    def _lines(self) -> dict[Element, int]:
         parser, lines = expat.ParserCreate(), []
         parser.StartElementHandler = lambda *_: lines.append(parser.CurrentLineNumber)
         parser.Parse(self.text, True)
-        return f"line {lines[list(self.root.iter()).index(element)]}"
+        return dict(zip(self.root.iter(), lines, strict=True))
 
 
 def read_xml(source: Source) -> XmlDocument:
     """Parse a file. One that declares entities is refused."""
-    text = read_text(source)
+    text = read_text(source, marks=b"<=&,")
     try:
         return XmlDocument(fromstring(text), text)
     except DefusedXmlException:

@@ -184,3 +184,16 @@ def test_images_that_were_written_twice_are_named():
     padding = [row for row in results if row["image_id"] in (2, 5)]
     result = snellen.score("coco", truth, results + padding)
     assert "(2, 5)" in message(result, "repeated_detections")
+
+
+def test_numeric_stems_that_are_the_ids_of_other_images_are_named():
+    truth, results = realistic()
+    clean, ids = snellen.score("coco", truth, results), [one["id"] for one in truth["images"]]
+    stems = dict(zip(ids, ids[1:] + ids[:1], strict=True))
+    for image in truth["images"]:
+        image["file_name"] = f"{stems[image['id']]}.jpg"
+    results = [one | {"image_id": stems[one["image_id"]]} for one in results]
+    text = message(snellen.score("coco", truth, results), "likely_misread")
+    assert f"{clean.metrics['AP']:.4f}" in text and "file_name" in text
+    named = [one | {"file_name": f"{one['image_id']}.jpg"} for one in results]
+    assert snellen.score("coco", truth, named).metrics == clean.metrics

@@ -25,6 +25,7 @@ from snellen.engines.detection.matching import match
 from snellen.engines.detection.summary import official
 from snellen.engines.detection.task import Truth, labels_of, make_task
 from snellen.engines.ranked.low_score import NEAR_ZERO, is_far_better, warn_of_low_score
+from snellen.formats.ids import NameIndex
 from snellen.metrics.arrays import Floats, Index, Integers
 from snellen.metrics.grouping import order_by_falling, place_in_run, spans, stable_order
 from snellen.metrics.overlap import corners_of, iou
@@ -161,6 +162,8 @@ def explain_misreading(
     current = guess = _Guess(predictions.reading)
     protocol, is_low = truth.protocol, _finds_few(evidence)
     sample = _TrialImages.of(truth, predictions, _PAIRS, _BEST_AN_IMAGE)
+    by_stem = _by_stem(truth, predictions, sample) if is_low else None
+    predictions, sample = by_stem or (predictions, sample)
     if len(sample.found):
         if protocol.iou_type == "bbox" and (fit := sample.fit_of(current)) < _GOOD_FIT:
             guess = _search_boxes(truth, predictions, sample, fit)
@@ -173,10 +176,10 @@ def explain_misreading(
     given = official(evidence, protocol, metric)
     if given is None:
         return
-    mended = given if guess == current else _score(truth, predictions, guess)
+    mended = given if guess == current and not by_stem else _score(truth, predictions, guess)
     # Two classes of many that changed places cost little of the mean, but all of their own AP.
     if is_far_better(mended, given) or (len(guess.order) > 1 and mended >= given + NEAR_ZERO):
-        causes, steps = _in_words(truth, predictions, guess)
+        causes, steps = _in_words(truth, predictions, guess, bool(by_stem))
         message = (
             f"{metric} is only {given:.4f}, and {predictions.source} seems to have {causes}. Read "
             f"that way, it scores {metric} {mended:.4f}. If that is what it holds, {steps}."
@@ -198,6 +201,25 @@ def _finds_few(evidence: Evidence) -> bool:
     objects, found = (evidence.tables[name] for name in ("objects", "detections"))
     has_any = np.diff(np.searchsorted(found["sample"], np.arange(len(evidence) + 1))) > 0
     return bool(np.count_nonzero(found["hit"]) <= _LOW * has_any[objects["sample"]].sum())
+
+
+def _by_stem(
+    truth: Truth, predictions: Predictions, sample: _TrialImages
+) -> tuple[Predictions, _TrialImages] | None:
+    """Ultralytics writes 7 for 7.jpg, which the truth may have as the id of another image."""
+    images, found = predictions.images, predictions.found
+    if images.ids_are_names or truth.protocol.iou_type != "bbox" or not len(sample.found):
+        return None
+    image = NameIndex(images.files).find_all(images.ids)[found.image]
+    if image.min() < 0:
+        return None
+    moved = replace(predictions, found=replace(found, image=image))
+    other, guess = (
+        _TrialImages.of(truth, moved, _PAIRS, _BEST_AN_IMAGE),
+        _Guess(predictions.reading),
+    )
+    least = max(_CLEARLY * sample.fit_of(guess), _NO_FIT)
+    return (moved, other) if len(other.found) and other.fit_of(guess) > least else None
 
 
 def _search_boxes(
@@ -325,10 +347,15 @@ def _score(truth: Truth, predictions: Predictions, guess: _Guess) -> float:
     return official(match(task), truth.protocol, truth.protocol.main) or 0
 
 
-def _in_words(truth: Truth, predictions: Predictions, guess: _Guess) -> tuple[str, str]:
+def _in_words(
+    truth: Truth, predictions: Predictions, guess: _Guess, by_stem: bool
+) -> tuple[str, str]:
     """What differs, and the steps that together mend all of it."""
     current, better = predictions.reading, guess.reading
     causes, flags, steps = [], [], []
+    if by_stem:
+        causes.append("the numbers in the images' file names where the truth's ids belong")
+        steps.append("give each record its file_name")
     if better.box_format != current.box_format:
         causes.append(_BOXES[better.box_format])
         flags.append(f"--box-format {better.box_format}")

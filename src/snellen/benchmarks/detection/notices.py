@@ -227,7 +227,8 @@ def _warn_of_repeats(
             "repeated_detections",
             f"{predictions.source} holds every detection of some images more "
             f"than once ({some(predictions.images.ids[place] for place in repeated[:6])}), as a "
-            "distributed sampler's padding would. The copies were scored, which lowers AP.",
+            "distributed sampler's padding or a second run into the same text files would. "
+            "The copies were scored, which lowers AP.",
         )
 
 
