@@ -302,3 +302,35 @@ def test_numeric_stems_are_used_where_only_they_fit_every_image():
 def test_the_fix_for_an_unknown_image_fits_its_cause(tmp_path, yolo, files, advice):
     with pytest.raises(snellen.InputError, match=advice):
         detections(yolo, write(tmp_path / "run", files))
+
+
+@pytest.mark.parametrize("iou_type", ["bbox", "segm"])
+@pytest.mark.parametrize("points", ["", " .2 .2", " .2 .2 .3 .6"])
+def test_an_outline_of_under_three_points_is_a_false_detection(tmp_path, iou_type, points):
+    cat, dog = "0 .5 .1 .9 .1 .9 .4", "1 .5 .5 1 .5 1 1 .5 1"
+    truth = write(tmp_path / "set", YOLO | {"labels/val/a.txt": f"{cat}\n{dog}"})
+    run = write(tmp_path / "run", {"a.txt": f"0{points} 0.9\r\n{cat} 0.8\r\n{dog} 0.7\r\n"})
+    assert snellen.score("coco", truth, run, iou_type=iou_type).metrics["AP"] == 0.75
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("image_id,file_name,category_id,category_name", "1,1.jpg,1,tv"),
+        ("image_id,filename,class_id,class", "1,1.jpg,1,tv"),
+        ("file_name,class_name", "1,tv"),
+        ("image,label", "1.jpg,tv"),
+    ],
+)
+def test_a_tables_names_outrank_its_numbers(header, cells):
+    table = f"{header},score,x,y,w,h\n{cells},0.9,1,1,9,9".encode()
+    found, classes, _ = detections(COCO, table)
+    assert (found.found.image.tolist(), classes) == ([1], ["TV"])
+
+
+def test_names_in_columns_outrank_their_numbers():
+    columns = {"image_id": [1], "category_id": [1], "bbox": BOXES[:1], "score": [0.9]}
+    found, classes, _ = detections(
+        COCO, columns | {"file_name": ["1.jpg"], "category_name": ["tv"]}
+    )
+    assert (found.found.image.tolist(), classes) == ([1], ["TV"])

@@ -185,17 +185,22 @@ def _from_columns(
         fix = "find where the model gives NaN"
         raise InputError(source, where, f"{boxes} has NaN", fix, code="bad_box")
     shapes = _shapes(source, where, output, iou_type, count)
-    image = _image_column(source, key, count)
+    image = _text_column(source, key, count)
+    for field, name in (("file_name", "file_name"), ("class_name", "category_name")):
+        if output.get(name) is not None:
+            shapes[field] = _text_column(source, output[name], count, name)
     found = Instances(image, category, box, column(scores, count), **shapes)
     return found, "xyxy" if boxed and is_torchvision else "xywh"
 
 
-def _image_column(source: Source, key: Any, count: int) -> NDArray[np.object_]:
+def _text_column(
+    source: Source, key: Any, count: int, name: str = "image_id"
+) -> NDArray[np.object_]:
     single = as_id(key)
     ids = [single] * count if single else [as_id(one) for one in as_array(key).ravel().tolist()]
     if len(ids) != count or None in ids:
-        fix = "give one id, or one for each detection"
-        raise InputError(source, "", f"image_id is {shown(key)}", fix, code="bad_id")
+        fix = "give one for the image, or one for each detection"
+        raise InputError(source, "", f"{name} is {shown(key)}", fix, code="bad_id")
     return object_column(ids)
 
 

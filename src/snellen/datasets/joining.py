@@ -313,7 +313,8 @@ def _only(
         fix = ", or ".join(
             f"{flag} if they {word}" for flag, word in zip(flags, words, strict=True)
         )
-        raise InputError(source, "", problem, f"add {fix}", code="ambiguous_classes")
+        fix = f"add {fix}. If the model has other classes, name them with --labels FILE"
+        raise InputError(source, "", problem, fix, code="ambiguous_classes")
     if readings[0] != quiet:
         context.warn(
             "classes_counted",

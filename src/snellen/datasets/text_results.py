@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from snellen.metrics.arrays import Floats
 _BY_CLASS = re.compile(r"(?:comp\d.*?_det_([^_]+)|det_(train|val|trainval|test))_(.+)\.txt")
 _NO_SCORE = "save the predictions again with save_conf=True, beside Ultralytics' save_txt=True"
 _CLASS_NAMES = "classes.txt"
+_SHORT_OUTLINE = re.compile(rb"(?m)^(\d+)((?: \S+ \S+){0,2}) (\S*\.\S+)(?=\r?$)")
 _TRIED = 20
 
 recognise = looks_like_rows
@@ -54,13 +56,30 @@ def read_files(name: str, files: Mapping[str, bytes], options: FileOptions, poin
         files, labels = dict(files), None
         for path in tables:
             labels = Source(f"{name}/{path}", data=files.pop(path))
-        rows = read_rows(name, files, "allowed", faults)
+        rows = read_rows(name, _with_whole_outlines(files), "allowed", faults)
         results = _by_image(rows, options, points)
         stems = [path[:-4] if path.lower().endswith(".txt") else path for path in files]
         found = replace(results.found, image=object_column(stems)[rows.file], class_name=rows.words)
     return replace(
         results, found=found, named=stems, by_name=True, numbering="indices", labels=labels
     )
+
+
+def _with_whole_outlines(files: Mapping[str, bytes]) -> Mapping[str, bytes]:
+    """Ultralytics writes an empty or tiny mask as an outline of under three points.
+
+    Among polygons, which alone differ in length, such a row gets three points and no area.
+    """
+    tried = islice(filter(None, files.values()), _TRIED)
+    rows = (line.split() for content in tried for line in content.split(b"\n", _TRIED)[:_TRIED])
+    if len({len(row) for row in rows if len(row) > 7 and row[0].isdigit()}) < 2:
+        return files
+
+    def whole(row: re.Match[bytes]) -> bytes:
+        points = row[2].split() or [b"0", b"0"]
+        return b" ".join([row[1], *(points * 3)[:6], row[3]])
+
+    return {path: _SHORT_OUTLINE.sub(whole, content) for path, content in files.items()}
 
 
 def _by_class(

@@ -237,6 +237,7 @@ def _checked(rows: TextRows, categories: Mapping[int, str], pose: tuple[int, int
         else np.add.reduceat(far, rows.start) > 0
     )
     fix = "divide x by the image's width and y by its height"
+    fix += "; keypoints need kpt_shape" * bool(not pose and np.any(length > 5))
     blame.add(outside & ~bad, "has coordinates that are not fractions from 0 to 1", fix, "bad_box")
     return category
 

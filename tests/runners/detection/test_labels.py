@@ -18,6 +18,7 @@ FORMS = [
     b"???\r\r\ncat\r\r\n???\r\r\nhot dog",
     "???\ncat\n???\nhot dog".encode("utf-16"),
     b"1  cat\n\n3: hot dog\n",
+    b"names:\n  1: cat\n  3: hot dog\n",
     b'["???", "cat", "???", "hot dog"]',
     b'{"names": {"1": "cat", "3": "hot dog"}}',
     b"item {\n name: '/m/1'\n id: 1\n display_name: \"cat\"\n}\nitem { id: 3 name: 'hot dog' }",
@@ -37,7 +38,7 @@ def test_every_form_of_label_file_reads_alike(content):
     assert read_labels(Source.of(content, "labels")).lines == ["???", "cat", "???", "hot dog"]
 
 
-@pytest.mark.parametrize("content", [b"", b"???\n", b"1 a\n1 b", b"{}", b"nc: 1\nnames: [a]"])
+@pytest.mark.parametrize("content", [b"", b"???\n", b"1 a\n1 b", b"{}", b"nc: 2\nnames: [a]"])
 def test_useless_label_files_are_refused(content):
     with pytest.raises(InputError):
         read_labels(Source.of(content, "labels"))
