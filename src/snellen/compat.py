@@ -132,13 +132,18 @@ def _task(labels: Any, results: Any, params: Any, context: Context) -> Task:
         for coco in (labels, results)
     )
     document = {
-        "images": [one for key, one in labels.imgs.items() if key in images],
+        "images": [
+            {field: labels.imgs[key].get(field, 0) for field in ("id", "width", "height")}
+            for key in params.imgIds
+            if key in labels.imgs
+        ],
         "categories": [{"id": int(key)} for key in classes],
         "annotations": objects,
     }
     sigmas = params.kpt_oks_sigmas if params.iouType == "keypoints" else None
-    options = CocoOptions.parse({"iou_type": params.iouType, "sigmas": sigmas})
+    options = CocoOptions.parse({"iou_type": params.iouType, "sigmas": sigmas, "class_offset": 0})
     dataset = read_truth(Source("cocoGt", value=document), options, context)
+    dataset = replace(dataset, ids_are_names=True)  # so ties keep this order, with "10" before "9"
     truth = Coco().prepare(dataset, options, context)
     source = Source("cocoDt", value=SimpleNamespace(dataset=detections))
     found = read_predictions(

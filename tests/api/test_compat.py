@@ -111,3 +111,13 @@ def test_what_is_not_offered_points_to_the_evaluator(name):
         getattr(COCOeval(), name)
     with pytest.raises(AttributeError, match="Evaluator"):
         setattr(COCOeval(), name, [])
+
+
+def test_ids_alone_join_records_and_break_ties_as_text(capsys):
+    truth, results = realistic()
+    for one in truth["images"]:
+        one |= {"id": str(one["id"]), "file_name": f"{one['id']}.jpg"}
+    for one in truth["annotations"] + results:
+        one["image_id"] = str(one["image_id"])
+    stale = {"score": 0.5, "file_name": truth["images"][0]["file_name"]}
+    assert_alike(capsys, truth, [one | stale for one in results], "bbox", CHANGES["none"])

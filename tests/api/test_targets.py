@@ -178,3 +178,14 @@ def test_a_truth_file_needs_ids_and_other_benchmarks_need_a_truth():
         fed(pairs(ids=False), TRUTH)
     with pytest.raises(snellen.InputError, match="give its truth"):
         snellen.Evaluator("cirr")
+
+
+def test_a_misreading_is_not_answered_with_an_option_that_targets_refuse():
+    images = [(output | {"labels": output["labels"] + 1}, target) for output, target in pairs()]
+    text = message(fed(images).result(), "likely_misread")
+    assert "one too high" in text and "--class-offset" not in text
+
+
+def test_what_else_a_target_holds_is_passed_over(tmp_path):
+    images = [(output, target | {"file_name": tmp_path}) for output, target in pairs()]
+    assert fed(images).result().metrics == fed(pairs()).result().metrics

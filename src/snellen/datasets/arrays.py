@@ -187,10 +187,16 @@ def _from_columns(
     shapes = _shapes(source, where, output, iou_type, count)
     image = _text_column(source, key, count)
     for field, name in (("file_name", "file_name"), ("class_name", "category_name")):
-        if output.get(name) is not None:
+        if _is_text(output.get(name)):
             shapes[field] = _text_column(source, output[name], count, name)
     found = Instances(image, category, box, column(scores, count), **shapes)
     return found, "xyxy" if boxed and is_torchvision else "xywh"
+
+
+def _is_text(value: object) -> bool:
+    """A loop's dicts carry all kinds of things, and only text is taken for a name."""
+    cells = as_array(value).ravel().tolist() if is_column(value) else [value]
+    return bool(cells) and all(isinstance(cell, str) and cell for cell in cells)
 
 
 def _text_column(

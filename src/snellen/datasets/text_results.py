@@ -38,7 +38,12 @@ def find(folder: Folder, names: Sequence[str]) -> list[str]:
     """The folder itself, if it has such files. They may all be empty."""
     texts = list(filter(is_rows_file, names))
     heads = [folder.tree.head(name) for name in texts[:: len(texts) // _TRIED + 1]]
-    return [""] if texts and (any(map(recognise, heads)) or not "".join(heads).strip()) else []
+    return [""] if texts and (any(map(_has_rows, heads)) or not "".join(heads).strip()) else []
+
+
+def _has_rows(head: str) -> bool:
+    """The first row may be an empty outline."""
+    return recognise(_SHORT_OUTLINE.sub(b"", head.encode()).decode()) or recognise(head)
 
 
 def is_of_run(path: str) -> bool:

@@ -395,4 +395,6 @@ def _in_words(
             steps.append("write the truth's class ids")
         else:
             steps.append("name the model's classes in its own order with --labels FILE")
+    if truth.dataset.layout == "targets":  # there, an option describes both lists or is refused
+        return " and ".join(causes), "give the outputs in the form that the targets have"
     return " and ".join(causes), " and ".join([f"add {' '.join(flags)}"] * bool(flags) + steps)

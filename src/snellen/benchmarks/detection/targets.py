@@ -125,4 +125,4 @@ def join_targets(targets: Mapping[str, Any], results: Results, options: Detectio
     dataset = coco.read(Source(_SOURCE, value=document), options, "score")
     difficult = np.array([row.get("difficult", False) for row in annotations], np.bool_)
     objects = replace(dataset.objects, difficult=difficult)
-    return Source(_SOURCE, value=replace(dataset, objects=objects))
+    return Source(_SOURCE, value=replace(dataset, layout="targets", objects=objects))
