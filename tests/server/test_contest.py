@@ -158,6 +158,7 @@ def test_a_deadline_in_the_middle_of_a_rescore_takes_the_best_entry(make_lab):
     Worker(lab.site, score).work_once()  # the first entry alone
     lab.clock.advance(days=1)
     assert lab.ranks() == [(None, "10 right"), (None, "60 right")]
+    assert "missing from the ranking" in lab.visitor.get("/boards/open").text
     lab.work()
     assert lab.ranks() == [(1, "60 right"), (None, "10 right")]
 

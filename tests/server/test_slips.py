@@ -104,7 +104,7 @@ def test_an_upload_must_cover_enough_of_the_samples(make_lab):
     [
         (
             "They seem to be corners (x1, y1); if they are, add --box-format xyxy.",
-            "They seem to be corners (x1, y1). If that is not meant, change the file itself, "
+            "They seem to be corners (x1, y1). To mend that, change the file itself, "
             "since a board's options are fixed.",
         ),
         (

@@ -40,6 +40,20 @@ def test_a_full_split_score_is_not_ranked_as_a_held_out_one(make_lab, cli, tmp_p
 
 
 @only_sqlite
+def test_a_running_server_sees_that_its_label_file_was_edited_and_put_back(lab, ada):
+    ada.enter(public="true")
+    truth = lab.site.boards["open"].truth
+    labels = truth.read_text()
+    for text, rank, stale in [
+        (labels.replace("north", "west"), None, {"open": 1}),
+        (labels, 1, {}),
+    ]:
+        truth.write_text(text)
+        assert lab.ranks() == [(rank, "model")]
+        assert lab.visitor.get("/health").json()["stale_entries"] == stale
+
+
+@only_sqlite
 def test_rescore_names_each_failure_and_those_entries_lose_their_ranks(make_lab, cli, no_children):
     lab = make_lab(boards={"open": "min_coverage = 0.9"})
     ada = lab.person("ada")

@@ -70,14 +70,14 @@ def check_form(source: Source) -> None:
 def without_flags(message: str) -> str:
     """Drop the advice to add a flag, which the sender of an upload cannot follow.
 
-    "They are corners; if so, add --box-format xyxy." becomes "They are corners. If that is not
-    meant, change the file itself, ...".
+    "They are corners; if so, add --box-format xyxy." becomes "They are corners. To mend
+    that, change the file itself, ...".
     """
     problem, has_fix, fix = message.partition(_FIX)
     if has_fix:
         return (_flagless(problem) or problem) + _FIX + (_flagless(fix) or _CHANGE_THE_FILE)
     if _FLAG.search(message) and (kept := _flagless(message)):
-        return f"{kept}. If that is not meant, {_CHANGE_THE_FILE}."
+        return f"{kept}. To mend that, {_CHANGE_THE_FILE}."
     return message
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from snellen.api.registry import find_benchmark
@@ -33,6 +33,7 @@ class Board:
     public: Path | None
     options: Mapping[str, object]  # as configured, with paths made absolute
     _bundle: str = ""
+    _stamps: Sequence[object] = ()  # of `label_paths`, when the bundle was last found
     _looked_for: datetime = _NEVER
 
     @property
@@ -51,7 +52,7 @@ class Board:
         """The decimals that leave the server."""
         return self.rules.digits if self.config.precision is None else self.config.precision
 
-    @property
+    @cached_property
     def label_paths(self) -> list[Path]:
         """The files and folders that scoring reads."""
         options = self.rules.options.parse(self.options)
@@ -60,8 +61,12 @@ class Board:
 
     @property
     def bundle(self) -> str:
-        """`bundle_now`, as this process last found it."""
-        return self._bundle or self.bundle_now()
+        """`bundle_now`, as this process last found it, unless one of `label_paths` has changed.
+
+        An edit inside a folder leaves the folder's own stamp alone; see `is_current`.
+        """
+        is_known = self._stamps == list(map(_stamp, self.label_paths))
+        return self._bundle if is_known else self.bundle_now()
 
     def bundle_now(self) -> str:
         """A version of the labels and the options. Equal bundles give equal scores."""
@@ -69,11 +74,12 @@ class Board:
         shared = shared_options(self.rules, self.options)
         choices = {key: value for key, value in shared.items() if isinstance(value, str)}
         rules = [self.rules.name, options.signed(), choices, (part.share, part.seed) if part else 0]
+        stamps = list(map(_stamp, self.label_paths))
         files = [_digest(path) for path in self.label_paths]
         with suppress(InputError):  # scoring will say what is wrong with the labels
             if others := self.rules.labels_fingerprint(Source.of(self.truth, "truth"), options):
                 files.append(others)
-        self._bundle = fingerprint(rules, files)
+        self._bundle, self._stamps = fingerprint(rules, files), stamps
         return self._bundle
 
     def is_current(self, bundle: str, scored_at: datetime) -> bool:
@@ -136,12 +142,20 @@ def _digest(path: Path) -> object:
         if path.is_dir():
             with open_tree(Source.of(path, "truth")) as tree:
                 return [(name, _digest(path / name)) for name in tree.names]
-        about = path.stat()
         if path.suffix.lower() in _IMAGES:
-            return about.st_size
-        return _file_digest(path, (about.st_size, about.st_mtime_ns, about.st_ctime_ns))
+            return path.stat().st_size
+        return _file_digest(path, _stamp(path))
     except OSError:  # scoring will say what is wrong, if it needs this file
         return None
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    """What changes when a file is written, or when a folder gains or loses one."""
+    try:
+        about = path.stat()
+    except OSError:
+        return ()
+    return about.st_size, about.st_mtime_ns, about.st_ctime_ns
 
 
 @lru_cache(maxsize=4096)

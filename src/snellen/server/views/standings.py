@@ -77,6 +77,9 @@ class Standings:
         self.facts = list(dict.fromkeys(key for key, value in facts if not isinstance(value, str)))
         current = [scores for scores in every if scores.bare.current]
         self.stale = len(every) - len(current)
+        self.lacks_a_final_entry = any(
+            one.entry.final and not scores.bare.current for one, scores in self._scored
+        )
         self.columns = columns_of(board, current or every)
         known = {*self.names, *self.facts}
         if ending and ending.ranked_by and ending.ranked_by in known:
