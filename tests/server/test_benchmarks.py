@@ -15,7 +15,8 @@ from snellen.api.registry import BUILT_IN, find_benchmark
 from snellen.clients.uploads import prepare_upload
 from snellen.core.source import Source
 from snellen.server.config import HeldOut
-from snellen.server.scoring.task import ScoringTask, UploadedFile, _is_held_out, score
+from snellen.server.scoring.aggregating import is_held_out
+from snellen.server.scoring.task import ScoringTask, UploadedFile, score
 from snellen.server.scoring.worker import working
 from tests.benchmarks.benchlmm.files import write_style
 from tests.benchmarks.hoi.cases import loaded, path_of
@@ -81,7 +82,7 @@ def test_a_held_out_part_takes_whole_clusters(name, tmp_path):
     part = HeldOut(0.5, "a secret of some length")
     shown = score(ScoringTask(name, str(demo.truth), None, options, files, True, part)).aggregates
     evidence = snellen.score(name, demo.truth, paths, **options).evidence
-    is_held, clusters = _is_held_out(evidence, part), evidence.samples["cluster"]
+    is_held, clusters = is_held_out(evidence, part), evidence.samples["cluster"]
     assert (shown.samples, shown.held_out.samples) == ((~is_held).sum(), is_held.sum())
     assert set(clusters[is_held]).isdisjoint(clusters[~is_held])
     assert shown.headline[0] in shown.intervals.keys() & shown.held_out.intervals.keys()

@@ -14,7 +14,8 @@ from sqlalchemy import URL
 from snellen.core.errors import InputError
 from snellen.core.signature import fingerprint
 from snellen.server.boards import Board, load_boards
-from snellen.server.config import Calendar, Config, read_config
+from snellen.server.config import Config, read_config
+from snellen.server.dates import Calendar
 from snellen.server.refusal import RefusedError, not_found
 from snellen.server.store.database import Database
 from snellen.server.store.storage import Storage

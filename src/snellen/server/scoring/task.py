@@ -8,27 +8,23 @@ and the words go to the operator's log. Even a warning's code is released only w
 from __future__ import annotations
 
 import hashlib
-import hmac
-import math
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-from msgspec import Struct, structs
-from numpy.typing import NDArray
+from msgspec import Struct
 
-from snellen.api.pipeline import LOW_COVERAGE, evaluate, summarise, validate
+from snellen.api.pipeline import LOW_COVERAGE, evaluate, validate
 from snellen.api.registry import find_benchmark
 from snellen.clients.uploads import check_form, without_flags
 from snellen.core.benchmark import Scorecard
 from snellen.core.context import Context
 from snellen.core.errors import Fault, InputError, Notice
-from snellen.core.evidence import Evidence
 from snellen.core.source import Source
 from snellen.server.config import HeldOut
+from snellen.server.scoring.aggregating import aggregates_in_parts, aggregates_of, is_held_out
 from snellen.server.store.aggregates import Aggregates
 
 _LABELS, _PUBLIC = "<the labels>", "<the public files>"
@@ -120,9 +116,10 @@ def _score(task: ScoringTask) -> ScoringOutcome:
     unseen = [one for one in card.warnings if one not in checked]
     log = "\n".join(f"{one.code}: {one.message}" if task.retained else one.code for one in unseen)
     card = replace(card, warnings=tuple(unseen))
-    aggregates = (
-        _in_parts(card, task.held_out) if task.held_out else _aggregates(card, task.retained)
-    )
+    if task.held_out:
+        aggregates = aggregates_in_parts(card, task.held_out)
+    else:
+        aggregates = aggregates_of(card, task.retained)
     return ScoringOutcome("scored", aggregates, (), warnings, log, sorted(withdrawn.found))
 
 
@@ -174,7 +171,7 @@ def _are_alike(task: ScoringTask, rival: Sequence[UploadedFile], metric: str) ->
 
     cards = [_evaluate(task, files, _any_sample) for files in (task.files, rival)]
     models = [card.evidence for card in align(cards, common=True)[0]]
-    keep = _is_held_out(models[0], task.held_out) if task.held_out else None
+    keep = is_held_out(models[0], task.held_out) if task.held_out else None
     _, (found,) = pair_up(cards[0].rules, models, [metric], Bootstrap(threaded=False), keep)
     return not found.metrics[metric].significant
 
@@ -229,53 +226,3 @@ def _tidy(message: str, task: ScoringTask) -> str:
     for file in task.files:
         message = message.replace(file.path or file.name, file.name)
     return without_flags(message)[:_MAX_MESSAGE].encode(errors="backslashreplace").decode()
-
-
-def _in_parts(card: Scorecard, held_out: HeldOut) -> Aggregates:
-    def part(name: str, keep: NDArray[np.bool_]) -> Aggregates:
-        own = summarise(card.rules, card.evidence.select(keep), card.name, Context())
-        own = replace(own, warnings=card.warnings)
-        return structs.replace(_aggregates(own, True), signature=f"{own.signature}|part:{name}")
-
-    is_held = _is_held_out(card.evidence, held_out)
-    return structs.replace(part("open", ~is_held), held_out=part("held-out", is_held))
-
-
-def _is_held_out(evidence: Evidence, held_out: HeldOut) -> NDArray[np.bool_]:
-    """Draw whole clusters by a keyed hash of their first id, alike for every submission."""
-    ids = evidence.ids
-    clusters = evidence.samples.get("cluster", np.arange(len(ids)))
-    _, firsts, members = np.unique(clusters, return_index=True, return_inverse=True)
-    key = held_out.seed.encode()
-    draws = [hmac.digest(key, ids[first].encode(), "sha256")[:4] for first in firsts]
-    return np.asarray(np.frombuffer(b"".join(draws), ">u4")[members] < held_out.share * 2**32)
-
-
-def _aggregates(card: Scorecard, with_bounds: bool) -> Aggregates:
-    rules, evidence = card.rules, card.evidence
-    intervals = card.intervals if with_bounds else {}
-    if with_bounds and not intervals:
-        from snellen.analysis.intervals import with_intervals
-
-        intervals = with_intervals(card).intervals
-    bounds = {name: (float(low), float(high)) for name, (low, high) in intervals.items()}
-    return Aggregates(
-        card.signature,
-        len(evidence),
-        list(rules.headline(evidence)),
-        {name: _finite(value) for name, value in card.metrics.items()},
-        {name: ends for name, ends in bounds.items() if math.isfinite(ends[1] - ends[0])},
-        {name: int(size) for name, size in rules.support(evidence).items()},
-        {
-            name: fact if isinstance(fact, str) else float(fact)
-            for name, fact in rules.entry_facts(evidence).items()
-            if isinstance(fact, str) or math.isfinite(fact)
-        },
-        list(dict.fromkeys(notice.code for notice in card.warnings)),
-    )
-
-
-def _finite(value: float | None) -> float | None:
-    if value is None or not math.isfinite(value):
-        return None
-    return value if isinstance(value, int) and abs(value) < 2**53 else float(value)
