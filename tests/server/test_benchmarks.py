@@ -7,6 +7,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import httpx2
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
@@ -205,6 +206,57 @@ def test_detections_on_a_withdrawn_image_are_passed_over(open_lab, tmp_path, cli
         assert ada.see(entry)["scores"]["metrics"]["AP"] == round(expected.metrics["AP"], 9)
     stranger = json.dumps([*found, found[0] | {"image_id": 10**6}]).encode()
     assert ada.see(ada.enter("b", stranger))["owner"]["errors"][0]["code"] == "unknown_image"
+
+
+@pytest.mark.parametrize(
+    ("name", "add_one"),
+    [
+        ("lvis", lambda sent: sent.append(sent[0] | {"image_id": 9999})),
+        ("hicodet", lambda sent: sent["images"].append(sent["images"][0] | {"filename": "9999"})),
+        ("vcoco", lambda sent: (rows := sent["detections"]).append(rows[0] | {"image_id": 9999})),
+        ("circo", lambda sent: sent.update({"9999": sent["0"]})),
+    ],
+)
+def test_a_withdrawn_sample_changes_no_score(name, add_one, tmp_path):
+    task = hosted_task(name, tmp_path)
+    add_one(sent := json.loads(task.files[0].data))
+    older = replace(task, files=[UploadedFile("a.json", data=json.dumps(sent).encode())])
+    again = score(replace(older, accepted_before=True))
+    assert (again.withdrawn, again.warnings) == (["9999"], [])
+    assert again.aggregates.metrics == score(task).aggregates.metrics
+
+
+def test_an_answer_to_a_withdrawn_benchlmm_question_is_passed_over(tmp_path):
+    task = hosted_task("benchlmm", tmp_path)
+    questions = sorted(Path(task.truth).glob("Benchmark_*.jsonl"))[0]
+    questions.write_text(questions.read_text().partition("\n")[2])
+    again = score(replace(task, accepted_before=True))
+    assert (len(again.withdrawn), again.warnings, again.aggregates.samples) == (1, [], 359)
+
+
+def test_a_withdrawn_fashioniq_query_is_passed_over(tmp_path):
+    task = replace(hosted_task("fashioniq", tmp_path), public=None)
+    (captions,) = Path(task.truth).rglob("cap.dress.val.json")
+    captions.write_text(json.dumps(json.loads(captions.read_text())[1:]))
+    again = score(replace(task, accepted_before=True))
+    assert (again.errors, len(again.withdrawn)) == ((), 1)
+    assert again.aggregates.samples == 159
+
+
+def test_fashioniq_embeddings_are_never_scored_one_query_out_of_step(tmp_path):
+    """They are joined by place alone, so nothing shows which query was withdrawn."""
+    task = replace(hosted_task("fashioniq", tmp_path), public=None, accepted_before=True)
+    captions, images = (
+        next(Path(task.truth).rglob(f"{kind}.dress.val.json")) for kind in ("cap", "split")
+    )
+    queries, names = json.loads(captions.read_text()), json.loads(images.read_text())
+    gallery, packed = np.eye(len(names)), io.BytesIO()
+    query = gallery[[names.index(one["target"]) for one in queries]]
+    np.savez(packed, pair_ids=range(len(queries)), query=query, image_names=names, gallery=gallery)
+    task = replace(task, files=[UploadedFile("dress.npz", data=packed.getvalue())])
+    assert score(task).aggregates.metrics["dress.recall@10"] == 100
+    captions.write_text(json.dumps(queries[1:]))
+    assert [error.code for error in score(task).errors] == ["wrong_query"]
 
 
 def test_a_withdrawn_query_or_image_is_passed_over_in_a_ranking(tmp_path):

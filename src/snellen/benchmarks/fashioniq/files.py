@@ -80,27 +80,50 @@ def read_ranking_file(
     best = [key for key in fits if 0 < fits[key] == max(fits.values())]
     category = _one_category(source, split, best, len(records.rows))
     search, queries = split.searches[category], split.queries[category]
-    expected = zip(search.gallery.names(queries.reference), queries.captions, strict=True)
+    expected = list(zip(search.gallery.names(queries.reference), queries.captions, strict=True))
+    asked = {_query_key(*query) for query in expected}
+    given = [(label, row, _record_key(row)) for label, row in records.labelled()]
+    gone = context.withdrawn_among([key for _, _, key in given if key not in asked], len(given))
+    given = [record for record in given if record[2] not in gone]
     with Faults() as faults:
-        for (label, row), (reference, text) in zip(records.labelled(), expected, strict=False):
-            captions = row.get("captions")
-            words = "".join(map(str, captions)) if isinstance(captions, list | tuple) else "?"
-            if str(row.get("candidate")) != reference or folded(words) != folded(text):
+        for (label, _, key), (reference, text) in zip(given, expected, strict=False):
+            if key != _query_key(reference, text):
                 problem = f"should have the candidate {reference} and captions {shown(text)}"
-                fix = f"keep the records of {search.split} in order: a query's place is its id"
-                faults.add(source, label, problem, fix, code="wrong_query")
-        lists = {str(at): row.get("ranking") for at, row in enumerate(records.rows)}
+                faults.add(source, label, problem, _keep_order(search), code="wrong_query")
+        lists = {str(at): row.get("ranking") for at, (_, row, _) in enumerate(given)}
         return {category: read_lists(source, lists, search, context)}
+
+
+def _query_key(reference: object, text: str) -> str:
+    return f"{reference} {folded(text)}"
+
+
+def _record_key(row: Mapping[str, object]) -> str:
+    captions = row.get("captions")
+    words = "".join(map(str, captions)) if isinstance(captions, list | tuple) else "?"
+    return _query_key(row.get("candidate"), words)
+
+
+def _keep_order(search: Search) -> str:
+    return f"keep the records of {search.split} in order: a query's place is its id"
 
 
 def embedded_categories(source: Source, split: QuerySplit) -> Mapping[str, Search]:
     """Embeddings are of one category, or of several if their ids are written as ``dress/0``."""
     ids, names = embedded_keys(source)
     if stated := [key for key in split.searches if any(one.startswith(f"{key}/") for one in ids)]:
-        return {key: split.searches[key].qualified() for key in stated}
-    held = [key for key in split.searches if split.references(key) <= names]
-    category = _one_category(source, split, held, len(ids))
-    return {category: split.searches[category]}
+        searches = {key: split.searches[key].qualified() for key in stated}
+    else:
+        held = [key for key in split.searches if split.references(key) <= names]
+        category = _one_category(source, split, held, len(ids))
+        searches = {category: split.searches[category]}
+    for key, search in searches.items():
+        # If a board has withdrawn a query, each later vector would be scored as the next query's.
+        size = len(search.queries)
+        if source.upload and (f"{key}/{size}" if stated else str(size)) in ids:
+            problem = f"has more queries than the {size:,} of {search.split}"
+            raise InputError(source, "", problem, _keep_order(search), code="wrong_query")
+    return searches
 
 
 def _one_category(source: Source, split: QuerySplit, fitting: Sequence[str], size: int) -> str:
