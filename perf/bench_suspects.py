@@ -111,16 +111,18 @@ def trial(truth: dict, results: list[dict], seed: int) -> tuple[float, ...]:
     ours = np.array([first.get(str(key), 0) for key in ids])
     spoilt = np.isin(ids, [one["image_id"] for one in chosen])
     theirs = cleanlab_suspicion(changed, results)
-    return caught / len(well), *judge(ours, spoilt), *judge(theirs, spoilt)
+    return caught, len(well), *judge(ours, spoilt), *judge(theirs, spoilt)
 
 
 def rows() -> Iterator[Row]:
     folder = data() / "coco" / "val2017_50"
     truth, results = load(folder / "instances.json.gz"), load(folder / "results/detr_torch.json.gz")
     trials = np.array([trial(truth, results, seed) for seed in SEEDS])
-    _, rank, precision, their_rank, their_precision = trials.mean(axis=0)
-    what = f"Suspects: well-detected spoilt labels not in the first {FIRST}, worst seed"
-    yield Row(what, "%", 100 * (1 - trials[:, 0].min()), "a budget", 50, 1)
+    caught, well, rank, precision, their_rank, their_precision = trials.mean(axis=0)
+    what = f"Suspects: well-detected spoilt labels not in the first {FIRST}"
+    yield Row(f"{what}, all seeds", "%", 100 * (1 - caught / well), "a budget", 50, 1)
+    worst = (trials[:, 0] / trials[:, 1]).min()
+    yield Row(f"{what}, worst seed", "%", 100 * (1 - worst), "a budget", 50, 1)
     yield Row("Suspects: mean rank of the spoilt images", "", rank, "cleanlab", their_rank, 1)
     what = "Suspects: 1 − average precision of the images' ranking"
     yield Row(what, "", 1 - precision, "cleanlab", 1 - their_precision, 1)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from PIL import Image
 
 import snellen
 from snellen.core.source import Source
@@ -127,6 +128,15 @@ def test_an_image_without_a_label_file_has_no_objects_and_the_images_can_be_foun
 def test_sizes_are_turned_as_exif_says(tmp_path, orientation, size):
     files = YOLO | {"images/val/a.jpg": picture(orientation=orientation)}
     assert labels(write(tmp_path, files)).sizes[0].tolist() == size
+
+
+@pytest.mark.parametrize(
+    "how", [{}, {"progressive": True}, {"comment": b"\xff\xc0" * 900}, {"icc_profile": b"x" * 99}]
+)
+def test_every_kind_of_jpeg_gives_its_size(tmp_path, how):
+    write(tmp_path, YOLO)
+    Image.new("RGB", (300, 7)).save(tmp_path / "images/val/a.jpg", **how)
+    assert labels(tmp_path).sizes[0].tolist() == [7, 300]
 
 
 def test_only_the_last_images_of_a_path_becomes_labels(tmp_path):
@@ -389,12 +399,13 @@ def test_lvis_names_its_images_by_url():
     )
 
 
-def test_a_label_file_is_never_replaced_by_an_output(cli, tmp_path):
-    truth = write(tmp_path / "set", YOLO)
-    found = write(tmp_path / "found", {"a.txt": f"{CAT} 0.9"})
-    for target in (truth / "labels/val/a.txt", truth / "images/val/b.jpg", found / "a.txt"):
-        before = target.read_bytes()
-        assert cli("score", "coco", truth, found, "--samples", target, "--json").codes == [
-            "output_is_input"
-        ]
-        assert target.read_bytes() == before
+@pytest.mark.parametrize("layout", ["roboflow", "darknet", "devkit", "cvat"])
+def test_no_file_that_is_read_is_replaced_by_an_output(cli, tmp_path, layout):
+    truth = write(tmp_path / "set", EXPORTS[layout])
+    run = write(tmp_path / "run", {"a.txt": f"{CAT} 0.9", "classes.txt": "cat\ndog"})
+    for victim in tmp_path.rglob("*.*"):
+        if victim.stem != "unlisted" and victim.stem[:4] != "cat_":  # these two are not read
+            before = victim.read_bytes()
+            for command, flag in (("score", "--samples"), ("diagnose", "--suspects")):
+                outcome = cli(command, "coco", truth, run, flag, victim, "--json")
+                assert (outcome.codes, victim.read_bytes()) == (["output_is_input"], before), victim

@@ -30,7 +30,7 @@ from snellen.metrics.grouping import place_in_run, stable_order
 
 SPLITS = ("train", "val", "valid", "validation", "test", "minival")
 _VALIDATION = SPLITS[1:4]
-_NOTES = re.compile(r"classes|labels|readme(\..*)?")  # what tools leave among files of rows
+_NOTES = re.compile(r"(classes|labels|readme(\..*)?)\.txt$")  # what tools leave among files of rows
 _IMAGES_A_TASK = 250
 
 
@@ -125,8 +125,8 @@ def read_cells(source: Source) -> bytes:
 
 def is_rows_file(path: str) -> bool:
     """Whether a name is that of one image's text file, and not of a list of classes or a note."""
-    name = base_name(path).lower()
-    return name.endswith(".txt") and not _NOTES.fullmatch(name[:-4])
+    name = path.lower()
+    return name.endswith(".txt") and not _NOTES.match(name, name.rfind("/") + 1)
 
 
 def joined(*parts: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import struct
 import warnings
 from collections.abc import Callable
 from pathlib import PurePosixPath
@@ -16,6 +17,7 @@ from snellen.formats.files import read_bytes, too_large
 from snellen.formats.kinds import IMAGE_SUFFIXES, other_kind
 from snellen.formats.limits import MAX_PIXELS
 
+_PLAIN_HEADER = 1024  # bytes
 _DECODERS = ("JPEG", "PNG", "BMP", "WEBP", "GIF", "TIFF", "PPM")  # none starts another program
 
 # Pillow warns below our own limit, which is the one that holds.
@@ -49,6 +51,8 @@ def header_size(stream: IO[bytes], whole: Callable[[], Source], *, turned: bool)
 
     `whole` gives the file, and is called only to say what is wrong with it.
     """
+    if size := _plain_jpeg_size(stream.read(_PLAIN_HEADER)):
+        return size
     try:
         image: Image.Image = Image.open(stream, formats=_DECODERS)
     except Exception:  # Pillow raises many kinds on a damaged header
@@ -56,6 +60,22 @@ def header_size(stream: IO[bytes], whole: Callable[[], Source], *, turned: bool)
     # Asking a PNG for tags that its header lacks would decode all its pixels.
     is_turned = turned and "exif" in image.info and orientation(image) > 4
     return (image.height, image.width) if is_turned else image.size
+
+
+def _plain_jpeg_size(head: bytes) -> tuple[int, int] | None:
+    """The size of a JPEG without EXIF, as exports write them. Pillow takes far longer over it.
+
+    Each segment is 0xff, its kind, and its length in two bytes. A frame's has the sides.
+    """
+    at = 2
+    while head.startswith(b"\xff\xd8") and at + 9 <= len(head):
+        mark, kind, length, _, height, width = struct.unpack_from(">BBHBHH", head, at)
+        if mark == 0xFF and kind in b"\xc0\xc1\xc2" and width and height:
+            return width, height
+        if mark != 0xFF or kind not in b"\xe0\xdb\xc4\xfe":  # JFIF, two tables, a comment
+            break
+        at += 2 + length
+    return None
 
 
 def _not_an_image(source: Source, data: bytes, error: Exception) -> InputError:
