@@ -105,6 +105,11 @@ def test_a_broken_query_is_named(change):
     assert "record 2" in refusal(LISTS, [TRUTH[0], TRUTH[1] | change])["bad_truth"]
 
 
+def test_an_aspect_is_one_however_it_is_typed():
+    retyped = [TRUTH[0], TRUTH[1] | {"semantic_aspects": [" Viewpoint"]}]
+    assert score(LISTS, retyped).metrics == score(LISTS).metrics
+
+
 def test_the_order_of_the_answers_is_not_signed_but_the_aspects_are():
     def signature(change):
         return score(LISTS, [TRUTH[0] | change, TRUTH[1]]).signature

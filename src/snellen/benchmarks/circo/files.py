@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,7 @@ from snellen.engines.retrieval.embeddings import rank_embeddings
 from snellen.engines.retrieval.lists import keyed_by_text, read_lists
 from snellen.engines.retrieval.records import NumberedImages, Queries, QuerySplit, Rankings, Search
 from snellen.formats.atomic import check_output
-from snellen.formats.ids import composed
+from snellen.formats.ids import composed, folded
 from snellen.formats.json import read_json, write_json
 
 LISTS = "ranking"
@@ -72,7 +73,10 @@ def read_split(source: Source, options: CircoOptions, *, labels: bool) -> CircoS
     gallery.update((str(image), image) for image in reference.tolist())
     search = Search(name, others, ids, gallery, KS[-1], needed=np.union1d(reference, answers))
     queries = Queries([one.relative_caption for one in asked], reference, answers)
-    aspects = [sorted(set(map(composed, one.semantic_aspects))) for one in known]
+    usual: dict[str, str] = {}  # so that "Negation " is the aspect negation, and not a new one
+    for aspect, _ in Counter(x for one in known for x in one.semantic_aspects).most_common():
+        usual.setdefault(folded(aspect), composed(aspect).strip())
+    aspects = [sorted({usual[folded(x)] for x in one.semantic_aspects}) for one in known]
     return CircoSplit(file.name, name, {LISTS: search}, {LISTS: queries}, aspects)
 
 
