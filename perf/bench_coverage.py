@@ -1,12 +1,13 @@
 """Do intervals cover the true value, and how often are equally good models called different?
 
-    python perf/bench_coverage.py [TRIALS] [--methods]
+    python perf/bench_coverage.py [TRIALS] [--methods | --subsets]
 
 Every trial draws a fresh synthetic test set and two equally good models; see `simulated.py`. The
 true mAP is that of 300,000 images. A case is within its limits if intervals cover 92 to 98% of the
 time and at most 7% of the pairs are called different. Where Snellen warns, 90% coverage will do.
 
 With ``--methods`` it shows, for the two hardest cases, what other intervals for AP would cover.
+With ``--subsets`` it checks AP's estimated bias on data that the estimate was not fitted to.
 """
 
 from __future__ import annotations
@@ -18,11 +19,14 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from measure import Row
+from bench_hoi import inputs
+from measure import Row, data, workload
 from simulated import detection, quiz
 
+import snellen
 from snellen.analysis.compare import compare
-from snellen.analysis.resampling import Bootstrap, Design
+from snellen.analysis.inference import interval, optimism
+from snellen.analysis.resampling import Bootstrap, Design, Series, resample
 from snellen.core.workers import Workers, cores
 
 TRIALS = 1000
@@ -41,6 +45,8 @@ CASES = {
     "mAP, 40 uneven classes, 50 images": partial(detection, size=50, classes=40, tail=1),
 }
 PLAIN = ("Accuracy 0.7, 200 questions", "mAP, 5 classes, 500 images")
+SMALL_CLASSES = list(CASES)[-2:]
+SUBSETS = 100
 
 
 @dataclass(frozen=True)
@@ -87,6 +93,10 @@ def rows() -> Iterator[Row]:
         rates = simulate(case)
         yield Row(f"{case}: intervals that miss", "%", 100 - rates.covered, "nominal", 5, 8 / 5)
         yield Row(f"{case}: equal models called different", "%", rates.different, "nominal", 5, 1.4)
+    for case in SMALL_CLASSES:
+        yield Row(
+            f"{case}: intervals that miss", "%", 100 - simulate(case).covered, "nominal", 5, 2
+        )
 
 
 def other_methods(case: str, seed: int) -> dict[str, tuple[float, float]]:
@@ -107,12 +117,49 @@ def other_methods(case: str, seed: int) -> dict[str, tuple[float, float]]:
 
 
 def compare_methods(trials: int) -> None:
-    for case in list(CASES)[-2:]:
+    for case in SMALL_CLASSES:
         outcomes = list(Workers(cores()).map(partial(other_methods, case), range(trials)))
         true = true_value(case)
         for name in outcomes[0]:
             covered = np.mean([one[name][0] <= true <= one[name][1] for one in outcomes])
             print(f"| {case} | {name} | {covered:.1%} |", flush=True)
+
+
+def wholes() -> Iterator[tuple[str, snellen.Result, tuple[int, ...]]]:
+    """Results to draw subsets from, and the subsets' sizes."""
+    for name in ("coco", "lvis"):
+        folder = workload(name, f"make_{name}_workload.py", "{}")
+        files = folder / "instances.json", folder / "results.json"
+        yield f"{name.upper()} workload", snellen.score(name, *files), (50, 200, 1000)
+    yield "V-COCO workload", snellen.score("vcoco", *inputs("vcoco")), (50, 200, 1000)
+    real = data() / "coco" / "val2017_50"
+    for name, file in {"DETR": "detr_torch.json.gz", "YOLOv8n": "yolov8n_seg.json.gz"}.items():
+        result = snellen.score("coco", real / "instances.json.gz", real / "results" / file)
+        yield f"{name} on real images", result, (6, 12)
+
+
+def of_subset(result: snellen.Result, size: int, seed: int) -> Series:
+    evidence, rules = result.evidence, result.rules
+    part = evidence.select(np.random.default_rng(seed).permutation(len(evidence)) < size)
+    metric = rules.headline(evidence)[0]
+    (found,) = resample(rules, [part], [metric], Bootstrap(RESAMPLES, seed, threaded=False))
+    return found.metrics[metric]
+
+
+def check_subsets() -> None:
+    """The whole runs high too, so its own estimated bias is taken from the subsets'."""
+    print("| Data | Images | Real bias | Estimated | Covers the whole's AP | Mean width |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for name, result, sizes in wholes():
+        whole = of_subset(result, len(result.evidence), 0)
+        for size in sizes:
+            parts = [of_subset(result, size, seed) for seed in range(SUBSETS)]
+            real = np.mean([one.value for one in parts]) - whole.value
+            estimated = np.mean([optimism(one, 1) for one in parts]) - optimism(whole, 1)
+            low, high = np.transpose([interval(one, 1) for one in parts])
+            covered = np.mean((low <= whole.value) & (whole.value <= high))
+            cells = f"{real:.3f} | {estimated:.3f} | {covered:.0%} | {np.mean(high - low):.3f}"
+            print(f"| {name} | {size:,} of {len(result.evidence):,} | {cells} |", flush=True)
 
 
 def main(trials: int) -> bool:
@@ -131,5 +178,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trials", type=int, nargs="?", default=TRIALS)
     parser.add_argument("--methods", action="store_true")
+    parser.add_argument("--subsets", action="store_true")
     args = parser.parse_args()
+    if args.subsets:
+        sys.exit(check_subsets())
     sys.exit(compare_methods(args.trials) if args.methods else not main(args.trials))

@@ -55,7 +55,7 @@ def growth_rows() -> Iterator[Row]:
             yield Row(what, "s", costs["10"].wall, "full size", costs["1"].wall, GROWTH_LIMIT)
             if benchmark == "vcoco":
                 what = f"V-COCO {verb} at ten times the size, memory"
-                yield Row(what, "MiB", costs["10"].peak, "a budget of 3 GiB", 3072, 1)
+                yield Row(what, "MiB", costs["10"].peak, "a budget of 3 GB", 3e9 / 2**20, 1)
 
 
 if __name__ == "__main__":

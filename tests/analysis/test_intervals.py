@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from perf.simulated import Detection, Quiz, detection, quiz
 from snellen import InputError
 from snellen.analysis.compare import compare
+from snellen.analysis.inference import allowance
 from snellen.analysis.intervals import add_intervals, interval_blocks
-from snellen.analysis.resampling import Bootstrap, Design
+from snellen.analysis.resampling import Bootstrap, Design, Series
 from snellen.core.evidence import Summary
 
 
@@ -136,6 +137,14 @@ def test_intervals_cover_the_map_of_forty_uneven_classes_on_fifty_images():
     results = [one for _ in range(50) for one in detection(generator, 50, 40, tail=1)]
     found = [one.with_intervals(resamples=100).intervals["mAP"] for one in results]
     assert np.mean([low <= true <= high for low, high in found]) >= 0.88
+
+
+@pytest.mark.parametrize(("images", "allowed"), [(100, 0.001 * 1.0625), (25, 0.002), (1, 0.15)])
+def test_an_interval_allows_for_the_whole_bias_only_where_classes_are_small(images, allowed):
+    # The error is 0.001, and the resamples lie 0.01 high. At most 0.3 * 0.5 is put down to bias.
+    draws = 0.51 + np.array([-0.001, 0, 0.001])
+    series = Series(0.5, draws, 5000, 5000, 1.0, ranked=True, rarity=1 / images)
+    assert allowance(series, 1) == pytest.approx(allowed)
 
 
 class WithClasses(Quiz):

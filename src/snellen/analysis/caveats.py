@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from snellen.analysis.inference import FEW_UNITS, TINY_UNITS, optimism
+from snellen.analysis.inference import FEW_UNITS, TINY_UNITS, allowance, optimism
 from snellen.analysis.resampling import Resampled
 from snellen.analysis.thresholds import is_of_one_class
 from snellen.core.benchmark import Scorecard
@@ -62,7 +62,7 @@ def _runs_high(card: Scorecard, resampled: Resampled) -> Notice | None:
         return None
     message = (
         f"Classes are rare enough that {name} runs high: a far larger test set would give roughly "
-        f"{excess:.2g} less, so the interval reaches that much further down. The bias cancels in "
-        "a difference, but p can be a little low."
+        f"{excess:.2g} less, and the interval allows for {allowance(series, card.rules.scale):.2g}"
+        " of that. The bias cancels in a difference, but p can be a little low."
     )
     return Notice("runs_high", message)

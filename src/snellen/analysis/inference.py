@@ -19,7 +19,9 @@ ALPHA = 0.05
 POWER = 0.8
 FEW_UNITS = 30  # below this many clusters, an interval is only a rough guide
 TINY_UNITS = 10  # below this many, the observed spread says little about the real one
-_OPTIMISM, _RARE_OPTIMISM = 2.4, 0.4  # fitted to simulations; see `optimism`
+_OPTIMISM = 1 / (math.sqrt(2) - 1)  # see `optimism`
+_RARE_OPTIMISM = 0.3  # fitted to simulations, and checked by perf/bench_coverage.py --subsets
+_SMALL_CLASS = 25  # samples; see `allowance`
 _ROUNDING = 1e-12  # of the scale: differences of summation order, not of models
 
 
@@ -49,7 +51,7 @@ def interval(series: Series, scale: float) -> tuple[float, float]:
     A metric from 0 to `scale` gets Wilson's interval, at the sample size that would give a
     proportion the same error. With very few clusters or no spread, it also reaches as far as the
     samples that a test set of this size could have missed might move the metric. AP runs high on
-    a finite test set, so its interval reaches further down by that much.
+    a finite test set, so its interval reaches further down.
     """
     error = _cleaned(series.error, scale)
     reach = _quantile(1 - ALPHA / 2, series.units) * error
@@ -58,8 +60,11 @@ def interval(series: Series, scale: float) -> tuple[float, float]:
     if series.units == 1:
         return 0.0, float(scale)
     share = min(max(series.value / scale, 0.0), 1.0)
-    low, high = _wilson(share, reach / scale)
-    low = max(low - optimism(series, scale) / scale, 0.0)
+    _, high = _wilson(share, reach / scale)
+    # Resamples show only (n - 1) / n of the variance of a class on n samples. The upper end needs
+    # no such repair, since the bias already leaves it room.
+    low, _ = _wilson(share, reach * math.sqrt(1 + series.rarity) / scale)
+    low = max(low - allowance(series, scale) / scale, 0.0)
     if series.units < TINY_UNITS or not error or share in (0, 1):
         unseen = 1 - (ALPHA / 2) ** (1 / min(_trials(scale, series), series.samples))
         low, high = min(low, share * (1 - unseen)), max(high, share + (1 - share) * unseen)
@@ -70,13 +75,27 @@ def optimism(series: Series, scale: float) -> float:
     """Roughly how far an AP lies above what an endless test set would give.
 
     A class on n images runs high by an amount that falls as 1 / sqrt(n). Its resamples run higher
-    still, as a test set of half the size would, by (sqrt(2) - 1) of that: hence the factor 2.4.
-    They miss most of it in a class of one or two images, which a second term makes up for.
+    still, as a test set of half the size would, by (sqrt(2) - 1) of that. They miss most of it in
+    a class of one or two images, which a second term makes up for. The two terms overlap, so their
+    sum is held to what simulated detectors show whose false alarms fall on any image alike.
     """
     if not series.ranked:
         return 0.0
-    spread = math.sqrt(max(series.value * (scale - series.value), 0.0))
-    return _OPTIMISM * max(series.bias, 0.0) + _RARE_OPTIMISM * spread * series.rarity
+    seen = _OPTIMISM * max(series.bias, 0.0)
+    if not series.rarity:  # one class by itself, or a summariser that does not say
+        return seen
+    of_one_image = _RARE_OPTIMISM * math.sqrt(max(series.value * (scale - series.value), 0.0))
+    return min(seen + of_one_image * series.rarity, of_one_image * math.sqrt(series.rarity))
+
+
+def allowance(series: Series, scale: float) -> float:
+    """How much of an AP's optimism its interval allows for: all of it where classes are small.
+
+    On a set such as COCO's, an interval is read beside other scores on that same set, which share
+    the bias. So the limit is 1.06 standard errors for classes of 100 images, 2 for classes of 25,
+    and 26 for classes of 5.
+    """
+    return min(optimism(series, scale), series.error * (1 + (_SMALL_CLASS * series.rarity) ** 2))
 
 
 def _wilson(share: float, reach: float) -> tuple[float, float]:
