@@ -189,19 +189,20 @@ def named_by_labels(
     found: Instances,
     file: Source,
     numbering: str,
-    truth: Dataset,
     options: FileOptions,
     source: str,
     context: Context,
+    truth: Dataset | None = None,
 ) -> Instances:
     """Give bare class numbers the names in a label file, and drop the numbers."""
     from snellen.datasets.labels import read_labels
 
     if options.class_ids:
         raise bad_option("--class-ids", "cannot be combined with a label file", "drop it")
-    labels = read_labels(file, truth.categories.values())
-    are_classes = find_classes(labels.lines, truth.categories)
-    if truth.is_nameless and not any(are_classes):
+    known = truth.categories if truth else {}
+    labels = read_labels(file, known.values())
+    are_classes = find_classes(labels.lines, known)
+    if truth and known and truth.is_nameless and not any(are_classes):
         message = f"{truth.source} does not name its classes, so {labels.source} was not used."
         context.warn("names_not_in_truth", f"{message} Classes were joined by number.")
         return replace(found, class_name=None)

@@ -156,7 +156,7 @@ class _Joiner:
         if len(found) and (found.class_name is None or found.category[0] != NO_CLASS):
             if labels := labels or (None if options.numbers_classes else results.labels):
                 numbering = results.numbering
-                found = named_by_labels(found, labels, numbering, truth, options, source, context)
+                found = named_by_labels(found, labels, numbering, options, source, context, truth)
             elif options.numbers_classes:
                 found = replace(found, class_name=None)
             elif results.numbering == "indices" and not truth.is_nameless:
