@@ -16,7 +16,7 @@ from itertools import cycle
 from pathlib import Path
 
 from measure import REPEATS, SNELLEN, WORKLOADS, Row, data, report, run, workload
-from playwright.sync_api import Browser, sync_playwright
+from playwright.sync_api import Browser, Page, sync_playwright
 
 PAINTED = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 READY = f"""async () => {{
@@ -48,11 +48,18 @@ def photographs(truth: Path) -> Path:
     return folder
 
 
+def idle_tab(browser: Browser) -> Page:
+    """A tab whose window has finished starting, which takes more CPU time than the report."""
+    page = browser.new_page(offline=True)
+    time.sleep(2)
+    return page
+
+
 def opening_seconds(browser: Browser, path: Path) -> float:
     """The median time until the page has loaded, listed its first samples and been painted."""
     times = []
     for _ in range(REPEATS):
-        page = browser.new_page(offline=True)
+        page = idle_tab(browser)
         start = time.perf_counter()
         page.goto(path.resolve().as_uri())
         page.evaluate(READY)
@@ -65,7 +72,7 @@ def filter_seconds(browser: Browser, path: Path) -> float:
     """The median time of the slowest filter. The first takes in predictions of every score."""
     times = []
     for _ in range(REPEATS):
-        page = browser.new_page(offline=True)
+        page = idle_tab(browser)
         page.goto(path.resolve().as_uri())
         page.evaluate(READY)
         times.append([page.evaluate(FILTER, step) for step in FILTERS])
