@@ -53,10 +53,20 @@ def test_the_first_screen_has_the_verdict_and_the_most_broken_image(page, result
 @pytest.mark.parametrize("labelled", [True, False])
 def test_a_signoff_opens_on_its_verdict_and_the_images(runs, cli, visit, tmp_path, labelled):
     (truth, base), (_, new), path = runs[BASE], runs[NEW], tmp_path / "r.html"
-    options = ["--images", truth.with_name("images"), "--resamples", 100, "-o", path]
+    options = [
+        "--images",
+        truth.with_name("images"),
+        "--pictures",
+        9,
+        "--resamples",
+        100,
+        "-o",
+        path,
+    ]
     assert cli("signoff", base, new, *options, *(["--truth", truth] * labelled)).status in (1, 3)
     page = visit(path)
     assert str(truth.parent) not in page.content()
+    assert "holds 9 of 50 pictures" in page.locator(".pictures-held").inner_text()
     if labelled:
         assert cards(page)[0] == "17627"
     else:

@@ -6,13 +6,16 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
+from snellen.analysis.findings import Ruling
 from snellen.analysis.gate_rules import read_rules
 from snellen.analysis.resampling import RESAMPLES, Bootstrap
 from snellen.analysis.signoff import TwoRuns, default_rules, sign_off, split_rules
 from snellen.analysis.signoff_outcome import SignoffOutcome
 from snellen.api.gate import Decision
 from snellen.api.registry import find_benchmark
+from snellen.api.report import ReportOptions, write_signoff_report
 from snellen.api.scoring import issue
 from snellen.api.signoff_inputs import SignoffJob, prepare
 from snellen.core.context import Context
@@ -45,6 +48,8 @@ def signoff(
     truth: object = None,
     rules: object = None,
     report: Place | None = None,
+    pictures: int | Literal["all"] | None = None,
+    link_images: bool = False,
     benchmark: str = "coco",
     score_threshold: float = 0.5,
     new_threshold: float | None = None,
@@ -60,13 +65,15 @@ def signoff(
     Each is a model, as `run` takes one, or predictions, as `score` takes them. Models are run on
     `images`, and their runs are kept in the folder `runs`. Without a `truth`, the verdict rests
     on how well the two agree at `score_threshold`. `new_threshold` cuts the new run elsewhere.
-    `rules` are a gate's, and replace the default ones. `report` is an HTML file to write.
+    `rules` are a gate's, and replace the default ones. `report` is an HTML file to write,
+    with `pictures` and `link_images` as `snellen.report` has them.
     `options` are those of `run` and of the benchmark.
     """
     job = make_job(benchmark, options, truth, images, runs, score_threshold, new_threshold)
     context = Context(workers=Workers(jobs, scheduler))
     page = None if report is None else Path(report)
-    found = run_signoff(base, new, job, rules, page, Bootstrap(resamples, seed), context)
+    shows = ReportOptions(pictures=pictures, link_images=link_images)
+    found = run_signoff(base, new, job, rules, page, shows, Bootstrap(resamples, seed), context)
     issue([*found.warnings, *context.warnings])
     return found
 
@@ -116,6 +123,7 @@ def run_signoff(
     job: SignoffJob,
     rules: object,
     report: Path | None,
+    shows: ReportOptions,
     bootstrap: Bootstrap,
     context: Context,
 ) -> Signoff:
@@ -129,20 +137,18 @@ def run_signoff(
     runs, folder = prepare(base, new, job, context)
     found = Signoff(**vars(sign_off(runs, parsed or default_rules(runs), bootstrap)))
     if report is not None:
-        _write_report(found, runs, folder, report, bootstrap, context)
+        _write_report(found, runs, report, replace(shows, images=folder), bootstrap, context)
     return found
 
 
 def _write_report(
     found: Signoff,
     runs: TwoRuns,
-    folder: Path | None,
     path: Path,
+    shows: ReportOptions,
     bootstrap: Bootstrap,
     context: Context,
 ) -> None:
-    from snellen.analysis.findings import Ruling
-    from snellen.api.report import ReportOptions, write_signoff_report
     from snellen.engines.detection.changes import inspect_changes
 
     watched, changes = runs.watched, None
@@ -157,5 +163,5 @@ def _write_report(
     threshold, own = watched.thresholds
     cut = None if own == threshold else own
     ruling = Ruling(found.verdict, found.cause, found.details(), found.warnings, cut, changes)
-    options = ReportOptions(folder, score_threshold=threshold)
+    options = replace(shows, score_threshold=threshold)
     write_signoff_report(found.base, found.new, path, ruling, options, context, None, bootstrap)

@@ -31,6 +31,14 @@ slice_option = click.option(
     metavar="NAME",
     help="Slice by this attribute of the samples, or by 'all'. May be repeated.",
 )
+pictures_option = click.option(
+    "--pictures",
+    metavar="N|all",
+    help="Embed this many images, however large the report gets.  [default: up to 10 MB]",
+)
+link_images_option = click.option(
+    "--link-images", is_flag=True, help="Link to every image in place of embedding some."
+)
 per_class_option = click.option(
     "--per-class", is_flag=True, help="Also print the long tables, such as per class."
 )

@@ -10,6 +10,8 @@ import click
 from snellen.cli.options import (
     PATH,
     json_option,
+    link_images_option,
+    pictures_option,
     resamples_option,
     seed_option,
 )
@@ -27,12 +29,8 @@ from snellen.cli.output import print_outcome, progress
     metavar="[BENCHMARK=]FOLDER",
     help="Where the images are, to draw the samples on. May be repeated.",
 )
-@click.option(
-    "--pictures",
-    metavar="N|all",
-    help="Embed this many images, however large the file gets.  [default: what fits in 10 MB]",
-)
-@click.option("--link-images", is_flag=True, help="Link to every image in place of embedding some.")
+@pictures_option
+@link_images_option
 @click.option(
     "--score-threshold",
     type=float,

@@ -12,7 +12,9 @@ from snellen.cli.options import (
     PATH,
     jobs_option,
     json_option,
+    link_images_option,
     per_class_option,
+    pictures_option,
     resamples_option,
     scheduler_option,
     seed_option,
@@ -31,6 +33,8 @@ from snellen.cli.verdicts import Verdicts, junit_option, markdown_option
 @click.option("--truth", metavar="TRUTH", help="Labels in any layout, if you have them.")
 @click.option("--rules", metavar="FILE", help="A gate's rules, in place of the default ones.")
 @click.option("-o", "--output", type=PATH, metavar="REPORT.html", help="Write a report.")
+@pictures_option
+@link_images_option
 @click.option(
     "--score-threshold",
     default=0.5,
@@ -61,6 +65,7 @@ def command(base: str, new: str, output: Path | None, benchmark: str, **given: A
     NEW must keep 90% of BASE's detections at the threshold, and may gain 10%.
     """
     from snellen.analysis.resampling import Bootstrap
+    from snellen.api.report import ReportOptions
     from snellen.api.signoff import make_job, run_signoff
     from snellen.core.context import Context
     from snellen.core.workers import Workers
@@ -70,11 +75,12 @@ def command(base: str, new: str, output: Path | None, benchmark: str, **given: A
     with verdicts.deciding([base, new, rules, given["truth"]], output):
         bootstrap = Bootstrap(take("resamples"), take("seed"), progress=progress)
         context = Context(workers=Workers(take("jobs"), take("scheduler")), progress=progress)
+        shows = ReportOptions(pictures=take("pictures"), link_images=take("link_images"))
         inputs = take("truth"), take("images"), take("runs")
         job = make_job(
             benchmark, given, *inputs, take("score_threshold"), take("new_threshold"), note
         )
-        found = run_signoff(base, new, job, rules, output, bootstrap, context)
+        found = run_signoff(base, new, job, rules, output, shows, bootstrap, context)
     verdicts.give(found)
     print_warnings(context.warnings)
     if output:
