@@ -1,5 +1,6 @@
 """The report in headless Chromium, used as a reader would."""
 
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -191,3 +192,11 @@ def test_without_images_samples_are_text_and_say_how_to_get_pictures(visit, tmp_
     page = visit(snellen.report(spot("only", 59), tmp_path / "report.html", resamples=50))
     assert page.locator(".example").first.locator("dd").all_text_contents() == [MARKUP, "59.png"]
     assert "--images" in page.locator(".pictures-held").inner_text()
+
+
+def test_results_of_the_first_release_list_their_samples(visit, tmp_path):
+    stored = sorted((Path(__file__).parents[1] / "cases/stored/v1").glob("*.result"))
+    page = visit(snellen.report(stored, tmp_path / "r.html", resamples=50))
+    listed = page.locator("section:has(.example)")
+    shown = listed.evaluate_all("(all) => all.map((one) => one.dataset.benchmark)")
+    assert set(shown) == {snellen.load(path).benchmark for path in stored}

@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+import snellen
+from snellen.analysis.findings import options_of
 from snellen.api.registry import BUILT_IN
 from tests.report.pages import UNREADABLE
 
@@ -51,6 +53,27 @@ def test_every_benchmark_has_a_section_with_a_verdict_plots_and_pictures(demo, v
     circo = page.locator("[data-benchmark=circo] .counts th.hit")
     assert circo.all_text_contents() == ["✓The target", "✓Another right answer"]
     assert str(demo[0]) not in page.content()
+
+
+def test_a_card_tells_a_question_whole_and_sets_true_normals_beside_predicted(demo, visit):
+    page = visit(demo[0] / "snellen-demo/report.html")
+    asked = page.locator("[data-benchmark=benchlmm] .example").first.locator("dt")
+    assert asked.all_text_contents() == ["question", "answer", *["reply", "verdict"] * 2]
+    grit = page.locator("[data-benchmark=grit]")
+    grit.get_by_role("combobox", name="Slice").select_option("task: normal")
+    captions = grit.locator(".example").first.locator("figure:has(img) figcaption")
+    assert captions.all_text_contents() == ["image", *["truth", "prediction"] * 2]
+
+
+@pytest.mark.parametrize("benchmark", ["hicodet", "vcoco"])
+def test_an_interactions_plot_has_the_numbers_of_its_table(demo, benchmark):
+    result = snellen.load(demo[0] / f"snellen-demo/{benchmark}/baseline.result")
+    blocks = result.rules.diagnose(result.evidence, options_of(result)).blocks
+    named = {block.title: block for block in blocks if not isinstance(block, str)}
+    table = named["After each fix"]
+    gain = [column.title for column in table.columns].index("Gain")
+    gains = {row[0]: row[gain] for row in table.rows[1:]}
+    assert named["mAP gained by each fix"].values == pytest.approx(gains)
 
 
 def test_on_a_phone_the_first_table_shows_a_score_and_plots_are_legible(demo, visit):

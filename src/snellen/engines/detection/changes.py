@@ -49,7 +49,11 @@ def inspect_changes(
         above[rows] = both
         single = table | {"type": np.full(len(above), alone), "above": above, "up_to": score}
         marks = join_marks(take(table, rows) | shared, take(single, has_extent(run)))
-        return Inspection(_TYPES, classes, marks, image_examples(samples, [table]), tags)
+        examples, overlap = (
+            image_examples(samples, [table]),
+            "OKS" if "keypoints" in table else "IoU",
+        )
+        return Inspection(_TYPES, classes, marks, examples, tags, overlap_name=overlap)
 
     return [
         side(pairs.base, scores[0], pairs.old_rows, _LOST),

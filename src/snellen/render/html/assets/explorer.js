@@ -45,7 +45,7 @@ function describePictures({ images, named, folders, untold, noun, lowest, stops 
   const part = images.length < named ? `${commas(images.length)} of ${commas(named)}` : `all ${commas(named)}`;
   return [
     images.length && `This page ${linked ? "links to" : "holds"} ${part} pictures.`,
-    named && !folders && "For pictures, give snellen report their folder with --images.",
+    named && !folders && "For pictures, give their folder with --images.",
     folders && images.length < named && !linked && "For more, use --pictures N or --link-images.",
     untold && `Of ${commas(untold)} ${noun[1]} it holds only the ids and outcomes.`,
     lowest && `It leaves out predictions that score under ${stops[lowest]}.`,

@@ -9,7 +9,7 @@ async function unpack({ packed, gzip }) {
   const text = atob(gzip);
   const bytes = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-  const whole = new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
+  const whole = new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip")));
   return packed === "json" ? whole.json() : new ARRAYS[packed](await whole.arrayBuffer());
 }
 
