@@ -25,6 +25,7 @@ _TITLE_ROWS = 20
 _HEADER_WITHIN = 65_536  # bytes
 _LINE_ENDS = bytes(b"x\n"[byte in b"\r\n"] for byte in range(256))
 _DECIMAL_COMMA = re.compile(r"[-−+]?\d*,\d+([eE][-−+]?\d+)?")
+_NO_ROW = re.compile(r"^(?:[ \t]*#.*|sep=.)$", re.M)  # a comment, or Excel's hint
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -96,7 +97,7 @@ def read_lists(source: Source) -> list[tuple[int, list[str]]]:
     if error := other_kind(source, data, "bad_csv"):
         raise error
     check_values(source, data, b"\n\r" + _DELIMITERS.encode())
-    lines = ["" if one.lstrip().startswith("#") else one for one in _text(source, data).split("\n")]
+    lines = _NO_ROW.sub("", _text(source, data)).split("\n")
     delimiter = max(_DELIMITERS[::-1], key=lambda mark: sum(mark in line for line in lines))
     rows = _rows(source, "\n".join(lines), 0, delimiter)
     return [(line, list(filter(None, cells))) for line, cells in rows]

@@ -204,7 +204,7 @@ def test_a_synonym_stands_for_a_word_of_the_ground_truth(question, answer, reply
     "text",
     [
         "# medical terms, mostly\nhead, brain\n\naxial, transverse, horizontal\n",
-        "\ufeffHorizontal;Axial;Transverse\r\nBrain;The head;\r\n",
+        "\ufeffsep=;\r\nHorizontal;Axial;Transverse\r\nBrain;The head;\r\n",
         'head\t"brain"\naxial\ttransverse\thorizontal',
         '{"Head": "brain", "transverse": ["axial", "horizontal"]}',
     ],
