@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.benchmarks.grit import answers, normal_maps, normals, rules
+from snellen.benchmarks.grit import answers, normal_maps, normals, rules, vqa
 from snellen.benchmarks.grit.masks import is_turned
 from snellen.benchmarks.grit.options import GritOptions
 from snellen.benchmarks.grit.rules import LOSSES, Mark, Region
@@ -21,6 +21,7 @@ from snellen.core.errors import Faults, InputError, counted, some
 from snellen.core.evidence import Columns, Evidence, concatenate, text_column
 from snellen.core.signature import Setup
 from snellen.formats.json import encode_json
+from snellen.formats.replies import final_answer
 
 NORMAL_RULES = {"official": normals.OFFICIAL, "corrected": normals.CORRECTED}
 _MARKERS: Mapping[str, Callable[[Sequence[Any], Sequence[Any]], list[Mark]]] = {
@@ -33,6 +34,7 @@ _MARKERS: Mapping[str, Callable[[Sequence[Any], Sequence[Any]], list[Mark]]] = {
 Previews: TypeAlias = list[tuple[str, str]]  # of each true normal map and of its prediction
 _SAMPLES_A_JOB = 1000
 _MAPS_A_JOB = 2
+_MIRRORED_SHARE = 0.02  # fewer are chance; more can be all the maps of one small source
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +67,9 @@ def match(
     samples = concatenate(parts)
     if "normal" in marks:
         _warn_about_normals(samples, context)
+        _warn_about_mirrors(truth.tasks["normal"], marks["normal"], context)
+    if words := submission.tasks.get("vqa"):
+        _warn_about_words(truth.tasks["vqa"], words, context)
     if masks := submission.tasks.get("segmentation"):
         _warn_about_axes(truth.tasks["segmentation"], masks, context)
     constants = {
@@ -215,6 +220,36 @@ def _warn_about_axes(task: TaskTruth, predictions: TaskPredictions, context: Con
             "[height, width], and an array as (masks, height, width)."
         )
         context.warn("turned_masks", message)
+
+
+def _warn_about_words(task: TaskTruth, predictions: TaskPredictions, context: Context) -> None:
+    """The official rule compares whole texts, less their articles and punctuation."""
+    rows = list(zip(task.ids, predictions.answers, task.answers, strict=True))
+    if blank := [key for key, ours, true in rows if vqa.earns_by_being_empty(ours, true)]:
+        message = (
+            f"In VQA, {counted(len(blank), 'answer')} ({some(blank, 3)}) earned marks for being "
+            "empty: the official rule drops articles and punctuation, so a blank equals a true "
+            'answer such as "a".'
+        )
+        context.warn("empty_answer_matches", message)
+    if wrapped := [key for key, ours, _ in rows if final_answer(ours) != ours.strip()]:
+        message = (
+            f"In VQA, {counted(len(wrapped), 'answer')} ({some(wrapped, 3)}) came with reasoning, "
+            "JSON or tags, and the official rule compares the whole text. Submit the answer alone."
+        )
+        context.warn("structured_answers", message)
+
+
+def _warn_about_mirrors(task: TaskTruth, marks: NDArray[np.float64], context: Context) -> None:
+    rows = np.flatnonzero(marks[:, Mark._fields.index("mirrored")])
+    if len(rows) >= _MIRRORED_SHARE * len(marks):
+        message = (
+            f"In {len(rows):,} of {counted(len(marks), 'normal map')} "
+            f"({some((task.ids[row] for row in rows), 3)}), the normals are mirrored, which the "
+            "fitted rotation cannot undo. Look for swapped channels (OpenCV writes BGR) or a "
+            "flipped axis, such as y down for y up."
+        )
+        context.warn("mirrored_normals", message)
 
 
 def _warn_about_normals(samples: Columns, context: Context) -> None:

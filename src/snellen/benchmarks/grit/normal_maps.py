@@ -70,11 +70,13 @@ def loader() -> Iterator[Callable[[NormalMap], Loaded]]:
 
 
 def colours(loaded: Loaded) -> Colours:
-    """Decode to (height, width, 3)."""
+    """Decode to (height, width, 3). In memory each channel is a plane, as scoring wants it."""
     if not isinstance(loaded, Source):
         return loaded
     image = _open(loaded, load=True)
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGBA"))[..., :3]
+    image = image.convert("RGBA") if image.mode == "P" else image
+    planes = np.stack([np.frombuffer(image.tobytes("raw", band), np.uint8) for band in "RGB"])
+    return planes.reshape(3, image.height, image.width).transpose(1, 2, 0)
 
 
 def digest(loaded: Loaded) -> str:

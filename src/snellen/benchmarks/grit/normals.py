@@ -25,6 +25,8 @@ _ROUNDS = 500  # of RANSAC
 _PROBES = 500  # the pixels on which a round counts its inliers
 _BATCH = 125  # probes at a time
 _DOUBT = 1e-5  # far above the error of a cosine in single precision
+_MIRROR_GAIN = 0.1  # of the pixels; over four standard errors on 500 probes
+_FEWEST_FOR_MIRROR = 30  # pixels
 _STRIP = 25_000  # pixels at a time: they stay in cache, and BLAS starts no threads for them
 
 
@@ -50,6 +52,7 @@ class Alignment:
     round: int = 0  # the round that won; 0 is no rotation
     inliers: int = 0  # among that round's probes
     unstable: bool = False  # the winning pair was parallel, so rounding chose the spin about it
+    mirrored: bool = False  # a reflection would align the maps far better than any rotation
 
 
 def encode_normals(normals: Doubles) -> Colours:
@@ -71,28 +74,29 @@ def align_normals(predicted: Colours, true: Colours, rules: NormalRules = OFFICI
     RANSAC finds the rotation: each round fits one to two pixels, and counts its inliers among 500
     random probes. The draws are seeded anew for every image. A truth with no valid pixel scores 1.
     """
-    planes = np.empty((6, true.size // 3), np.uint8)  # so that arithmetic runs along memory
-    planes[:3], planes[3:] = predicted.reshape(-1, 3).T, true.reshape(-1, 3).T
-    valid = _valid(planes[3:], true.shape[1], rules.centre)
-    places = np.flatnonzero(valid)
-    count = len(places)
+    # A row for each channel, so that arithmetic runs along memory.
+    ours, theirs = (np.ascontiguousarray(one.reshape(-1, 3).T) for one in (predicted, true))
+    valid = _valid(theirs, true.shape[1], rules.centre)
+    planes = np.stack([channel[valid] for channel in (*ours, *theirs)])
+    count = planes.shape[1]
     if not count:
         return Alignment(1.0, 1.0, 0)
     pairs = scattered_pairs(count) if rules.pairs_anywhere else leading_pairs(min(count, len(true)))
-    rotations, parallel = _rotations(planes[:, places[pairs]], rules.centre)
+    rotations, parallel = _rotations(planes[:, pairs], rules.centre)
 
     def outliers(rounds: Index, batch: slice) -> Index:
         counts = []
         for strip in _strips(len(rounds), _STRIP // _BATCH):
-            colours = planes.take(places.take(probes[rounds[strip], batch]), axis=1)
-            vectors = _vectors(colours, rules.centre).transpose(1, 0, 2)
-            counts.append((_cosines(vectors, rotations[rounds[strip]]) <= _RIGHT).sum(axis=1))
+            colours = planes.take(probes[rounds[strip], batch], axis=1)
+            counts.append(_outliers(colours, rotations[rounds[strip]], rules.centre))
         return np.concatenate(counts)
 
     probes = probe_pixels(count)
     best, inliers = _best_round(len(rotations), probes.shape[1], outliers)
-    right, near = _count_close(planes, valid, rotations[best], rules.centre)
-    return Alignment(right / count, near / count, count, best, inliers, best in parallel)
+    right, near = _count_close(planes, rotations[best], rules.centre)
+    score = right / count
+    mirrored = _is_mirrored(planes[:, probes[0]], rules.centre, score)
+    return Alignment(score, near / count, count, best, inliers, best in parallel, mirrored)
 
 
 @lru_cache(maxsize=64)
@@ -142,14 +146,16 @@ def _valid(planes: Colours, width: int, centre: float) -> NDArray[np.bool_]:
     # channels. That is quick to test on bytes, and leaves few pairs to measure.
     slight = (planes.max(axis=0) - planes.min(axis=0)) // 6
     for step in (1, width):
-        first, second = planes[:, :-step], planes[:, step:]
-        change = (np.maximum(first, second) - np.minimum(first, second)).max(axis=0)
-        places = np.flatnonzero(change > slight[:-step])
+        changed = np.zeros(len(slight[:-step]), np.bool_)
+        for first, second in zip(planes[:, :-step], planes[:, step:], strict=True):
+            changed |= np.maximum(first, second) - np.minimum(first, second) > slight[:-step]
+        places = np.flatnonzero(changed)
         if step != width:
             places = places[places % width != width - 1]  # the next pixel starts another row
         for strip in _strips(len(places), _STRIP):
             pixels = places[strip]
-            vectors = np.concatenate([planes[:, pixels], planes[:, pixels + step]]) - centre
+            pair = np.concatenate([planes.take(pixels, axis=1), planes.take(pixels + step, axis=1)])
+            vectors = _vectors(pair, centre)
             apart = pixels[_cosines(vectors, np.eye(3)) < _SMOOTH]
             dropped[apart] = dropped[apart + step] = True
     return ~dropped
@@ -165,6 +171,21 @@ def _rotations(pairs: Colours, centre: float) -> tuple[Doubles, set[int]]:
     left[np.linalg.det(left @ right) < 0, :, -1] *= -1
     parallel = np.flatnonzero(strengths[:, 1] < 1e-12) + 1
     return np.concatenate([np.eye(3)[None], left @ right]), set(parallel.tolist())
+
+
+def _is_mirrored(colours: Colours, centre: float, score: float) -> bool:
+    """Whether the least-squares fit to (6, pixels) colours is a reflection, and clearly better.
+
+    On a scene of one or two planes a rotation does as well as a mirror, and nothing is lost.
+    """
+    vectors = _vectors(colours, centre)
+    left, _, right = np.linalg.svd(vectors[3:] @ vectors[:3].T)
+    mirror = left @ right
+    if np.linalg.det(mirror) > 0 or colours.shape[1] < _FEWEST_FOR_MIRROR:
+        return False
+    rotation = (left * [1, 1, -1]) @ right
+    with_mirror, without = (np.mean(_cosines(vectors, one) > _RIGHT) for one in (mirror, rotation))
+    return bool(with_mirror > max(without, score) + _MIRROR_GAIN)
 
 
 def _best_round(
@@ -183,14 +204,25 @@ def _best_round(
     return int(alive[missed.argmin()]), size - fewest
 
 
-def _count_close(
-    planes: Colours, valid: NDArray[np.bool_], rotation: Doubles, centre: float
-) -> tuple[int, int]:
-    """How many valid pixels are right, and how many near. Close calls get double precision."""
-    rough, single = np.empty(len(valid), np.float32), rotation.astype(np.float32)
-    for strip in _strips(len(valid), _STRIP):
+def _outliers(colours: Colours, rotations: Doubles, centre: float) -> Index:
+    """Count, for each round, the wrong ones among (6, rounds, probes) colours.
+
+    Single precision is twice as fast. Close calls are measured again in double.
+    """
+    vectors = _vectors(colours, centre, np.float32).transpose(1, 0, 2)
+    rough = _cosines(vectors, rotations.astype(np.float32))
+    wrong = rough <= _RIGHT + _DOUBT
+    rounds, probes = np.divmod(np.flatnonzero(wrong & (rough > _RIGHT - _DOUBT)), rough.shape[1])
+    exact = _cosines((colours[:, rounds, probes].T - centre)[..., None], rotations[rounds])
+    wrong[rounds, probes] = exact[:, 0] <= _RIGHT
+    return np.asarray(wrong.sum(axis=1, dtype=np.uint16), np.int64)
+
+
+def _count_close(planes: Colours, rotation: Doubles, centre: float) -> tuple[int, int]:
+    """How many pixels are right, and how many near. Close calls get double precision."""
+    rough, single = np.empty(planes.shape[1], np.float32), rotation.astype(np.float32)
+    for strip in _strips(len(rough), _STRIP):
         rough[strip] = _cosines(_vectors(planes[:, strip], centre, np.float32), single)
-    rough *= valid
     counts = []
     for limit in (_RIGHT, _NEAR):
         sure = rough > limit + _DOUBT

@@ -32,9 +32,10 @@ class Mark(NamedTuple):
     wrong: float = 0.0  # another class, answer, object or direction
     spelling: float = 0.0  # the right class, written otherwise
     unstable: bool = False  # rounding in a linear algebra library could change the score
+    mirrored: bool = False  # the normal map is a mirror image of the true one
 
 
-LOSSES = Mark._fields[1:-1]
+LOSSES = Mark._fields[1:-2]
 
 
 class Region(NamedTuple):
@@ -168,4 +169,10 @@ def mark_normals(predicted: Colours, true: Colours, rules: NormalRules) -> Mark:
     """The share of pixels within 11.25 degrees. Those within 30 count as imprecise."""
     found = align_normals(predicted, true, rules)
     imprecise, wrong = found.near - found.score, 1 - found.near
-    return Mark(found.score, imprecise=imprecise, wrong=wrong, unstable=found.unstable)
+    return Mark(
+        found.score,
+        imprecise=imprecise,
+        wrong=wrong,
+        unstable=found.unstable,
+        mirrored=found.mirrored,
+    )

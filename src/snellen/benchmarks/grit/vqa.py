@@ -7,7 +7,7 @@ The word lists are facts of the metric. They come from the challenge's evaluator
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 _MARKS = frozenset(';/[]"{}()=+\\_-><@`,?!')
@@ -62,3 +62,11 @@ def agreement(answer: str, answers: Iterable[str]) -> float:
     """Give a third for each of `answers` that equals `answer` once normalised, up to 1."""
     matches = list(map(normalise_answer, answers)).count(normalise_answer(answer))
     return min(matches / 3, 1.0)
+
+
+def earns_by_being_empty(answer: str, answers: Sequence[str]) -> bool:
+    """Whether `answer` matches only because nothing is left of it. "A" for "a" is a real match."""
+    if normalise_answer(answer) or not agreement(answer, answers):
+        return False
+    said = answer.lower().strip(" .")
+    return not said or said not in {one.lower().strip(" .") for one in answers}
