@@ -60,9 +60,13 @@ from snellen.core.workers import on_every_core
 print(on_every_core(abs, range(0, -5, -1)))
 forks.allow()
 print(on_every_core(abs, range(0, -5, -1)))
+try:
+    on_every_core(int, ["1", "first", "second", "third"])
+except ValueError as error:
+    print(str(error)[-7:])
 """
     out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
-    assert out.splitlines() == ["[0, 1, 2, 3, 4]"] * 2
+    assert out.splitlines() == ["[0, 1, 2, 3, 4]"] * 2 + ["'first'"]
 
 
 @pytest.mark.parametrize(
@@ -79,3 +83,27 @@ def test_a_cluster_without_this_snellen_is_refused(tmp_path, program, module, wo
         pytest.raises(InputError, match=words),
     ):
         list(Workers(scheduler=cluster.address).map(partial(counted, noun="task"), [1, 2]))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_forks_take_the_work_that_waits_and_what_one_drops_is_done_again():
+    script = """
+import os
+import numpy as np
+from snellen.core import forks
+home, (waiting, signal) = os.getpid(), os.pipe()
+def job(n):
+    if n == 255 and os.getpid() != home:  # the last ticket
+        os.write(signal, b".")
+        if dies:
+            os._exit(1)
+    return np.full(3, n), os.getpid() == home
+for dies in (False, True):
+    with forks.started(job, range(300), 1) as finish:
+        os.read(waiting, 1)
+        arrays, here = zip(*finish())
+    arrays[0][0] += 1
+    print(np.sum(arrays), np.all(np.diff(arrays, axis=0) >= 0), set(here))
+"""
+    out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    assert out.splitlines() == ["134551 True {False}", "134551 True {True}"]  # 3 × 44,850 + 1

@@ -1,13 +1,17 @@
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools import mask as codec
 
+import snellen
 from snellen.core.errors import Faults, InputError
-from snellen.datasets.shapes import encode_polygons
+from snellen.datasets.polygons import encode_polygons
 from snellen.formats.blame import Blame
 from snellen.metrics import rle
+from tests.benchmarks.coco.scenes import dataset, found, thing
 
 SQUARE = [0, 0, 4, 0, 4, 4, 0, 4]
 CORNER = st.tuples(*[st.floats(-5, 40)] * 2)
@@ -45,6 +49,35 @@ def test_a_mask_of_many_parts_is_their_union():
     ]
     masks = encode(squares + squares[:100], size=(100, 100))
     assert rle.measure(masks, np.array([100**2])).area.tolist() == [900 * 4]
+
+
+def test_merging_50_000_parts_does_not_go_over_a_growing_whole_for_each(monkeypatch):
+    """The codec's work is the length of the union so far, summed over the parts that it adds."""
+    merge, work = codec.merge, []
+
+    def counting(parts):
+        work.append(np.cumsum([len(part["counts"]) for part in parts]).sum())
+        return merge(parts)
+
+    def cost(count):
+        work.clear()
+        corners = (np.array(divmod(n, 250) * 4) * 3 + np.array(SQUARE) // 2 for n in range(count))
+        masks = encode([corner.tolist() for corner in corners], size=(750, 750))
+        assert rle.measure(masks, np.array([750**2])).area.tolist() == [4 * count]
+        return sum(work)
+
+    monkeypatch.setattr(codec, "merge", counting)
+    assert cost(50_000) < 5 * cost(12_500)  # one by one, it is 16 times as much
+
+
+@pytest.mark.parametrize("side", ["truth", "results"])
+def test_a_corner_at_1e9_is_named_in_a_file(side):
+    shapes = {"truth": [SQUARE], "results": [SQUARE], side: [[*SQUARE, 1e9, 5]]}
+    truth = dataset(thing((0, 0, 4, 4), segmentation=shapes["truth"]))
+    results = [found((0, 0, 4, 4), 1, segmentation=shapes["results"])]
+    record = r"annotations\[0\]" if side == "truth" else "record 1"
+    with pytest.raises(snellen.InputError, match=f"{record}: .* corner at 1e.09, far outside"):
+        snellen.score("coco", *(json.dumps(x).encode() for x in (truth, results)), iou_type="segm")
 
 
 @pytest.mark.parametrize(

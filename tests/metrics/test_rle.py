@@ -63,3 +63,34 @@ def test_strings_give_what_the_pixels_give(stack):
     points = [np.argwhere(mask.T) for mask in stack[:, 0]]
     expected = np.array([[*p.min(0), *np.ptp(p, 0) + 1] if len(p) else [0] * 4 for p in points])
     assert rle.boxes(a, np.tile([height, width], (count, 1))).tolist() == expected.tolist()
+
+
+def runs_one_by_one(string):
+    """The format's definition, or None for a string that breaks it."""
+    runs, number, bits = [], 0, 0
+    for code in (ord(character) - 48 for character in string):
+        if not 0 <= code < 64 or bits == 30:
+            return None
+        number, bits = number | (code & 31) << bits, bits + 5
+        if code < 32:
+            number -= (code >> 4) << bits
+            runs.append(number + (runs[-2] if len(runs) > 2 else 0))
+            number = bits = 0
+    return runs if runs and not bits and 0 <= min(runs) <= max(runs) < 2**29 else None
+
+
+@given(st.lists(st.text("0123?@OPQo~", max_size=12), max_size=8))
+def test_strings_read_together_give_what_each_gives_by_the_definition(strings):
+    expected = [runs_one_by_one(string) for string in strings]
+    pixels = np.array([sum(runs or ()) for runs in expected], int)
+    found, read = rle.measure(strings, pixels), rle.decode(strings)
+    assert found.valid.tolist() == [runs is not None for runs in expected]
+    for place in np.flatnonzero(found.valid):
+        assert read.lengths[slice(*read.bounds[place : place + 2])].tolist() == expected[place]
+        assert found.area[place] == sum(expected[place][1::2])
+
+
+def test_runs_that_add_up_only_in_32_bits_are_damaged():
+    # "PPPPP8" is 2**28, and each "0" repeats a run: 16 of background, 16 of foreground.
+    string = "PPPPP8" * 3 + "0" * 29
+    assert rle.measure([string] * 2, np.array([0, 2**33])).valid.tolist() == [False, True]

@@ -9,13 +9,14 @@ from __future__ import annotations
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
-from typing import TypeVar
+from typing import IO, Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+_TICKETS = 256  # each is one byte
+_ALIGNMENT = 64
 _allowed = False
 
 
@@ -39,26 +40,57 @@ def forked_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """
     if len(items) < 2 or not available():
         return [function(item) for item in items]
-    with started(function, items) as finish:
-        return finish()
-
-
-@contextmanager
-def started(function: Callable[[T], R], items: Sequence[T]) -> Iterator[Callable[[], list[R]]]:
-    """Start the forks of `forked_map`, and yield the call that does the rest of it, once."""
     with ExitStack() as stack:
-        others = [stack.enter_context(_forked(partial(function, item))) for item in items[1:]]
-        yield lambda: [function(items[0]), *(result() for result in others)]
+        others = [stack.enter_context(_forked(map(function, [item]))) for item in items[1:]]
+        results = [function(items[0])]
+        for item, collect in zip(items[1:], others, strict=True):
+            results += collect() or [function(item)]
+        return results
 
 
 @contextmanager
-def _forked(job: Callable[[], R]) -> Iterator[Callable[[], R]]:
-    """Run a job in a fork, which leaves its result in a file in memory and so never waits."""
-    import pickle
+def started(
+    function: Callable[[T], R], items: Sequence[T], helpers: int
+) -> Iterator[Callable[[], list[R]]]:
+    """Set so many forks to work on the items, and yield the call that joins in and gives them all.
 
+    Each process takes the next ticket from a pipe when it is free, so all finish together however
+    late this one joins. Whatever failed is done again here, in order, so the error that is raised
+    is that of the first bad item.
+    """
+    queue, filling = os.pipe()
+    os.write(filling, bytes(range(min(len(items), _TICKETS))))
+    os.close(filling)
+
+    def work() -> Iterator[tuple[int, R]]:
+        try:
+            while ticket := os.read(queue, 1):
+                for place in range(ticket[0], len(items), _TICKETS):
+                    yield place, function(items[place])
+        except Exception:
+            os.read(queue, _TICKETS)  # stops the others too
+
+    def finish() -> list[R]:
+        done = dict(work())
+        for collect in others:
+            done.update(collect())
+        return [done[n] if n in done else function(item) for n, item in enumerate(items)]
+
+    with ExitStack() as stack:
+        stack.callback(os.close, queue)
+        others = [stack.enter_context(_forked(work())) for _ in range(helpers)]
+        yield finish
+
+
+@contextmanager
+def _forked(results: Iterable[R]) -> Iterator[Callable[[], list[R]]]:
+    """Run through `results` in a fork, and yield the call that gives them, or none if it failed.
+
+    The fork leaves them in a file in memory, and so never waits.
+    """
     with ExitStack() as stack:
         try:
-            outbox = stack.enter_context(os.fdopen(os.memfd_create("result"), "w+b"))
+            outbox = stack.enter_context(os.fdopen(os.memfd_create("results"), "w+b"))
             reading, writing = os.pipe()
             done = stack.enter_context(os.fdopen(reading, "rb", buffering=0))
             tell = stack.enter_context(os.fdopen(writing, "wb", buffering=0))
@@ -67,26 +99,55 @@ def _forked(job: Callable[[], R]) -> Iterator[Callable[[], R]]:
             pid = -1
         if pid == 0:
             try:
-                pickler = pickle.Pickler(outbox, protocol=5)
-                pickler.fast = True  # results have no cycles, and a memo of every string is slow
-                pickler.dump(job())
-                outbox.flush()
-                tell.write(b".")
+                tell.write(_store(results, outbox).to_bytes(8))
             finally:
                 os._exit(0)
         if pid < 0:
-            yield job
+            yield list
             return
         stack.callback(os.waitpid, pid, 0)
         stack.callback(os.kill, pid, signal.SIGKILL)
         tell.close()
 
-        def result() -> R:
-            if not done.read(1):
-                return job()
+        def collect() -> list[R]:
             with outbox:
-                outbox.seek(0)
-                value: R = pickle.load(outbox)  # written by our own fork
-            return value
+                return _load(outbox, int.from_bytes(end)) if (end := done.read(8)) else []
 
-        yield result
+        yield collect
+
+
+def _store(results: Iterable[object], outbox: IO[bytes]) -> int:
+    """Write each result as it comes: its pickle, and apart from it the bytes of its arrays.
+
+    A table of where they all lie comes last, at the place that is returned.
+    """
+    import io
+    import pickle
+
+    def put(data: memoryview) -> slice:
+        outbox.write(bytes(-outbox.tell() % _ALIGNMENT))
+        return slice(start := outbox.tell(), start + outbox.write(data))
+
+    table = []
+    for result in results:
+        arrays: list[pickle.PickleBuffer] = []
+        pickler = pickle.Pickler(stream := io.BytesIO(), 5, buffer_callback=arrays.append)
+        pickler.fast = True  # results have no cycles, and a memo of every string is slow
+        pickler.dump(result)
+        table.append([put(stream.getbuffer()), *(put(array.raw()) for array in arrays)])
+    end = outbox.tell()
+    pickle.dump(table, outbox)
+    outbox.flush()
+    return end
+
+
+def _load(outbox: IO[bytes], end: int) -> list[Any]:
+    """Read what our own fork stored. Its arrays stay where they lie, uncopied."""
+    import mmap
+    import pickle
+
+    stored = memoryview(mmap.mmap(outbox.fileno(), 0, access=mmap.ACCESS_COPY))
+    return [
+        pickle.loads(stored[body], buffers=[stored[array] for array in arrays])
+        for body, *arrays in pickle.loads(stored[end:])
+    ]

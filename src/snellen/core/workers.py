@@ -38,8 +38,8 @@ def on_every_core(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     count = min(cores(), len(items))
     if count < 2 or not forks.available():
         return list(Workers(None if count > 1 else 1).map(function, items))
-    shares = forks.forked_map(lambda n: list(map(function, items[n::count])), range(count))
-    return [shares[place % count][place // count] for place in range(len(items))]
+    with forks.started(function, items, count - 1) as finish:
+        return finish()
 
 
 def slices(count: int, size: int) -> list[slice]:

@@ -6,6 +6,7 @@ import struct
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -14,10 +15,12 @@ from numpy.typing import NDArray
 
 from snellen.core.errors import Faults, InputError, Notice, counted, shown, some
 from snellen.core.source import Source
+from snellen.core.workers import on_every_core, slices
 from snellen.datasets import coco_entries as entries
 from snellen.datasets.options import FileOptions, Purpose
+from snellen.datasets.polygons import POLYGONS_A_TASK, drawn_if_sound
 from snellen.datasets.records import Dataset, Federation, Instances, distinct_ids, rotated_boxes
-from snellen.datasets.shapes import check_numbers, with_keypoints, with_masks
+from snellen.datasets.shapes import check_numbers, with_keypoints, with_mask_areas
 from snellen.formats.blame import Blame
 from snellen.formats.ids import base_name, look_up
 from snellen.formats.json import check_bulk, parse_json, paused_gc
@@ -25,6 +28,7 @@ from snellen.formats.text import read_utf8
 from snellen.formats.values import as_finite, as_id, as_int
 
 _MAX_SIDE = 2**31
+_BYTES_A_SEARCH = 1 << 18
 
 
 class _ImageEntry(msgspec.Struct, gc=False):
@@ -62,6 +66,10 @@ class _ShapeEntry(_ObjectEntry, gc=False):
     num_keypoints: int = -1
 
 
+class _UnreadMaskEntry(_ShapeEntry, gc=False):
+    segmentation: msgspec.Raw = msgspec.Raw(b"null")  # type: ignore[assignment]
+
+
 AnnotationT = TypeVar("AnnotationT", bound=_ObjectEntry)
 
 
@@ -88,7 +96,7 @@ def read_dataset(
     kind = _ShapeEntry if masks or keypoints or purpose == "audit" else _ObjectEntry
     with paused_gc():
         try:
-            file = _parse(source, kind)
+            file = _parse(source, kind, masks or purpose == "audit")
             if file.annotations is None and purpose != "check":
                 fix = "give a file with labels; for a test split there is only `snellen check`"
                 raise InputError(source, "", "has images but no annotations", fix, code="not_coco")
@@ -98,15 +106,17 @@ def read_dataset(
             raise InputError(source, "", problem, fix, code="bad_value") from None
 
 
-def _parse(source: Source, kind: type[_ObjectEntry]) -> _AnnotationFile[Any]:
+def _parse(source: Source, kind: type[_ObjectEntry], masks: bool) -> _AnnotationFile[Any]:
     layout = _AnnotationFile[kind]  # type: ignore[valid-type]
     if source.is_loaded:
         document = getattr(source.value, "dataset", source.value)
     else:
         check_bulk(source, data := read_utf8(source))
         # Typed decoding keeps the last of two equal keys without a word; `parse_json` refuses them.
-        if all(data.count(key) < 2 for key in (b'"images"', b'"annotations"', b'"categories"')):
+        if not _repeats_a_section(data):
             with suppress(msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
+                if masks:
+                    return _with_polygons_drawn(data)
                 return msgspec.json.decode(data, type=layout, strict=False)
         documents, lines = parse_json(source, data)
         document = documents if lines else documents[0]
@@ -114,6 +124,41 @@ def _parse(source: Source, kind: type[_ObjectEntry]) -> _AnnotationFile[Any]:
         return msgspec.convert(document, layout, strict=False)
     except (msgspec.ValidationError, UnicodeError):
         return _mended(source, document, kind)
+
+
+def _repeats_a_section(data: bytes) -> bool:
+    """All three names end in ``s"``, which is rare and which NumPy finds faster than `count`."""
+    text, ends = np.frombuffer(data, np.uint8), []
+    for start in range(0, len(text), _BYTES_A_SEARCH):
+        places = np.flatnonzero(text[:-1][start : start + _BYTES_A_SEARCH] == ord("s")) + start
+        ends.append(places[text[places + 1] == ord('"')] + 2)
+    stops = np.concatenate([np.zeros(0, np.intp), *ends])
+    for key in (b'"images"', b'"annotations"', b'"categories"'):
+        found = stops[stops >= len(key)]
+        for back, byte in enumerate(reversed(key), 1):
+            found = found[text[found - back] == byte]
+        if len(found) > 1:
+            return True
+    return False
+
+
+def _with_polygons_drawn(data: bytes) -> _AnnotationFile[Any]:
+    """Parse and draw the polygons a few at a time, so that their corners never fill memory."""
+    file: _AnnotationFile[Any]
+    file = msgspec.json.decode(data, type=_AnnotationFile[_UnreadMaskEntry], strict=False)
+    annotations: list[Any] = file.annotations or []
+    sizes = {image.id: (image.height, image.width) for image in file.images}
+    decoder = msgspec.json.Decoder(list[entries.Segmentation | None], strict=False)
+
+    def read_some(rows: slice) -> list[entries.Segmentation | None]:
+        shapes = decoder.decode(b"[%s]" % b",".join(one.segmentation for one in annotations[rows]))
+        sides = [sizes.get(one.image_id, (0, 0)) for one in annotations[rows]]
+        return drawn_if_sound(shapes, np.reshape(sides, (-1, 2)))
+
+    parts = on_every_core(read_some, slices(len(annotations), POLYGONS_A_TASK))
+    for annotation, shape in zip(annotations, chain.from_iterable(parts), strict=True):
+        annotation.segmentation = shape
+    return file
 
 
 def _mended(source: Source, document: Any, kind: type[_ObjectEntry]) -> _AnnotationFile[Any]:
@@ -167,7 +212,8 @@ def _dataset(
         blame = Blame(str(source), lambda row: f"annotations[{rows[row]}]", faults)
         objects = _objects(image[rows], category[rows], annotations, blame)
         if masks or any_masks:
-            objects = _with_masks(objects, annotations, sizes, blame, masks)
+            columns = entries.mask_columns([one.segmentation for one in annotations])
+            objects = with_mask_areas(replace(objects, **columns), sizes, blame, required=masks)
         if keypoints:
             objects, unlabelled = _with_keypoints(objects, annotations, blame)
         if not faults:
@@ -285,20 +331,6 @@ def _unlisted(source: Source, what: str, listed: NDArray[np.bool_]) -> Notice:
         f"their {what}: {some((f'annotations[{row}]' for row in rows[:4]), 3)}"
     )
     return Notice(f"unlisted_{what}", message)
-
-
-def _with_masks(
-    objects: Instances,
-    annotations: list[_ShapeEntry],
-    sizes: NDArray[np.int64],
-    blame: Blame,
-    required: bool,
-) -> Instances:
-    columns = entries.mask_columns([one.segmentation for one in annotations])
-    checked = with_masks(replace(objects, **columns), sizes, blame, required=required)
-    assert checked.area is not None and checked.mask_extent is not None
-    area = np.where(np.isnan(checked.area) & required, checked.mask_extent[:, 0], checked.area)
-    return replace(checked, area=area)
 
 
 def _with_keypoints(

@@ -19,7 +19,7 @@ StructT = TypeVar("StructT", bound=msgspec.Struct)
 
 NO_BOX: Box = (np.nan,) * 4
 _SIZED = (list, dict, str)  # an empty one of these stands for a field that is absent
-_PACKED_BOX = np.dtype([("header", "u1"), ("numbers", [("tag", "u1"), ("value", ">f8")], 4)])
+_FLOAT_TAG = 0xCB  # in MessagePack, eight bytes of a float follow it
 
 
 class Rle(msgspec.Struct, gc=False):
@@ -175,15 +175,24 @@ def float_column(numbers: list[float]) -> NDArray[np.float64]:
     return np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers), np.float64)
 
 
-def box_column(boxes: list[Box]) -> NDArray[np.float64]:
-    """Tuples of four floats as a matrix.
+def float_fields(lists: Iterable[Sequence[object]], zeros: object) -> list[NDArray[np.float64]]:
+    """A column for each float of the items in some lists, all built like `zeros`: (0.0, (0.0,)).
 
-    MessagePack writes each such tuple in the same 37 bytes, which NumPy can then read in place.
-    That is ten times faster than converting number by number.
+    MessagePack writes each such item in the same number of bytes, with its floats at the same
+    places, where NumPy can read them. That is ten times faster than going number by number.
     """
-    packed = msgspec.msgpack.encode(boxes)
-    header = len(packed) - len(boxes) * _PACKED_BOX.itemsize
-    return np.frombuffer(packed, _PACKED_BOX, offset=header)["numbers"]["value"].astype(np.float64)
+    model, packed = msgspec.msgpack.encode(zeros), []
+    for items in lists:
+        data = memoryview(msgspec.msgpack.encode(items))
+        packed.append(data[len(data) - len(items) * len(model) :])  # without the list's header
+    rows = np.frombuffer(b"".join(packed), np.uint8).reshape(-1, len(model))
+    places = [place + 1 for place, byte in enumerate(model) if byte == _FLOAT_TAG]
+    return [rows[:, place : place + 8].view(">f8")[:, 0] for place in places]
+
+
+def box_column(boxes: list[Box]) -> NDArray[np.float64]:
+    """Tuples of four floats as a matrix."""
+    return np.stack(float_fields([boxes], (0.0,) * 4), axis=1, dtype=np.float64)
 
 
 def written_as_nan(

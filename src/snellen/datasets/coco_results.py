@@ -1,8 +1,9 @@
 """COCO results as JSON, JSON Lines or a loaded list of records.
 
 A well-formed file is decoded a piece at a time into typed records, and from those into columns.
-If that fails, the whole file is parsed as plain JSON, so that each odd value can be converted or
-reported against its record.
+The plainest records take the shorter way of `coco_plain`. If typed decoding fails, the
+whole file is parsed as plain JSON, so that each odd value can be converted or reported against
+its record.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import islice
 from operator import attrgetter
 from sys import intern
 from typing import Any, TypeAlias
@@ -26,6 +28,7 @@ from snellen.core.errors import Faults, InputError, some
 from snellen.core.source import Source
 from snellen.core.workers import Workers
 from snellen.datasets import coco_entries as entries
+from snellen.datasets.coco_plain import plain_boxes, plain_masks
 from snellen.datasets.options import FileOptions
 from snellen.datasets.records import Instances, Results, distinct_ids
 from snellen.formats.files import is_file
@@ -36,7 +39,9 @@ from snellen.formats.values import as_id
 
 _BYTES_A_FORK = 8 << 20
 _MAX_FORKS = 8
-_POLYGON_COST = 4  # a truth with polygons takes this many times as long a byte as results do
+_PIECES_A_GROUP = 18
+_BYTES_A_TASK = 16 * PIECE_BYTES  # so that a task is one group
+_MAX_TASKS = 256
 _RECORDS_A_PIECE = 2000
 _UNREADABLE = (msgspec.MsgspecError, UnicodeError, RecursionError, struct.error, TypeError)
 
@@ -70,7 +75,7 @@ _Kind: TypeAlias = type[_BoxRecord | _ShapeRecord]
 class _ReadAhead:
     """Decoding that `read_ahead` has started in forks. It is kept in the source's `value`."""
 
-    kind: _Kind
+    iou_type: str
     finish: Callable[[], list[Instances]]
 
 
@@ -85,7 +90,8 @@ def read(source: Source, options: FileOptions, faults: Faults) -> Results:
     with paused_gc():
         for kind in _kinds(iou_type):
             try:
-                return Results(_read_pieces(source, kind), _labeller(source), numbering="either")
+                found = _read_pieces(source, kind, iou_type)
+                return Results(found, _labeller(source), numbering="either")
             except _UNREADABLE:
                 continue
         documents, lines = parse_json(source, read_utf8(source))
@@ -98,24 +104,25 @@ def read(source: Source, options: FileOptions, faults: Faults) -> Results:
 
 @contextmanager
 def read_ahead(
-    truth: Source, sources: Sequence[Source], iou_type: str, workers: Workers
+    sources: Sequence[Source], iou_type: str, workers: Workers
 ) -> Iterator[Sequence[Source]]:
-    """Start decoding a large results file in forks, while this process reads the truth.
-
-    The file is split so that all finish together. With two processes and a truth a fifth of the
-    file's size, each has 0.6 of work: the fork takes 0.6 of the file, and this process 0.4.
-    """
+    """Start decoding a large results file in forks. This process joins in after the truth."""
     path, size = sources[0].path, _size(sources[0])
     count = min(workers.count, size // _BYTES_A_FORK, _MAX_FORKS)
     if path is None or len(sources) > 1 or count < 2 or not forks.available():
         yield sources
         return
-    head_start = _size(truth) * (_POLYGON_COST if iou_type == "segm" else 1) / size
-    own = max((1 + head_start) / count - head_start, 0)
-    ranges = split_array(path, [own + (1 - own) * n / (count - 1) for n in range(count - 1)])
-    kind = _kinds(iou_type)[0]
-    with forks.started(lambda span: _decode(range_blocks(path, *span), kind), ranges) as finish:
-        yield [replace(sources[0], value=_ReadAhead(kind, finish))] if len(ranges) > 1 else sources
+    tasks = min(size // _BYTES_A_TASK, _MAX_TASKS)
+    ranges = split_array(path, [task / tasks for task in range(1, tasks)])
+    if len(ranges) < 2:
+        yield sources
+        return
+
+    def decode(span: tuple[int, int]) -> Instances:
+        return _decode(range_blocks(path, *span), _kinds(iou_type)[0], iou_type)
+
+    with forks.started(decode, ranges, count - 1) as finish:
+        yield [replace(sources[0], value=_ReadAhead(iou_type, finish))]
 
 
 def _size(source: Source) -> int:
@@ -128,16 +135,24 @@ def _kinds(iou_type: str) -> Sequence[_Kind]:
     return (_BoxRecord, _ShapeRecord) if iou_type == "bbox" else (_ShapeRecord,)
 
 
-def _read_pieces(source: Source, kind: _Kind) -> Instances:
-    if isinstance(source.value, _ReadAhead) and source.value.kind is kind:
-        return Instances.join(source.value.finish())
-    return _decode(iter_utf8(source, PIECE_BYTES), kind)
+def _read_pieces(source: Source, kind: _Kind, iou_type: str) -> Instances:
+    begun = source.value
+    if isinstance(begun, _ReadAhead) and (begun.iou_type, kind) == (iou_type, _kinds(iou_type)[0]):
+        return Instances.join(begun.finish())
+    return _decode(iter_utf8(source, PIECE_BYTES), kind, iou_type)
 
 
 @paused_gc()
-def _decode(blocks: Iterable[bytes], kind: _Kind) -> Instances:
+def _decode(blocks: Iterable[bytes], kind: _Kind, iou_type: str) -> Instances:
     decoder = msgspec.json.Decoder(list[kind], strict=False)  # type: ignore[valid-type]
-    return Instances.join([_columns(decoder.decode(piece), kind) for piece in array_pieces(blocks)])
+    plain = plain_masks if iou_type == "segm" else plain_boxes if kind is _BoxRecord else None
+    parts, pieces = [], array_pieces(blocks)
+    while group := list(islice(pieces, _PIECES_A_GROUP)):
+        if plain and (found := plain(group)):
+            parts.append(found)
+        else:
+            parts += [_columns(decoder.decode(piece), kind) for piece in group]
+    return Instances.join(parts)
 
 
 def _labeller(source: Source) -> Callable[[int], str]:

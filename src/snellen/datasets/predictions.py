@@ -288,7 +288,7 @@ def _boxed_by_shapes(found: Instances, sizes: NDArray[np.int64], blame: Blame) -
     for column in (found.mask, found.keypoints):
         if column is None:
             continue
-        rows = np.isnan(box[:, 0]) & column.astype(np.bool_)
+        rows = np.isnan(box[:, 0]) & np.asarray(column).astype(np.bool_)
         part, part_blame = found.take(rows), blame.within(rows)
         if column is found.mask:
             part = with_masks(part, sizes, part_blame)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from pathlib import Path
+from types import NoneType
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -19,6 +21,7 @@ from snellen.formats.values import as_id
 from snellen.metrics.arrays import Floats, Index, Integers
 from snellen.metrics.grouping import is_first
 from snellen.metrics.overlap import corners_of
+from snellen.metrics.packed import PackedStrings
 
 BoxFormat: TypeAlias = Literal["xywh", "xyxy", "cxcywh", "yxyx"]
 ClassIds: TypeAlias = Literal["truth", "coco80", "index", "coco91"]
@@ -45,7 +48,7 @@ class Instances:
     difficult: NDArray[np.bool_] | None = None  # (n,), Pascal VOC's flag
     id: NDArray[Any] | None = None  # (n,), annotation ids: integers, or objects (text or None)
     keypoints: NDArray[Any] | None = None  # (n, keypoints, 3): x, y, v
-    mask: NDArray[np.object_] | None = None  # (n,), valid run-length strings
+    mask: NDArray[np.object_] | PackedStrings | None = None  # (n,), valid run-length strings
     mask_size: NDArray[np.int64] | None = None  # (n, 2): height, width
     mask_extent: NDArray[np.int64] | None = None  # (n, 3): area, start, stop; see `rle.Measures`
     file_name: NDArray[np.object_] | None = None  # (n,), only fresh from a file; "" is none
@@ -56,7 +59,9 @@ class Instances:
 
     def take(self, rows: NDArray[Any] | slice) -> Self:
         """Pick rows."""
-        columns = {one.name: getattr(self, one.name) for one in fields(self)}
+        if not isinstance(rows, slice) and rows.dtype == np.bool_:
+            rows = np.flatnonzero(rows)
+        columns = {name: getattr(self, name) for name in _COLUMNS}
         return type(self)(**{k: _take(v, rows) for k, v in columns.items() if v is not None})
 
     @classmethod
@@ -65,14 +70,19 @@ class Instances:
         parts = [part for part in parts if len(part)] or parts[:1]
         if len(parts) == 1:
             return parts[0]
-        columns = {}
-        for one in fields(cls):
-            pieces = [getattr(part, one.name) for part in parts]
-            if one.name.endswith("_name") and any(piece is not None for piece in pieces):
+        columns: dict[str, Any] = {}
+        for name in _COLUMNS:
+            pieces = list(map(attrgetter(name), parts))
+            kinds = set(map(type, pieces))
+            if name.endswith("_name") and len(kinds) > 1:
                 blanks = (np.full(len(part), "", np.object_) for part in parts)
-                pieces = [b if p is None else p for p, b in zip(pieces, blanks, strict=True)]
-            if all(piece is not None for piece in pieces):
-                columns[one.name] = np.concatenate(pieces)
+                columns[name] = np.concatenate(
+                    [b if p is None else p for p, b in zip(pieces, blanks, strict=True)]
+                )
+            elif kinds == {PackedStrings}:
+                columns[name] = PackedStrings.join(pieces)
+            elif NoneType not in kinds:
+                columns[name] = np.concatenate(pieces)
         return cls(**columns)
 
     def sizes(self) -> Floats:
@@ -81,10 +91,14 @@ class Instances:
         return of_box if self.area is None else np.where(np.isnan(self.area), of_box, self.area)
 
 
-def _take(column: NDArray[Any], rows: NDArray[Any] | slice) -> NDArray[Any]:
-    if isinstance(rows, slice) or rows.dtype == np.bool_:
-        return column[rows]
-    return column.take(rows, axis=0)  # several times faster than indexing, on rows of a matrix
+_COLUMNS = [one.name for one in fields(Instances)]
+
+
+def _take(column: NDArray[Any] | PackedStrings, rows: NDArray[Any] | slice) -> Any:
+    if isinstance(column, PackedStrings):
+        return column.take(rows)
+    # On rows of a matrix, `take` is several times faster than indexing.
+    return column[rows] if isinstance(rows, slice) else column.take(rows, axis=0)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

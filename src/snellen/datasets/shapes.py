@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, pairwise, repeat
+from itertools import chain, repeat
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snellen.core.errors import shown
 from snellen.core.workers import on_every_core, slices
-from snellen.datasets.coco_entries import float_column
+from snellen.datasets.coco_entries import object_column
+from snellen.datasets.polygons import encode_polygons, encode_runs
 from snellen.datasets.records import Instances
 from snellen.formats.blame import Blame
-from snellen.formats.limits import MAX_OUTLINE_PIXELS, MAX_PIXELS
+from snellen.formats.limits import MAX_PIXELS
 from snellen.metrics import rle
-from snellen.metrics.arrays import Index
+from snellen.metrics.packed import PackedStrings
 
 MAX_COORDINATE = 1e15
-_MASKS_A_TASK = 20_000
-_POLYGONS_A_TASK = 2000
-_PARTS_A_MERGE = 16
-_FEWEST_NUMBERS = 6  # fewer than three corners enclose nothing
-_FARTHEST = 1e8  # the codec holds five times each coordinate in 32 bits
+_MASKS_A_TASK = 50_000
 
 
 def check_numbers(instances: Instances, blame: Blame) -> None:
@@ -74,8 +70,50 @@ def with_masks(
     `sizes` is the height and width of each image, or zeros where they are not known.
     Unless masks are `required`, a row without one gets a blank mask of size 0.
     """
-    image_size = np.vstack([sizes, [0, 0]])[instances.image]  # an unknown image, -1, has no size
-    masks = np.full(len(instances), None) if instances.mask is None else instances.mask.copy()
+    image_size = np.vstack([sizes, [0, 0]]).take(instances.image, 0)  # image -1 has no size
+    found = instances
+    if found.mask_size is not None and found.mask_extent is not None:  # see `measured`
+        usable = ~_bad_sizes(found.mask_size, image_size, np.ones(len(found), np.bool_), blame)
+    else:
+        found, usable = _encoded(found, image_size, blame, required)
+    assert found.mask is not None and found.mask_size is not None and found.mask_extent is not None
+    box = found.box
+    area = np.full(len(found), np.nan) if found.area is None else found.area.copy()
+    if len(rows := np.flatnonzero(np.isnan(box[:, 0]) & usable)):
+        box = box.copy()
+        box[rows] = rle.boxes(found.mask[rows], found.mask_size[rows])
+        area[rows] = np.where(np.isnan(area[rows]), found.mask_extent[rows, 0], area[rows])
+    return replace(found, box=box, area=area)
+
+
+def with_mask_areas(
+    objects: Instances, sizes: NDArray[np.int64], blame: Blame, *, required: bool = True
+) -> Instances:
+    """As `with_masks`, for a truth. Where masks are scored, they give any area that is missing."""
+    checked = with_masks(objects, sizes, blame, required=required)
+    assert checked.area is not None and checked.mask_extent is not None
+    area = np.where(np.isnan(checked.area) & required, checked.mask_extent[:, 0], checked.area)
+    return replace(checked, area=area)
+
+
+def measured(found: Instances) -> Instances:
+    """Measure packed masks while they are fresh in the processor's cache.
+
+    If any is damaged, all become plain strings, among which `with_masks` will name it.
+    """
+    if not isinstance(found.mask, PackedStrings) or found.mask_size is None:
+        return found
+    valid, extent = _measure(found.mask, found.mask_size)
+    if valid.all() and found.mask_size.all():
+        return replace(found, mask_extent=extent)
+    return replace(found, mask=np.asarray(found.mask))
+
+
+def _encoded(
+    instances: Instances, image_size: NDArray[np.int64], blame: Blame, required: bool
+) -> tuple[Instances, NDArray[np.bool_]]:
+    """Bring masks of all forms to measured strings, and mark the rows that have a sound one."""
+    masks = np.full(len(instances), None) if instances.mask is None else np.array(instances.mask)
     size = image_size if instances.mask_size is None else instances.mask_size
     other = ~np.fromiter(map(isinstance, masks, repeat(str)), np.bool_, len(masks))
     absent = np.zeros(len(masks), np.bool_)
@@ -88,20 +126,16 @@ def with_masks(
     for row in np.flatnonzero(drawn).tolist():
         if isinstance(masks[row][0], int):
             masks[row], drawn[row] = encode_runs(masks[row], *size[row].tolist()), False
-    masks[drawn] = encode_polygons(masks[drawn].tolist(), size[drawn], blame.within(drawn))
-    masks[skipped], size[skipped] = "0", 0
+    polygons = encode_polygons(masks[drawn].tolist(), size[drawn], blame.within(drawn))
+    masks[drawn], masks[skipped], size[skipped] = object_column(polygons), "0", 0
 
-    valid, extent = _measure(masks, size)
+    tasks = slices(len(masks), _MASKS_A_TASK)
+    parts = on_every_core(lambda rows: _measure(masks[rows], size[rows]), tasks)
+    valid, extent = map(np.concatenate, zip(*parts, strict=True))
     fix = "write it again with pycocotools.mask.encode, and store counts.decode('ascii')"
     problem = "has a damaged RLE: its runs do not add up to its height times its width"
     blame.add(~valid, problem, fix, "bad_mask")
-
-    unboxed = np.flatnonzero(np.isnan(instances.box[:, 0]) & valid & ~skipped)
-    box = instances.box.copy()
-    box[unboxed] = rle.boxes(masks[unboxed], size[unboxed])
-    area = np.full(len(masks), np.nan) if instances.area is None else instances.area.copy()
-    area[unboxed] = np.where(np.isnan(area[unboxed]), extent[unboxed, 0], area[unboxed])
-    return replace(instances, box=box, area=area, mask=masks, mask_size=size, mask_extent=extent)
+    return replace(instances, mask=masks, mask_size=size, mask_extent=extent), valid & ~skipped
 
 
 def _bad_sizes(
@@ -111,7 +145,12 @@ def _bad_sizes(
     unusable = rows & ((height <= 0) | (width <= 0) | (height * 1.0 * width > MAX_PIXELS))
     fix = f"give its image a width and a height, of at most {MAX_PIXELS:,} pixels in all"
     blame.add(unusable, lambda row: f"its mask has size {size[row].tolist()}", fix, "bad_mask")
-    unlike = rows & ~unusable & (image_size[:, 0] > 0) & (size != image_size).any(axis=1)
+    unlike = (
+        rows
+        & ~unusable
+        & (image_size[:, 0] > 0)
+        & ((height != image_size[:, 0]) | (width != image_size[:, 1]))
+    )
     blame.add(
         unlike,
         lambda row: f"its mask has size {size[row].tolist()}, its image {image_size[row].tolist()}",
@@ -122,98 +161,7 @@ def _bad_sizes(
 
 
 def _measure(
-    masks: NDArray[np.object_], size: NDArray[np.int64]
+    masks: rle.Strings, size: NDArray[np.int64]
 ) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
-    pixels = size[:, 0] * size[:, 1]
-    tasks = slices(len(masks), _MASKS_A_TASK)
-    parts = on_every_core(lambda rows: rle.measure(masks[rows], pixels[rows]), tasks)
-    extents = [np.stack([part.area, part.start, part.stop], axis=1) for part in parts]
-    return np.concatenate([part.valid for part in parts]), np.concatenate(extents)
-
-
-def encode_runs(runs: list[int], height: int, width: int) -> str:
-    """Encode a list of runs. Bad runs give a string that is not valid."""
-    from pycocotools import mask as codec
-
-    if min(runs) < 0 or sum(runs) != height * width:
-        return "~"
-    return str(
-        codec.frPyObjects({"size": [height, width], "counts": runs}, height, width)["counts"],
-        "ascii",
-    )
-
-
-def encode_polygons(
-    shapes: Sequence[list[list[float]]], sizes: NDArray[np.int64], blame: Blame
-) -> list[str]:
-    """Encode the union of each shape's polygons. A shape that is blamed comes out blank.
-
-    The corners go into one array first. It is checked at once, and forks share it uncopied.
-    """
-    shapes = [shape if len(shape) < 3 else _points_joined(shape) for shape in shapes]
-    polygons = list(chain.from_iterable(shapes))
-    owner = np.repeat(np.arange(len(shapes)), list(map(len, shapes)))
-    lengths = np.fromiter(map(len, polygons), np.intp, len(polygons))
-    usable = (lengths >= _FEWEST_NUMBERS) & (lengths % 2 == 0)
-    numbers: list[float] = []
-    for place in np.flatnonzero(usable).tolist():
-        numbers += polygons[place]
-    flat, bounds = float_column(numbers), np.append(0, np.cumsum(lengths[usable]))
-    outline = np.bincount(owner[usable], _outlines(flat.reshape(-1, 2), bounds // 2), len(shapes))
-    reach = np.zeros(len(shapes))  # of the farthest corner; NaN if one is not a number
-    with np.errstate(invalid="ignore"):
-        np.maximum.at(reach, owner[usable], np.maximum.reduceat(np.abs(flat), bounds[:-1]))
-
-    bad = (np.bincount(owner, lengths % 2, len(shapes)) > 0) | np.isnan(reach)
-    fix = "give x, y for each corner, in pixels of the image"
-    blame.add(bad, "has a polygon that is not a list of points", fix, "bad_mask")
-    far = ~bad & (reach >= _FARTHEST)
-    blame.add(
-        far,
-        lambda row: f"has a polygon with a corner at {reach[row]:g}, far outside any image",
-        fix,
-        "bad_mask",
-    )
-    bad |= far
-    vast = ~bad & (outline > MAX_OUTLINE_PIXELS)
-    problem = f"has polygons whose outline is over {MAX_OUTLINE_PIXELS:,} pixels long"
-    blame.add(vast, problem, f"{fix}, or give the mask as RLE", "bad_mask")
-
-    first = np.searchsorted(owner[usable], np.arange(len(shapes) + 1))
-    last = np.where(bad | vast, first[:-1], first[1:])
-
-    def draw(rows: slice) -> list[str]:
-        each = zip(
-            first[:-1][rows].tolist(), last[rows].tolist(), sizes[rows].tolist(), strict=True
-        )
-        return [
-            _union(flat, bounds[start : stop + 1].tolist(), *size) for start, stop, size in each
-        ]
-
-    return list(chain.from_iterable(on_every_core(draw, slices(len(shapes), _POLYGONS_A_TASK))))
-
-
-def _points_joined(shape: list[list[float]]) -> list[list[float]]:
-    """Read ``[[x, y], ...]`` as one polygon, not as many that enclose nothing."""
-    return [list(chain.from_iterable(shape))] if all(len(part) == 2 for part in shape) else shape
-
-
-def _outlines(corners: NDArray[np.float64], bounds: Index) -> NDArray[np.float64]:
-    """How many pixels the codec walks around each polygon; NaN if a corner is out of reach."""
-    x, y = np.where(np.abs(corners) < _FARTHEST, corners, np.nan).T
-    following = np.arange(1, len(corners) + 1)
-    following[bounds[1:] - 1] = bounds[:-1]
-    steps = np.maximum(np.abs(x[following] - x), np.abs(y[following] - y))
-    return np.add.reduceat(steps, bounds[:-1])
-
-
-def _union(flat: NDArray[np.float64], bounds: list[int], height: int, width: int) -> str:
-    from pycocotools import mask as codec
-
-    polygons = [flat[start:stop] for start, stop in pairwise(bounds)]
-    if not polygons:
-        return encode_runs([height * width], height, width)
-    parts = codec.frPyObjects(polygons, height, width)
-    while len(parts) > 1:  # the codec adds parts one by one to a growing whole, in quadratic time
-        parts = [codec.merge(parts[at]) for at in slices(len(parts), _PARTS_A_MERGE)]
-    return str(parts[0]["counts"], "ascii")
+    found = rle.measure(masks, size[:, 0] * size[:, 1])
+    return found.valid, np.stack([found.area, found.start, found.stop], axis=1)

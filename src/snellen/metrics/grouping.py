@@ -79,6 +79,20 @@ def is_first(keys: NDArray[Any]) -> NDArray[np.bool_]:
     return first
 
 
+def distinct(keys: Integers) -> Integers:
+    """As `np.unique`, which hashes them more slowly and imports `numpy.ma` on its first call."""
+    ordered = np.sort(keys)
+    return ordered[is_first(ordered)]
+
+
+def is_among(keys: Integers, few: Integers) -> NDArray[np.bool_]:
+    """As `np.isin`, which would sort all the keys if the few lie far apart."""
+    ordered = np.sort(few)
+    if not len(ordered):
+        return np.zeros(len(keys), np.bool_)
+    return np.asarray(ordered.take(np.searchsorted(ordered, keys), mode="clip") == keys)
+
+
 def place_in_run(keys: NDArray[Any]) -> Index:
     """Count from 0 within each run of equal keys: [4, 4, 7, 7, 7] gives [0, 1, 0, 1, 2]."""
     rows = np.arange(len(keys))

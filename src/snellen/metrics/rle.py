@@ -9,20 +9,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snellen.metrics.arrays import Index
-from snellen.metrics.grouping import is_first, place_in_run
+from snellen.metrics.grouping import is_first
+from snellen.metrics.packed import PackedStrings
 
 Counts: TypeAlias = NDArray[np.int64]
-Strings: TypeAlias = Sequence[str] | NDArray[Any]
+Strings: TypeAlias = Sequence[str] | NDArray[Any] | PackedStrings
 
-_BATCH_CHARACTERS = 1 << 19  # small enough for the processor's cache
+_BATCH_CHARACTERS = 1 << 18  # small enough for the processor's cache
 _MAX_CHARACTERS = 6  # of one number: 30 bits
 _MAX_RUN = 1 << 29
+_BIAS = 1 << 30  # more than any number is below 0
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -44,107 +46,122 @@ class Measures:
     stop: Counts  # nor any from this one on
 
 
+class _Pairs(NamedTuple):
+    """Runs two by two: background, then foreground. A mask that ends on background gains a 0."""
+
+    runs: NDArray[np.int32]  # (pairs, 2)
+    bounds: Index  # (masks + 1,): mask i has runs[bounds[i]:bounds[i + 1]]
+    padded: NDArray[np.bool_]  # (masks,), it gained that 0
+    well_formed: NDArray[np.bool_]
+
+
 def decode(strings: Strings) -> Runs:
     """Read run lengths. Any text is safe to pass."""
-    chains, bounds, well_formed = _decode(strings)
-    lengths = np.empty(chains.size, np.int64)
-    lengths[0::2], lengths[1::2] = chains
-    return Runs(lengths[: bounds[-1]], bounds, well_formed)
+    runs, bounds, padded, well_formed = _decode(PackedStrings.of(strings))
+    lengths = np.delete(runs.ravel(), 2 * bounds[1:][padded] - 1).astype(np.int64)
+    return Runs(lengths, 2 * bounds - np.append(0, np.cumsum(padded)), well_formed)
 
 
-def _decode(strings: Strings) -> tuple[NDArray[np.int32], Index, NDArray[np.bool_]]:
-    """As `decode`, with run i at ``[i % 2, i // 2]``: each row then sums in one quick pass."""
-    texts = strings.tolist() if isinstance(strings, np.ndarray) else strings
-    if not all(texts):  # an empty string is as bad as a foreign character
-        texts = [text or "~" for text in texts]
-    ends = np.cumsum(np.fromiter(map(len, texts), np.intp, len(texts)))
-    codes = np.frombuffer("".join(texts).encode("ascii", "replace"), np.uint8) - np.uint8(48)
-    well_formed = codes[ends - 1] < 32
+def _decode(strings: PackedStrings) -> _Pairs:
+    lengths = strings.lengths
+    if lengths.min(initial=2) < 2:  # an empty string is as bad as a foreign character
+        return _decode(PackedStrings.of([one or "~" for one in strings]))
+    spare = lengths.cumsum() - 1
+    codes = strings.characters()
+    codes -= np.uint8(48)
+    well_formed = codes[spare - 1] < 32
     if codes.max(initial=0) > 63:
-        well_formed[np.searchsorted(ends, np.flatnonzero(codes > 63), "right")] = False
-    closing = codes < 32
-    closing[ends - 1] = True
-    tops = codes[closing]
-    padded = np.zeros(len(tops) + len(tops) % 2, np.uint8)
-    np.multiply(tops, 8, out=padded[: len(tops)])  # five bits, with their sign at the top
-    pairs = padded.view("<i2")
-    chains = np.stack([pairs * np.int16(256) >> 11, pairs >> 11], dtype=np.int32)
+        well_formed[np.searchsorted(spare, np.flatnonzero(codes > 63))] = False
+    opens = codes >= 32  # the number goes on in the next character
+    opens[spare - 1] = False
+    opening = np.flatnonzero(opens)
 
-    opening = np.flatnonzero(~closing)
-    owner = opening - np.arange(len(opening))
-    place = place_in_run(owner)
-    well_formed[np.searchsorted(ends, opening[place >= _MAX_CHARACTERS - 1], "right")] = False
-    cell = (owner & 1) * chains.shape[1] + (owner >> 1)
-    numbers, digits = chains.reshape(-1), codes[opening] & 31
-    for rank in range(min(int(place.max(initial=-1)), _MAX_CHARACTERS), -1, -1):
-        rows = np.flatnonzero(place == rank)
-        numbers[cell[rows]] = numbers[cell[rows]] << 5 | digits[rows]
+    # The spare "0" is kept as a number of its own where that makes a mask's count even.
+    counts = lengths - 1 - np.diff(np.searchsorted(opening, spare), prepend=0)
+    padded = counts & 1 == 1
+    kept = ~opens
+    kept[spare] = padded
+    bounds = np.append(0, np.cumsum((counts + 1) >> 1))
 
-    bounds = np.concatenate([[0], ends - np.searchsorted(opening, ends)])
-    _undo_differences(chains, bounds)
-    if chains.view(np.uint32).max(initial=0) >= _MAX_RUN:  # which a negative run is, too
-        runs = np.flatnonzero(chains.view(np.uint32).T.ravel()[: bounds[-1]] >= _MAX_RUN)
-        well_formed[np.searchsorted(bounds, runs, "right") - 1] = False
-    return chains, bounds, well_formed
+    # A number's last character has its five highest bits: 0 to 15 as they are, 16 to 31 less 32.
+    numbers = ((codes[kept] ^ 16) - 16).view(np.int8).astype("<i4")
+    longer = np.flatnonzero(kept[opening + 1])
+    at = opening[longer]
+    mask = np.searchsorted(spare, at)
+    number = at - longer - (np.cumsum(~padded) - ~padded)[mask]
+    for _ in range(_MAX_CHARACTERS - 1):
+        numbers[number] = numbers[number] << 5 | codes[at] & 31
+        more = np.flatnonzero(opens[at - 1])
+        at, number = at[more] - 1, number[more]
+    well_formed[np.searchsorted(spare, at)] = False
+
+    runs = _undo_differences(numbers.reshape(-1, 2), bounds)
+    runs[bounds[1:][padded] - 1, 1] = 0
+    if runs.view("<u4").max(initial=0) >= _MAX_RUN:  # which a negative run is, too
+        wrong = np.flatnonzero(runs.view("<u4") >= _MAX_RUN) >> 1
+        well_formed[np.searchsorted(bounds, wrong, "right") - 1] = False
+    return _Pairs(runs, bounds, padded, well_formed)
 
 
-def _undo_differences(chains: NDArray[np.int32], bounds: Index) -> None:
-    """Sum each row in place, starting afresh at each mask's first three runs and at the end."""
-    fresh = bounds[:-1, None] + np.arange(3)
-    fresh = np.append(fresh[fresh < bounds[1:, None]], np.arange(bounds[-1], chains.size))
-    for parity, chain in enumerate(chains):
-        starts = fresh[fresh & 1 == parity] >> 1
-        chain[starts[1:]] -= np.add.reduceat(chain, starts, dtype=np.int32)[:-1]
-        np.cumsum(chain, dtype=np.int32, out=chain)
+def _undo_differences(numbers: NDArray[np.int32], bounds: Index) -> NDArray[np.int32]:
+    """Sum both columns in place, afresh for each mask. Its very first run stands alone.
+
+    A pair (a, b) is taken as the one number a + b * 2**32, so that one pass sums both columns.
+    In base 100, (5, 7) and then (-2, 1) are 705 and 98, and their sum 803 is (3, 8).
+    """
+    starts = bounds[:-1]
+    first = numbers[starts, 0]
+    numbers[starts, 0] = 0
+    numbers += _BIAS  # the bits of a negative `a` would read as a + 2**32
+    both = numbers.view("<i8")[:, 0]
+    both -= _BIAS + (_BIAS << 32)
+    both[starts[1:]] -= np.add.reduceat(both, starts)[:-1]
+    np.cumsum(both, out=both)
+    numbers[starts, 0] = first
+    return numbers
 
 
 def measure(strings: Strings, pixels: Counts) -> Measures:
     """Check each string against its mask's height times width, and find its area and extent."""
     valid = np.zeros(len(strings), np.bool_)
     area, start, stop = np.zeros((3, len(strings)), np.int64)
-    for rows in _batches(strings):
-        chains, bounds, well_formed = _decode(strings[rows])
-        background, area[rows] = _alternating_sums(chains.astype(np.int64), bounds)
+    for rows, batch in _batches(strings):
+        runs, bounds, padded, well_formed = _decode(batch)
+        background, area[rows] = _totals(runs, bounds)
         valid[rows] = well_formed & (background + area[rows] == pixels[rows])
-        first, last = bounds[:-1], bounds[1:] - 1
-        start[rows] = chains[first & 1, first >> 1]
-        stop[rows] = pixels[rows] - chains[last & 1, last >> 1] * (np.diff(bounds) & 1)
+        start[rows] = runs[bounds[:-1], 0]
+        stop[rows] = pixels[rows] - runs[bounds[1:] - 1, 0] * padded
     return Measures(valid, area, start, stop)
 
 
-def _alternating_sums(
-    chains: Sequence[NDArray[Any]] | NDArray[Any], bounds: Index
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    """For each mask, the sums of its values at even places and at odd places."""
-    sums = np.zeros((2, len(bounds) - 1), chains[0].dtype)
-    for parity, chain in enumerate(chains):
-        halved = (bounds + 1 - parity) >> 1
-        some = np.flatnonzero(halved[1:] > halved[:-1])
-        sums[parity, some] = np.add.reduceat(chain, halved[some])
-    odd_start = bounds[:-1] & 1 == 1
-    return np.where(odd_start, sums[1], sums[0]), np.where(odd_start, sums[0], sums[1])
+def _totals(runs: NDArray[np.int32], bounds: Index) -> Sequence[Counts]:
+    """Each mask's background and foreground: in one pass, if neither can outgrow its 32 bits."""
+    if int(runs.view("<u4").max()) * int(np.diff(bounds).max()) >= 1 << 31:
+        return [np.add.reduceat(column, bounds[:-1], dtype=np.int64) for column in runs.T]
+    both = np.add.reduceat(runs.view("<i8")[:, 0], bounds[:-1])
+    return both & 0xFFFFFFFF, both >> 32
 
 
-def intersections(a: Strings, b: Strings) -> Counts:
-    """Count the pixels that a[i] and b[i] share. Both must be valid, and of one size.
+def intersections(a: Strings, b: Strings, partners: Index | None = None) -> Counts:
+    """Count the pixels that a[i] shares with b[partners[i]], or else with b[i].
 
-    A mask that `b` holds many times is read once.
+    Both must be valid, and of one size.
     """
+    partners = np.arange(len(a)) if partners is None else partners
     shared = np.zeros(len(a), np.int64)
-    for rows in _batches(a):
-        numbers: dict[str, int] = {}
-        partner = [numbers.setdefault(string, len(numbers)) for string in b[rows]]
-        ours, theirs = decode(a[rows]), decode(list(numbers))
+    for rows, batch in _batches(a):
+        used, partner = np.unique(partners[rows], return_inverse=True)
+        ours = _decode(batch)
+        theirs = _decode(PackedStrings.of([b[place] for place in used.tolist()]))
         # Laid end to end, b's masks form one long strip, and each of a's is moved onto its
         # partner. Given how many pixels are set before any point, a run holds the difference.
-        ends = np.append(0, np.cumsum(theirs.lengths))
-        place = np.arange(len(theirs.lengths)) - theirs.bounds[:-1].repeat(np.diff(theirs.bounds))
-        filled = np.append(0, np.cumsum(theirs.lengths * (place & 1)))
-        start, stop = ends[theirs.bounds[:-1]][partner], ends[theirs.bounds[1:]][partner]
-        ours.lengths[ours.bounds[:-1]] += start - np.append(0, stop[:-1])
-        covered = np.interp(np.cumsum(ours.lengths, out=ours.lengths), ends, filled)
-        inside = np.diff(covered, prepend=0)
-        shared[rows] = _alternating_sums([inside[0::2], inside[1::2]], ours.bounds)[1]
+        ends = np.append(0, theirs.runs.cumsum(dtype=np.int64))
+        filled = np.append(0, theirs.runs[:, 1].cumsum(dtype=np.int64)).repeat(2)[:-1]
+        start, stop = ends[2 * theirs.bounds[partner]], ends[2 * theirs.bounds[partner + 1]]
+        points = ours.runs.astype(np.int64).ravel()
+        points[2 * ours.bounds[:-1]] += start - np.append(0, stop[:-1])
+        covered = np.interp(np.cumsum(points, out=points), ends, filled)
+        shared[rows] = np.add.reduceat(covered[1::2] - covered[::2], ours.bounds[:-1])
     return shared
 
 
@@ -162,7 +179,9 @@ def to_array(string: str, height: int, width: int) -> NDArray[np.bool_]:
     return np.repeat(np.arange(len(lengths)) & 1 == 1, lengths).reshape(width, height).T
 
 
-def _batches(strings: Strings) -> Iterator[slice]:
-    filled = np.cumsum(np.fromiter(map(len, strings), np.intp, len(strings))) // _BATCH_CHARACTERS
-    starts = np.flatnonzero(is_first(filled)).tolist()
-    return map(slice, starts, [*starts[1:], len(strings)])
+def _batches(strings: Strings) -> Iterator[tuple[slice, PackedStrings]]:
+    packed = strings if isinstance(strings, PackedStrings) else None
+    lengths = packed.lengths if packed else np.fromiter(map(len, strings), np.intp, len(strings))
+    starts = np.flatnonzero(is_first(lengths.cumsum() // _BATCH_CHARACTERS)).tolist()
+    for rows in map(slice, starts, [*starts[1:], len(strings)]):
+        yield rows, packed.take(rows) if packed else PackedStrings.of(strings[rows])

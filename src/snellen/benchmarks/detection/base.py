@@ -20,10 +20,8 @@ from snellen.core.context import Context
 from snellen.core.errors import InputError, bad_option
 from snellen.core.evidence import Evidence, Summariser
 from snellen.core.hooks import DemoFiles, MetricKind
-from snellen.core.inspection import Inspection
 from snellen.core.signature import Setup
 from snellen.core.source import Source
-from snellen.core.views import Block, Diagnosis
 from snellen.datasets import layouts
 from snellen.datasets.audit import audit, moving_findings
 from snellen.datasets.coco_results import read_ahead
@@ -38,6 +36,8 @@ from snellen.formats.atomic import check_output, write_text
 from snellen.metrics.grouping import is_first
 
 if TYPE_CHECKING:
+    from snellen.core.inspection import Inspection
+    from snellen.core.views import Block, Diagnosis
     from snellen.engines.detection.operating_point import ThresholdSummariser
 
 OptionsT = TypeVar("OptionsT", bound=DetectionOptions)
@@ -123,7 +123,7 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
     def read_ahead(
         self, truth: Source, sources: Sequence[Source], options: OptionsT, context: Context
     ) -> AbstractContextManager[Sequence[Source]]:
-        return read_ahead(truth, sources, options.iou_type or "bbox", context.workers)
+        return read_ahead(sources, options.iou_type or "bbox", context.workers)
 
     def read_predictions(
         self, sources: Sequence[Source], truth: Truth, options: OptionsT, context: Context

@@ -64,5 +64,5 @@ def inspect_changes(
 def _table(run: Instances) -> dict[str, NDArray[Any]]:
     shapes = {"keypoints": run.keypoints, "mask": run.mask, "mask_size": run.mask_size}
     table = {"sample": run.image, "label": run.category, "box": corners_of(run.box)}
-    table |= {name: column for name, column in shapes.items() if column is not None}
+    table |= {name: np.asarray(column) for name, column in shapes.items() if column is not None}
     return shapes_of(table, predicted=True) | {"score": scores_of(run)}

@@ -95,7 +95,7 @@ class Similarity:
         crowd = self._crowd(objects)
         near = np.flatnonzero(overlap.over_union(at_most, own, other, crowd) >= self.floor)
         shared = np.zeros(len(rows))
-        shared[near] = rle.intersections(ours.mask[rows[near]], theirs.mask[objects[near]])
+        shared[near] = rle.intersections(ours.mask.take(rows[near]), theirs.mask, objects[near])
         return overlap.over_union(shared, own, other, crowd)
 
     def _keypoints(self, rows: Index, objects: Index) -> Floats:

@@ -15,7 +15,7 @@ from snellen.datasets.records import Dataset, Federation, Images, Instances, Pre
 from snellen.engines.detection.matching import Task, renumber
 from snellen.engines.detection.protocol import Protocol
 from snellen.metrics.arrays import Floats, Integers
-from snellen.metrics.grouping import order_by_falling, place_in_run, stable_order
+from snellen.metrics.grouping import is_among, order_by_falling, place_in_run, stable_order
 from snellen.metrics.overlap import fractions
 
 _MAX_TABLE = 1 << 20
@@ -46,7 +46,11 @@ def fingerprint_of(images: Images, objects: Instances, protocol: Protocol) -> st
     return fingerprint(
         [images.ids[place] for place in order.tolist()],
         owner[rows],
-        *(column.take(rows, axis=0) for column in (*columns, *shapes) if column is not None),
+        *(
+            np.take(np.asarray(column), rows, 0)
+            for column in (*columns, *shapes)
+            if column is not None
+        ),
     )
 
 
@@ -148,7 +152,7 @@ def _judged(
     )
     checked = np.concatenate([keys(objects.image, objects.category), negative])
     found = found.take(np.isin(keys(found.image, found.category), checked))
-    return replace(found, exempt=np.isin(keys(found.image, found.category), incomplete))
+    return replace(found, exempt=is_among(keys(found.image, found.category), incomplete))
 
 
 def labels_of(categories: Integers, ids: list[int]) -> NDArray[np.int32]:
