@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
+from statistics import median
 
-from measure import HERE, SNELLEN, Command, Cost, Row, race, report, run, workload
+from measure import HERE, REPEATS, SNELLEN, Command, Cost, Row, race, report, run, workload
 
 RUST_PEERS = ("hotcoco", "ultrafast-pycocotools")
 MEASURES = (("wall", "wall time", "s"), ("cpu", "CPU time", "s"), ("peak", "peak memory", "MiB"))
@@ -47,11 +49,30 @@ def check_agreement(ours: Cost, name: str, theirs: Cost) -> None:
         raise SystemExit(f"Snellen gives AP {ap}, but {name} gives {expected}")
 
 
+def loop_rows(folder: Path) -> Iterator[Row]:
+    """Each contestant times itself, from its first update to its metrics."""
+    forms = {"matrices": "(n, 7) arrays", "targets": "outputs and targets"}
+    seconds: dict[str, list[float]] = {name: [] for name in ("hotcoco", *forms)}
+    scores = []
+    for _, name in product(range(REPEATS), seconds):
+        out = run([sys.executable, HERE / "loop_contestant.py", name, folder]).out
+        timed = json.loads(out.splitlines()[-1])
+        seconds[name].append(timed["seconds"])
+        scores.append(timed["AP"])
+    if max(scores) - min(scores) > 1e-12:
+        raise SystemExit(f"The evaluators disagree on AP: {sorted(set(scores))}")
+    for name, form in forms.items():
+        what = f"`Evaluator` on batches of {form}, first update to result"
+        ours, theirs = median(seconds[name]), median(seconds["hotcoco"])
+        yield Row(what, "s", ours, "hotcoco's StreamingEval", theirs, 1)
+
+
 def rows() -> Iterator[Row]:
     boxes = workload("coco", "make_coco_workload.py", "{}")
-    yield from beside_peers("COCO boxes", boxes, "bbox", {"wall": 1, "cpu": 1.3, "peak": 2})
+    yield from beside_peers("COCO boxes", boxes, "bbox", {"wall": 0.9, "cpu": 1.3, "peak": 2})
     masks = workload("coco-masks", "make_coco_workload.py", "{}", "--masks")
-    yield from beside_peers("COCO masks", masks, "segm", {"wall": 2})
+    yield from beside_peers("COCO masks", masks, "segm", {"wall": 1})
+    yield from loop_rows(boxes)
 
 
 def growth_rows() -> Iterator[Row]:

@@ -30,7 +30,7 @@ def rows() -> Iterator[Row]:
     check_agreement(ours, "hotcoco", theirs)
     for field, title, unit in MEASURES:
         figures = getattr(ours, field), "hotcoco", getattr(theirs, field)
-        yield Row(f"LVIS boxes, {title}", unit, *figures)
+        yield Row(f"LVIS boxes, {title}", unit, *figures, None if field == "cpu" else 1)
 
 
 if __name__ == "__main__":

@@ -71,6 +71,33 @@ def test_with_ids_a_samplers_repeats_count_once():
     assert fed(images + images[:3]).result().metrics == fed(images).result().metrics
 
 
+def test_a_repeat_counts_once_whatever_batch_and_rank_it_came_in():
+    masks = {"masks": np.ones((1, 4, 4), bool), "labels": [1]}
+    empty = {"masks": np.ones((0, 4, 4), bool), "labels": []}
+    images = [
+        (masks | {"scores": [0.5]}, target | {"image_id": key})
+        for key, target in enumerate([masks, empty, masks])
+    ]
+    others = (pickle.dumps(fed(part, iou_type="segm")) for part in (images[1:2], images[::-1]))
+    merged = fed([*images, images[0]], iou_type="segm").merge(*map(pickle.loads, others))
+    assert len(merged) == 3
+    assert merged.result().to_dict() == fed(images, iou_type="segm").result().to_dict()
+
+
+def test_the_detail_of_a_result_outlasts_its_evaluator_and_the_batch(tmp_path):
+    images = pairs()
+    evaluator = fed(images, TRUTH)
+    result = evaluator.result()
+    evaluator.reset()
+    for output, _ in images:
+        output["boxes"][:] = 0
+    result.save(tmp_path / "epoch.snellen")
+    ours, theirs = snellen.load(tmp_path / "epoch.snellen"), snellen.score("coco", TRUTH, RESULTS)
+    for name in ("outcome", "target", "box"):
+        columns = (one.evidence.tables["detections"][name] for one in (ours, theirs))
+        np.testing.assert_allclose(*columns)
+
+
 def test_one_id_for_different_targets_is_named():
     images = [(output, target | {"image_id": 0}) for output, target in pairs()]
     assert "its own id" in message(fed(images).result(), "conflicting_repeats")
@@ -163,6 +190,9 @@ OUTPUT = GOOD | {"scores": [0.5]}
         ([OUTPUT], [GOOD | {"boxes": [[50, 50, 9, 9]]}], "box_format"),
         ([OUTPUT], [GOOD | {"iscrowd": [0, 0]}], "one number for each object"),
         ([OUTPUT], [GOOD | {"image_id": [1, 2]}], "image_id is"),
+        ([OUTPUT, OUTPUT | {"labels": [0.5]}], [GOOD] * 2, "image 1 of the batch row 0: labels"),
+        ([OUTPUT] * 2, [GOOD, GOOD | {"area": [np.inf]}], "image 1 of the batch: area"),
+        ([OUTPUT] * 2, [GOOD, GOOD | {"boxes": [[9, 9, 0, 0]]}], "image 1 of the batch: has a box"),
         ([OUTPUT] * 2, [GOOD, GOOD | {"image_id": 1}], "only some targets"),
     ],
 )

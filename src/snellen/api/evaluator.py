@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, Self, TypeAlias
-from uuid import uuid4
+from typing import Self, TypeAlias
 
 from snellen.api.pipeline import evaluate_against
 from snellen.api.registry import find_benchmark
@@ -26,10 +27,23 @@ So samples of two ranks never collide, and an evaluator merged with its own copy
 """
 
 
-class _Sample(NamedTuple):
-    digest: bytes  # of the target, and then of the record
+@dataclass(eq=False)
+class _Sample:
+    """Samples order by a hash of their content, which is computed only if two of them meet."""
+
     record: object
     target: object
+
+    @cached_property
+    def digest(self) -> bytes:
+        return _digest(self.target) + _digest(self.record)
+
+    def __lt__(self, other: _Sample) -> bool:
+        return self.digest < other.digest
+
+    def __getstate__(self) -> dict[str, object]:
+        """The hash travels along, because an unpickled array need not pickle as it did before."""
+        return {**vars(self), "digest": self.digest}
 
 
 class Evaluator:
@@ -72,9 +86,9 @@ class Evaluator:
             problem, fix = f"has targets, which {rules.name} does not take", "leave them out"
             raise InputError("<batch>", "", problem, fix, code="bad_batch")
         entries: list[tuple[_Key, _Sample]] = []  # so that a refused batch leaves nothing behind
+        token = os.urandom(16)
         for arrival, (key, record, target) in enumerate(samples, len(self)):
-            sample = _Sample(_digest(target) + _digest(record), record, target)
-            entries.append(((arrival, uuid4().bytes) if key is None else key, sample))
+            entries.append(((arrival, token) if key is None else key, _Sample(record, target)))
         self._keep(entries)
 
     def merge(self, *others: Evaluator) -> Self:
@@ -135,7 +149,7 @@ class Evaluator:
         records = self._records
         if any(isinstance(key, str) for key in records):
             return {str(key): records[key] for key in sorted(records)}
-        keys = sorted(records, key=lambda key: (key[0], records[key].digest))
+        keys = sorted(records, key=lambda key: (key[0], records[key]))
         return {str(number): records[key] for number, key in enumerate(keys)}
 
     def _keep(self, entries: list[tuple[_Key, _Sample]]) -> None:
@@ -144,9 +158,9 @@ class Evaluator:
             raise InputError("<batch>", "", problem, fix, code="missing_image_id")
         for key, entry in entries:
             kept = self._records.setdefault(key, entry)
-            if kept.digest != entry.digest:
+            if kept is not entry and kept.digest != entry.digest:
                 # Choosing by content makes the result independent of the order of merging.
-                self._records[key] = min(kept, entry, key=lambda one: one.digest)
+                self._records[key] = min(kept, entry)
                 self._conflicts.add(str(key))
 
 

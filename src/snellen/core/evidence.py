@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
@@ -94,6 +95,35 @@ class Evidence:
         return cls(first.setup, take(samples, kept), tables, first.constants)
 
 
+class DeferredColumns(Mapping[str, NDArray[Any]]):
+    """A table whose costly columns are made when one is first asked for, or it is listed.
+
+    A training loop reads only the metrics of most results, and so never pays for their detail.
+    """
+
+    def __init__(self, ready: Columns, make_rest: Callable[[], Columns]) -> None:
+        self.ready, self._lock = ready, threading.Lock()
+        self._make_rest: Callable[[], Columns] | None = make_rest
+
+    def _whole(self) -> Columns:
+        with self._lock:
+            if self._make_rest is not None:
+                self.ready, self._make_rest = {**self.ready, **self._make_rest()}, None
+        return self.ready
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return (self.ready if name in self.ready else self._whole())[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._whole())
+
+    def __len__(self) -> int:
+        return len(self._whole())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self._whole(),)
+
+
 @dataclass(frozen=True, slots=True)
 class Summary:
     """The metrics under one set of weights. Undefined is None, never NaN or -1."""
@@ -135,6 +165,7 @@ def defined(value: float | np.floating[Any]) -> float | None:
 
 
 def _check_table(name: str, table: Columns, key: str) -> None:
+    table = table.ready if isinstance(table, DeferredColumns) else table
     if key not in table or len({len(column) for column in table.values()}) != 1:
         raise ValueError(f"{name} needs columns of one length, among them {key}")
     if np.any(table[key][1:] < table[key][:-1]):

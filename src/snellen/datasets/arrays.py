@@ -51,10 +51,12 @@ def read_loaded(source: Source, iou_type: str, faults: Faults) -> Results:
     if hasattr(value, "shape") or _is_matrix(value):
         return from_matrix(source, value)
     if outputs := list(image_outputs(source, value)):
-        parts = _once_each(source, outputs, iou_type)
+        named = [as_id(key) for key, _ in outputs]
+        together = _together(source, named, outputs) if iou_type == "bbox" else None
+        parts = [together] if together else _once_each(source, outputs, iou_type)
         found = Instances.join([part for part, _ in parts])
-        named = list(filter(None, (as_id(key) for key, _ in outputs))) or None
-        return Results(found, lambda row: f"detection {row + 1}", parts[0][1], named=named)
+        label, names = lambda row: f"detection {row + 1}", list(filter(None, named)) or None
+        return Results(found, label, parts[0][1], named=names)
     rows = [] if value == {} else records_in(source, value)
     results = from_document(source, value or [], iou_type, faults)
     if value is source.value or len(results.found) < len(rows):  # or some records have faults
@@ -126,6 +128,38 @@ def _is_columns(value: object) -> bool:
     if not isinstance(value, Mapping):
         return False
     return "scores" in value or "boxes" in value or is_column(value.get("score"))
+
+
+def _together(
+    source: Source, names: list[str | None], outputs: Sequence[_Output]
+) -> tuple[Instances, BoxFormat] | None:
+    """Read torchvision's boxes of many images as if of one, which is several times faster.
+
+    Anything unusual gives None. `_once_each` then converts it, or names the image at fault.
+    """
+    has_names = any("file_name" in one or "category_name" in one for _, one in outputs)
+    if has_names or not 1 < len(names) == len(set(names) - {None}):
+        return None
+    try:
+        boxes, scores, labels = (
+            [as_array(one[k]) for _, one in outputs] for k in _TORCHVISION_KEYS
+        )
+        counts = list(map(len, scores))
+        for box, score, label, count in zip(boxes, scores, labels, counts, strict=True):
+            fits = box.shape == (count, 4) or box.size == count == 0
+            if not (fits and score.shape == label.shape == (count,)):
+                return None
+        if not {array.dtype.kind for array in (*boxes, *scores, *labels)} <= {"i", "u", "f"}:
+            return None
+        stacked = ([box.ravel() for box in boxes], scores, labels)
+        whole = {
+            k: np.concatenate(v, dtype=np.float64)
+            for k, v in zip(_TORCHVISION_KEYS, stacked, strict=True)
+        }
+        found, box_format = _from_columns(source, 0, whole, "bbox")
+    except (InputError, KeyError, ValueError, TypeError, OverflowError, MemoryError):
+        return None
+    return replace(found, image=object_column(names).repeat(counts)), box_format
 
 
 def _once_each(
@@ -202,8 +236,9 @@ def _is_text(value: object) -> bool:
 def _text_column(
     source: Source, key: Any, count: int, name: str = "image_id"
 ) -> NDArray[np.object_]:
-    single = as_id(key)
-    ids = [single] * count if single else [as_id(one) for one in as_array(key).ravel().tolist()]
+    if single := as_id(key):
+        return object_column([single]).repeat(count)
+    ids = [as_id(one) for one in as_array(key).ravel().tolist()]
     if len(ids) != count or None in ids:
         fix = "give one for the image, or one for each detection"
         raise InputError(source, "", f"{name} is {shown(key)}", fix, code="bad_id")

@@ -23,13 +23,15 @@ class Blame:
         self, bad: NDArray[np.bool_], problem: Callable[[int], str] | str, fix: str, code: str
     ) -> bool:
         """Report the marked rows, and say whether there were any."""
+        if not bad.any():
+            return False
         rows = np.flatnonzero(bad)
         named = rows[:4].tolist()
         for row in named:
             count = 1 + (len(rows) - len(named)) * (row == named[-1])
             text = problem if isinstance(problem, str) else problem(row)
             self.faults.add(self.source, self.label(row), text, fix, code=code, count=count)
-        return bool(named)
+        return True
 
     def within(self, keep: NDArray[np.bool_]) -> Blame:
         """The same for the marked rows alone, which it still names by their places among all."""

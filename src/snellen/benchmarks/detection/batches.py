@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -16,12 +17,52 @@ from snellen.datasets.options import FileOptions
 from snellen.datasets.records import BoxFormat, Instances, Results, distinct_ids
 from snellen.datasets.shapes import check_numbers
 from snellen.formats.blame import Blame
-from snellen.metrics.grouping import stable_order
+from snellen.metrics.grouping import spans, stable_order
 
-_Image: TypeAlias = tuple[Instances, BoxFormat]
+_NOTHING = Instances(np.zeros(0), np.zeros(0, np.int64), np.zeros((0, 4)), np.zeros(0))
 
 
-def split_batch(batch: object, options: FileOptions) -> dict[str, _Image | None]:
+@dataclass(slots=True, eq=False)
+class ImageRows:
+    """One image's rows of a batch. They are copied out of it only when they are pickled."""
+
+    batch: Instances  # its `image` column means nothing
+    start: int
+    count: int
+    box_format: BoxFormat = "xywh"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Equal images pickle alike, whatever else their batches held."""
+        own = self.batch.take(self.start + np.arange(self.count)) if self.count else _NOTHING
+        return ImageRows, (own, 0, self.count, self.box_format)
+
+
+def by_image(
+    batch: Instances, counts: list[int], box_format: BoxFormat = "xywh"
+) -> list[ImageRows]:
+    """Divide rows that stand image by image, given how many each image has."""
+    batch = replace(batch, image=np.zeros(len(batch), np.int8))
+    starts = accumulate(counts, initial=0)
+    return [
+        ImageRows(batch, start, count, box_format)
+        for count, start in zip(counts, starts, strict=False)
+    ]
+
+
+def joined(images: Iterable[ImageRows]) -> Instances:
+    """Stack the rows of images. Their `image` column counts those images from 0."""
+    starts, counts, offsets, size = [], [], {}, 0
+    for one in images:
+        if one.batch not in offsets:
+            offsets[one.batch], size = size, size + len(one.batch)
+        starts.append(offsets[one.batch] + one.start)
+        counts.append(one.count)
+    rows = spans(np.array(starts, np.intp), lengths := np.array(counts, np.intp))
+    found = Instances.join([*offsets] or [_NOTHING]).take(rows)
+    return replace(found, image=np.arange(len(counts), dtype=np.int32).repeat(lengths))
+
+
+def split_batch(batch: object, options: FileOptions) -> dict[str, ImageRows | None]:
     """Take any loaded form that `snellen.score` takes. An image without detections gets None.
 
     NaN is refused at once, not at the end.
@@ -31,24 +72,20 @@ def split_batch(batch: object, options: FileOptions) -> dict[str, _Image | None]
         results = read_loaded(source, options.iou_type or "bbox", faults)
         check_numbers(results.found, Blame(str(source), results.label, faults))
     ids, image = distinct_ids(results.found.image)
-    found = replace(results.found, image=np.zeros(len(image), np.int8))  # its key names the image
-    parts = np.split(stable_order(image), np.cumsum(np.bincount(image)))[:-1]
-    return dict.fromkeys(results.named or ()) | {
-        key: (found.take(rows), options.box_format or results.box_format)
-        for key, rows in zip(ids, parts, strict=True)
-    }
+    counts, found = np.bincount(image).tolist(), results.found.take(stable_order(image))
+    parts = by_image(found, counts, options.box_format or results.box_format)
+    return dict.fromkeys(results.named or ()) | dict(zip(ids, parts, strict=True))
 
 
 def join_batches(records: Mapping[str, Any]) -> Source:
     """Put the images together again, each under its key."""
-    images: dict[str, _Image] = {key: record for key, record in records.items() if record}
-    formats = {box_format for _, box_format in images.values()} or {"xywh"}
+    images: dict[str, ImageRows] = {key: record for key, record in records.items() if record}
+    formats = {one.box_format for one in images.values()} or {"xywh"}
     if len(formats) > 1:
         problem, fix = "gave boxes in different formats", "use one form for all batches"
         raise InputError("<batch>", "", problem, fix, code="bad_box")
-    parts = [found for found, _ in images.values()]
-    nothing = Instances(np.zeros(0), np.zeros(0, np.int64), np.zeros((0, 4)), np.zeros(0))
-    keys = object_column(list(images)).repeat([len(part) for part in parts] or 0)
-    found = replace(Instances.join(parts or [nothing]), image=keys)
+    found = joined(images.values())
+    keys = object_column(list(images))[found.image]
+    found = replace(found, image=keys)
     results = Results(found, lambda row: f"image {keys[row]}", formats.pop(), named=list(records))
     return Source.of(results, "predictions")

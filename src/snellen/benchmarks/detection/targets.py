@@ -4,52 +4,66 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from snellen.benchmarks.detection.batches import split_batch
+from snellen.benchmarks.detection.batches import ImageRows, by_image, joined, split_batch
 from snellen.benchmarks.detection.options import DetectionOptions
 from snellen.core.errors import Faults, InputError, bad_option, shown
 from snellen.core.source import Source
-from snellen.datasets import coco
+from snellen.core.workers import slices
 from snellen.datasets.arrays import read_loaded
 from snellen.datasets.labels import read_labels
-from snellen.datasets.records import Instances, Reading, Results
-from snellen.datasets.shapes import check_numbers
+from snellen.datasets.records import Dataset, Instances, Reading, Results
+from snellen.datasets.shapes import check_numbers, with_keypoints, with_mask_areas
 from snellen.formats.blame import Blame
 from snellen.formats.values import as_floats, as_id
+from snellen.metrics.arrays import Floats
+from snellen.metrics.grouping import distinct
 
 _SOURCE = "<targets>"
 _FORM = (
     "give a dict for each image, with boxes (n, 4) and labels (n,), and masks if those are scored"
 )
 
-Annotations = list[dict[str, Any]]
+_Targets: TypeAlias = Mapping[str, Mapping[str, Any]]  # by the name that messages give the image
 
 
 def split_pairs(
     outputs: object, targets: object, options: DetectionOptions, labelled: bool
-) -> Iterator[tuple[str | None, object, Annotations | None]]:
+) -> Iterator[tuple[str | None, ImageRows | None, ImageRows | None]]:
     """Yield each image's id, if it has one, its detections and, if `labelled`, its objects."""
     outputs, targets = _dicts(outputs, "<batch>"), _dicts(targets, _SOURCE)
     if len(outputs) != len(targets):
         problem = f"has {len(outputs)} outputs for {len(targets)} targets"
         fix = "give an output for every image, with empty arrays if nothing was detected"
         raise InputError("<batch>", "", problem, fix, code="bad_batch")
-    for place, (output, target) in enumerate(zip(outputs, targets, strict=True)):
-        given = target.get("image_id", output.get("image_id"))
-        key = as_id(given)
-        if key is None and (given is not None or not labelled):
-            problem = "has no image_id" if given is None else f"image_id is {shown(given)}"
-            fix = "give each target its image's id: one whole number, or text"
-            raise InputError(_SOURCE, f"item {place}", problem, fix, code="missing_image_id")
-        if "scores" not in output:
-            fix = "give the outputs first, with boxes, scores and labels, and the targets second"
-            raise InputError("<batch>", f"item {place}", "has no scores", fix, code="missing_score")
-        name = key or f"{place} of the batch"
-        detections = split_batch({name: output}, options)[name]
-        yield key, detections, _annotations(name, target, options) if labelled else None
+    pairs = enumerate(zip(outputs, targets, strict=True))
+    keys = [_key(place, output, target, labelled) for place, (output, target) in pairs]
+    names = [key or f"{place} of the batch" for place, key in enumerate(keys)]
+    # The whole batch is read at once, unless a sampler's padding has put an image in it twice.
+    for rows in slices(len(names), len(names) if len(set(names)) == len(names) > 0 else 1):
+        if part := names[rows]:
+            detections = split_batch(dict(zip(part, outputs[rows], strict=True)), options)
+            labels = dict(zip(part, targets[rows], strict=True))
+            objects = _objects(labels, options) if labelled else [None] * len(part)
+            yield from zip(keys[rows], map(detections.__getitem__, part), objects, strict=True)
+
+
+def _key(
+    place: int, output: Mapping[str, Any], target: Mapping[str, Any], labelled: bool
+) -> str | None:
+    given = target.get("image_id", output.get("image_id"))
+    key = as_id(given)
+    if key is None and (given is not None or not labelled):
+        problem = "has no image_id" if given is None else f"image_id is {shown(given)}"
+        fix = "give each target its image's id: one whole number, or text"
+        raise InputError(_SOURCE, f"item {place}", problem, fix, code="missing_image_id")
+    if "scores" not in output:
+        fix = "give the outputs first, with boxes, scores and labels, and the targets second"
+        raise InputError("<batch>", f"item {place}", "has no scores", fix, code="missing_score")
+    return key
 
 
 def _dicts(value: object, source: str) -> Sequence[Mapping[str, Any]]:
@@ -58,51 +72,60 @@ def _dicts(value: object, source: str) -> Sequence[Mapping[str, Any]]:
     return value
 
 
-def _annotations(name: str, target: Mapping[str, Any], options: DetectionOptions) -> Annotations:
-    """One image's objects as COCO's records, which copies them."""
-    iou_type = options.iou_type or "bbox"
-    objects = _shapes(name, target, iou_type)
-    columns: dict[str, Any] = {"category_id": objects.category.tolist()}
-    if iou_type == "bbox" or "boxes" in target:
-        box = objects.box if iou_type == "bbox" else _shapes(name, target, "bbox").box
-        box = Reading(options.box_format or "xyxy").boxes(box)
-        if (box[:, 2:] < 0).any():
-            problem = "has a box with a negative width or height"
-            fix = "give corners (x1, y1, x2, y2), or name another form with box_format"
-            raise InputError(_SOURCE, f"image {name}", problem, fix, code="bad_box")
-        columns["bbox"] = box.tolist()
-    if objects.mask is not None and objects.mask_size is not None:
-        pairs = zip(objects.mask, objects.mask_size.tolist(), strict=True)
-        columns["segmentation"] = [{"counts": counts, "size": size} for counts, size in pairs]
-    if objects.keypoints is not None:
-        columns["keypoints"] = objects.keypoints.tolist()
-    for key in ("iscrowd", "difficult", "area"):
-        if key in target:
-            numbers = as_floats(target[key])
-            if numbers is None or numbers.size != len(objects) or not np.isfinite(numbers).all():
-                problem, fix = f"{key} is {shown(target[key])}", "give one number for each object"
-                raise InputError(_SOURCE, f"image {name}", problem, fix, code="bad_shape")
-            columns[key] = (numbers if key == "area" else numbers != 0).ravel().tolist()
-    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    for row in rows:
-        if row.get("area", 1) <= 0:  # torchmetrics, too, takes this for "not known"
-            del row["area"]
-    return rows
+def _objects(targets: _Targets, options: DetectionOptions) -> Sequence[ImageRows]:
+    """Each image's objects, copied, with boxes as x, y, width, height."""
+    iou_type, counts = options.iou_type or "bbox", {}
+    for name, target in targets.items():
+        if (labels := as_floats(target.get("labels", "none"))) is None:
+            raise InputError(_SOURCE, f"image {name}", "has no labels", _FORM, code="bad_shape")
+        counts[name] = labels.size
+    objects = _shapes(targets, counts, iou_type)
+    box = objects.box.copy()
+    if iou_type != "bbox" and (boxed := {k: one for k, one in targets.items() if "boxes" in one}):
+        rows = np.repeat([name in boxed for name in targets], list(counts.values()))
+        box[rows] = _shapes(boxed, counts, "bbox").box
+    box = Reading(options.box_format or "xyxy").boxes(box)
+    if (inverted := box[:, 2:] < 0).any():
+        name = objects.image[inverted.any(axis=1)][0]
+        problem = "has a box with a negative width or height"
+        fix = "give corners (x1, y1, x2, y2), or name another form with box_format"
+        raise InputError(_SOURCE, f"image {name}", problem, fix, code="bad_box")
+    crowd, difficult, area = (_column(targets, counts, k) for k in ("iscrowd", "difficult", "area"))
+    area[area <= 0] = np.nan  # torchmetrics, too, takes this for "not known"
+    objects = replace(objects, box=box, area=area, crowd=crowd != 0, difficult=difficult != 0)
+    objects = replace(objects, score=None, file_name=None, class_name=None)
+    return by_image(objects, list(counts.values()))
 
 
-def _shapes(name: str, target: Mapping[str, Any], iou_type: str) -> Instances:
+def _shapes(targets: _Targets, counts: Mapping[str, int], iou_type: str) -> Instances:
     """A target has the form of an output, without the scores."""
-    labels = as_floats(target.get("labels", "none"))
-    if labels is None:
-        raise InputError(_SOURCE, f"image {name}", "has no labels", _FORM, code="bad_shape")
-    source = Source(_SOURCE, value={name: {**target, "scores": np.zeros(labels.size)}})
+    outputs = {name: {**one, "scores": np.zeros(counts[name])} for name, one in targets.items()}
     try:
         with Faults() as faults:
-            results = read_loaded(source, iou_type, faults)
-            check_numbers(results.found, Blame(_SOURCE, lambda row: f"image {name}", faults))
+            found = read_loaded(Source(_SOURCE, value=outputs), iou_type, faults).found
+            check_numbers(found, Blame(_SOURCE, lambda row: f"image {found.image[row]}", faults))
     except InputError as error:
         raise InputError.of([replace(fault, fix=_FORM) for fault in error.faults]) from None
-    return results.found
+    return found
+
+
+def _column(targets: _Targets, counts: Mapping[str, int], key: str) -> Floats:
+    """A number for each object, which is 0 where its target lacks the key."""
+
+    def refusal(name: str) -> InputError:
+        problem, fix = f"{key} is {shown(targets[name][key])}", "give one number for each object"
+        return InputError(_SOURCE, f"image {name}", problem, fix, code="bad_shape")
+
+    parts = {}
+    for name, target in targets.items():
+        numbers = as_floats(target[key]) if key in target else np.zeros(counts[name])
+        if numbers is None or numbers.size != counts[name]:
+            raise refusal(name)
+        parts[name] = numbers
+    column = np.concatenate(list(parts.values()), axis=None)
+    if not np.isfinite(column).all():
+        raise refusal(next(name for name, one in parts.items() if not np.isfinite(one).all()))
+    return column
 
 
 def join_targets(targets: Mapping[str, Any], results: Results, options: DetectionOptions) -> Source:
@@ -111,18 +134,26 @@ def join_targets(targets: Mapping[str, Any], results: Results, options: Detectio
         name = "normalised" if options.normalised else "class_ids, class_offset"
         fix = "give outputs and targets in pixels, with the same labels"
         raise bad_option(name, "cannot apply without a truth file", fix)
-    annotations = [row | {"image_id": key} for key, rows in targets.items() for row in rows]
+    ids, objects = list(targets), joined(targets.values())
     names = dict(enumerate(read_labels(options.labels).lines)) if options.labels else {}
-    classes = {*names, *(row["category_id"] for row in annotations)}
-    classes |= set(np.unique(results.found.category).tolist())
+    classes = {*names, *distinct(np.append(objects.category, results.found.category)).tolist()}
     classes |= {key for key in options.classes or () if isinstance(key, int)}
-    images = []
-    for key, rows in targets.items():
-        height, width = rows[0].get("segmentation", {}).get("size", (0, 0)) if rows else (0, 0)
-        images.append({"id": key, "height": height, "width": width})
-    categories = [{"id": key, "name": names.get(key, "")} for key in sorted(classes)]
-    document = {"images": images, "categories": categories, "annotations": annotations}
-    dataset = coco.read(Source(_SOURCE, value=document), options, "score")
-    difficult = np.array([row.get("difficult", False) for row in annotations], np.bool_)
-    objects = replace(dataset.objects, difficult=difficult)
-    return Source(_SOURCE, value=replace(dataset, layout="targets", objects=objects))
+    sizes, none = np.zeros((len(ids), 2), np.int64), np.zeros(len(objects), np.bool_)
+    if objects.crowd is None:  # no image has an object
+        objects = replace(objects, score=None, area=np.zeros(0), crowd=none, difficult=none)
+    unlabelled = none
+    with Faults() as faults:
+        blame = Blame(_SOURCE, lambda row: f"image {ids[objects.image[row]]}", faults)
+        if options.iou_type == "segm":
+            if objects.mask_size is not None:
+                sizes[objects.image] = objects.mask_size
+            objects = with_mask_areas(objects, sizes, blame)
+        if options.iou_type == "keypoints":
+            objects = with_keypoints(objects, None, blame)
+            assert objects.keypoints is not None
+            unlabelled = np.asarray(~(objects.keypoints[..., 2] > 0).any(axis=1))
+    categories = {key: names.get(key) or str(key) for key in sorted(classes)}
+    objects = replace(objects, id=np.full(len(objects), None))
+    files = [""] * len(ids)
+    dataset = Dataset(_SOURCE, "targets", ids, files, sizes, categories, objects, none, unlabelled)
+    return Source(_SOURCE, value=dataset)

@@ -12,13 +12,14 @@ unless the user chose others. Columns added to the tables:
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from snellen.core.evidence import Columns, Evidence, text_column
+from snellen.core.evidence import Columns, DeferredColumns, Evidence, text_column
 from snellen.datasets.records import Instances
 from snellen.engines.detection.per_image import image_scores, outcomes
 from snellen.engines.detection.protocol import Protocol
@@ -32,29 +33,45 @@ TP, IGNORED, CLS, LOC, BOTH, DUPE, BKG = range(len(OUTCOMES))
 _BACKGROUND = 0.1
 
 
-def with_detail(evidence: Evidence, similarity: Similarity, partner: NDArray[np.int32]) -> Evidence:
+def with_detail(
+    evidence: Evidence, similarity: Similarity, partner: NDArray[np.int32], *, deferred: bool
+) -> Evidence:
     """Add the columns. `similarity` and `partner` are those that the match used and gave."""
+
+    def extended(table: Columns, make: Callable[[], Columns]) -> Columns:
+        return DeferredColumns(table, make) if deferred else {**table, **make()}
+
+    objects, detections = evidence.tables["objects"], evidence.tables["detections"]
+    tables = {
+        "objects": extended(objects, lambda: _of_objects(similarity)),
+        "detections": extended(detections, lambda: _of_detections(evidence, similarity, partner)),
+    }
+    protocol = similarity.protocol
+    samples = extended(evidence.samples, lambda: {"score": image_scores(evidence, protocol)})
+    return replace(evidence, samples=samples, tables=tables)
+
+
+def _of_objects(similarity: Similarity) -> Columns:
+    objects = similarity.objects
+    columns = _shapes(objects, np.arange(len(objects)), similarity.protocol)
+    if objects.id is not None:
+        # Text even where they are numbers, so that every shard has a column of one type.
+        columns["id"] = text_column("" if key is None else str(key) for key in objects.id.tolist())
+    return columns
+
+
+def _of_detections(
+    evidence: Evidence, similarity: Similarity, partner: NDArray[np.int32]
+) -> Columns:
     objects, detections = evidence.tables["objects"], evidence.tables["detections"]
     outcome, target, overlap = _type_errors(evidence, similarity, partner)
     first_object = np.searchsorted(objects["sample"], detections["sample"])
-    protocol = similarity.protocol
-    shapes = _shapes(similarity.detections, similarity.order, protocol)
-    typed: Columns = {
+    return {
         "outcome": outcome,
         "target": np.where(target < 0, -1, target - first_object).astype(np.int32),
         "overlap": overlap,
+        **_shapes(similarity.detections, similarity.order, similarity.protocol),
     }
-    every_object = np.arange(len(similarity.objects))
-    tables: dict[str, Columns] = {
-        "objects": {**objects, **_shapes(similarity.objects, every_object, protocol)},
-        "detections": {**detections, **typed, **shapes},
-    }
-    if (ids := similarity.objects.id) is not None:
-        # Text even where they are numbers, so that every shard has a column of one type.
-        text = text_column("" if key is None else str(key) for key in ids.tolist())
-        tables["objects"] = {**tables["objects"], "id": text}
-    samples = {**evidence.samples, "score": image_scores(evidence, protocol)}
-    return replace(evidence, samples=samples, tables=tables)
 
 
 def targets(evidence: Evidence) -> Index:

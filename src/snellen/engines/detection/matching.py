@@ -69,13 +69,13 @@ def renumber(samples: NDArray[np.int32], rows: Instances) -> Instances:
 def match_in_shards(task: Task, detailed: bool, workers: Workers) -> Evidence:
     """Match on other processes if asked to, or in cache-sized parts if the task is large."""
     images, shards = len(task.samples["id"]), -(-len(task.detections) // _DETECTIONS_A_SHARD)
-    return in_shards(
-        task, partial(match, detailed=detailed), images, shards=shards, workers=workers
-    )
+    # The detail of shards is made at once, while they are spread over the workers.
+    each = partial(match, detailed=detailed, deferred=shards < 2 and not workers.remote)
+    return in_shards(task, each, images, shards=shards, workers=workers)
 
 
-def match(task: Task, detailed: bool = False) -> Evidence:
-    """Match all images at once."""
+def match(task: Task, detailed: bool = False, *, deferred: bool = False) -> Evidence:
+    """Match all images at once. Detail that is `deferred` is made when it is first read."""
     protocol, detections, classes = task.protocol, task.detections, len(task.classes)
     assert detections.score is not None
     objects = task.objects.take(stable_order(task.objects.image, task.objects.category))
@@ -129,7 +129,7 @@ def match(task: Task, detailed: bool = False) -> Evidence:
         return evidence
     from snellen.engines.detection.detail import with_detail
 
-    return with_detail(evidence, similarity, matcher.partner)
+    return with_detail(evidence, similarity, matcher.partner, deferred=deferred)
 
 
 def _size_flags(rows: Instances, protocol: Protocol) -> NDArray[np.uint8]:
