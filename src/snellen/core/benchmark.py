@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeAlias, TypeVar
 
 from snellen.core.context import Context
 from snellen.core.errors import Notice
@@ -14,7 +14,9 @@ from snellen.core.hooks import AnalysisHooks, DisplayHooks, InputHooks, OptionsT
 from snellen.core.options import Options
 from snellen.core.source import Source
 from snellen.core.version import __version__
-from snellen.core.views import Block, Column, Estimate, Table, with_bounds
+
+if TYPE_CHECKING:
+    from snellen.core.views import Block, Estimate
 
 PredictionsT = TypeVar("PredictionsT")
 
@@ -83,6 +85,8 @@ class Benchmark(
 
     def describe(self, card: Scorecard, options: OptionsT) -> list[Block]:
         """Lay out a score, the main table first."""
+        from snellen.core.views import Column, Table
+
         columns = [Column("Metric"), Column("Value", self.digits)]
         return [Table(self.title, columns, [[name, card.cell(name)] for name in card.metrics])]
 
@@ -134,6 +138,8 @@ class Scorecard:
 
     def cell(self, metric: str) -> float | Estimate | None:
         """A metric for a table: with its interval, if there is one."""
+        from snellen.core.views import with_bounds
+
         return with_bounds(self.metrics.get(metric), self.intervals.get(metric))
 
     def __repr__(self) -> str:

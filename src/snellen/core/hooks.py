@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +15,13 @@ from numpy.typing import NDArray
 from snellen.core.context import Context
 from snellen.core.errors import InputError, bad_option
 from snellen.core.evidence import Evidence, defined
-from snellen.core.inspection import Inspection
 from snellen.core.options import Options
-from snellen.core.scenes import Scene
 from snellen.core.source import Source
-from snellen.core.views import Diagnosis, Gallery
+
+if TYPE_CHECKING:  # a score as JSON needs none of these, and they are slow to import
+    from snellen.core.inspection import Inspection
+    from snellen.core.scenes import Scene
+    from snellen.core.views import Diagnosis, Gallery
 
 OptionsT = TypeVar("OptionsT", bound=Options)
 TruthT = TypeVar("TruthT")
@@ -185,6 +187,8 @@ class AnalysisHooks(HostingHooks[OptionsT]):
 
     def diagnose(self, evidence: Evidence, options: OptionsT) -> Diagnosis:
         """Explain the score, from detailed evidence alone."""
+        from snellen.core.views import Diagnosis
+
         return Diagnosis({}, [])
 
 

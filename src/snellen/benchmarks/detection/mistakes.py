@@ -226,7 +226,7 @@ def _search_boxes(
     truth: Truth, predictions: Predictions, sample: _TrialImages, fit: float
 ) -> _Guess:
     current = predictions.reading
-    normalised = bool(np.quantile(sample.found.box, 0.99) <= 2)
+    normalised = bool(np.mean(sample.found.box <= 2) >= 0.99)
     formats = [current.box_format] if predictions.boxes_are_certain else get_args(BoxFormat)
     readings = [replace(current, box_format=one, normalised=normalised) for one in formats]
     fits = {guess: sample.fit_of(guess) for guess in map(_Guess, readings)}
@@ -259,7 +259,8 @@ def _inputs(sample: _TrialImages, reading: Reading) -> Iterator[_Guess]:
     by_extent = (ours[:, 2:] - ours[:, :2]) / (theirs[:, 2:] - theirs[:, :2])
     agree = (np.abs(by_extent / by_centre - 1) < 0.1).all(axis=1)
     if agree.any():
-        size = np.median((by_centre * sample.sides[sample.detection])[agree], axis=0)
+        votes = np.sort((by_centre * sample.sides[sample.detection])[agree], axis=0)
+        size = (votes[len(votes) // 2] + votes[(len(votes) - 1) // 2]) / 2  # `median` loads slowly
         for step in (32, 1):
             width, height = (size / step).round() * step
             yield _Guess(reading, ("stretch", width, height))

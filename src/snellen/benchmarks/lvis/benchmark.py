@@ -101,7 +101,7 @@ def _warn_of_truth(dataset: Dataset, context: Context) -> None:
             "labelled for every class, and APr, APc and APf are undefined. A file that was "
             "converted from LVIS's has lost those lists, and does not give LVIS's AP.",
         )
-    elif lacking := set(np.unique(objects.category).tolist()) - set(federation.frequency):
+    elif lacking := set(objects.category.tolist()) - set(federation.frequency):
         context.warn(
             "missing_frequency",
             f"{dataset.source}: {counted(len(lacking), 'class', 'classes')} with objects but no "
