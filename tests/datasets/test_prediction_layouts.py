@@ -334,3 +334,9 @@ def test_names_in_columns_outrank_their_numbers():
         COCO, columns | {"file_name": ["1.jpg"], "category_name": ["tv"]}
     )
     assert (found.found.image.tolist(), classes) == ([1], ["TV"])
+
+
+def test_two_runs_without_a_truth_take_their_class_names_from_a_label_file(cli, tmp_path):
+    write(tmp_path, {"old/a.txt": f"{CAT} 0.9", "new/a.txt": f"{CAT} 0.9", "names": "cat\ndog"})
+    outcome = cli("signoff", tmp_path / "old", tmp_path / "new", "--labels", tmp_path / "names")
+    assert outcome.status == 0

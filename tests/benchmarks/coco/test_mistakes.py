@@ -6,7 +6,9 @@ import re
 import pytest
 
 import snellen
+from snellen.core.source import Source
 from snellen.datasets.coco_classes import COCO_IDS
+from snellen.formats.json import read_json
 from tests.benchmarks.coco.scenes import SIDE, codes, dataset, found, message, realistic, thing
 
 BOXES = {
@@ -197,3 +199,24 @@ def test_numeric_stems_that_are_the_ids_of_other_images_are_named():
     assert f"{clean.metrics['AP']:.4f}" in text and "file_name" in text
     named = [one | {"file_name": f"{one['image_id']}.jpg"} for one in results]
     assert snellen.score("coco", truth, named).metrics == clean.metrics
+
+
+def real(data, results):
+    paths = (next(data.glob(f"coco/val2017_50/{name}.json*")) for name in ("instances", results))
+    return (read_json(Source.of(path, "")) for path in paths)
+
+
+def test_a_model_that_confuses_a_few_animals_is_told_only_of_its_offset(data):
+    truth, results = real(data, "results/ssd_mobilenet_v1")
+    results = [one | {"category_id": one["category_id"] - 1} for one in results]
+    text = message(snellen.score("coco", truth, results), "likely_misread")
+    assert text.endswith("add --class-offset 1.")
+
+
+def test_two_common_classes_of_eighty_that_changed_places_are_named(data):
+    truth, results = real(data, "results/detr_torch")
+    swap = {1: 3, 3: 1}
+    results = [x | {"category_id": swap.get(x["category_id"], x["category_id"])} for x in results]
+    assert "3 is person, 1 is car" in message(
+        snellen.score("coco", truth, results), "likely_misread"
+    )

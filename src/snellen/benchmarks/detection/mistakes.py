@@ -36,10 +36,11 @@ _BEST_AN_IMAGE = 20
 _FEWEST_FOR_SIZES = 10  # detections; fewer would fit one of so many inputs by chance
 _GOOD_FIT = 0.7  # boxes that fit so well cannot fit far better
 _CLEARLY = 1.2  # times the fit or the hits, for a step to prefer another reading
+_MANY_HITS = 30
 _LOW = 0.25  # of the objects found
 _NO_FIT = 0.125  # what chance may give
 
-_SIDES = np.array([*range(128, 1537, 32), 300, 1333, 1920, 2048], np.float64)
+_SIDES = np.array([*range(128, 1537, 32), 300, 1000, 1333, 1920, 2048], np.float64)
 _INPUTS = {  # how an image may have been brought to a model's input
     "stretch": "the image stretched to {size}",
     "centre": "the image letterboxed to {size}",
@@ -73,6 +74,7 @@ class _Guess:
     reading: Reading
     resized: tuple[str, float, float] | None = None  # a key of `_INPUTS`, its width and height
     order: tuple[tuple[int, int], ...] = ()  # a class id of the file, and the truth's id for it
+    moved_hits: int = 0  # of the sample, that this order gains over the usual numberings
 
     def corners(self, box: Floats, sides: Floats) -> Floats:
         """In pixels of the image, whose width and height are `sides`."""
@@ -160,6 +162,7 @@ def explain_misreading(
 ) -> None:
     """Name a reading that scores far better. Failing that, say what to check near zero."""
     current = guess = _Guess(predictions.reading)
+    reordered = None
     protocol, is_low = truth.protocol, _finds_few(evidence)
     sample = _TrialImages.of(truth, predictions, _PAIRS, _BEST_AN_IMAGE)
     by_stem = _by_stem(truth, predictions, sample) if is_low else None
@@ -169,16 +172,19 @@ def explain_misreading(
             guess = _search_boxes(truth, predictions, sample, fit)
             is_low |= fit < _NO_FIT
         if not protocol.class_agnostic:
-            guess = _search_classes(truth, predictions, sample, guess)
-    if guess == current and not is_low:
+            guess, reordered = _search_classes(truth, predictions, sample, guess)
+    if guess == current and not reordered and not is_low:
         return
     metric = protocol.main
     given = official(evidence, protocol, metric)
     if given is None:
         return
     mended = given if guess == current and not by_stem else _score(truth, predictions, guess)
-    # Two classes of many that changed places cost little of the mean, but all of their own AP.
-    if is_far_better(mended, given) or (len(guess.order) > 1 and mended >= given + NEAR_ZERO):
+    if reordered and _earns_its_order(
+        reordered, ap := _score(truth, predictions, reordered), mended
+    ):
+        guess, mended = reordered, ap
+    if is_far_better(mended, given) or (guess.order and mended > given):
         causes, steps = _in_words(truth, predictions, guess, bool(by_stem))
         message = (
             f"{metric} is only {given:.4f}, and {predictions.source} seems to have {causes}. Read "
@@ -194,6 +200,15 @@ def explain_misreading(
         "that each image id belongs to the image that was run."
     )
     warn_of_low_score(given, None, lambda: otherwise, context)
+
+
+def _earns_its_order(guess: _Guess, score: float, without: float) -> bool:
+    """Whether classes are in another order, or the model merely takes a few cows for sheep.
+
+    Two classes of many that changed places cost little of the mean, but all of their own AP.
+    """
+    least = 0 if guess.moved_hits >= _MANY_HITS else NEAR_ZERO
+    return is_far_better(score, without) or (len(guess.order) > 1 and score > without + least)
 
 
 def _finds_few(evidence: Evidence) -> bool:
@@ -268,7 +283,8 @@ def _inputs(sample: _TrialImages, reading: Reading) -> Iterator[_Guess]:
 
 def _search_classes(
     truth: Truth, predictions: Predictions, sample: _TrialImages, guess: _Guess
-) -> _Guess:
+) -> tuple[_Guess, _Guess | None]:
+    """The best of the usual numberings, and another order if the classes seem to have one."""
     ids = sorted(truth.dataset.categories)
     given, table = sample.confusion(guess, ids)
 
@@ -287,7 +303,7 @@ def _search_classes(
             tied = [one for one in usual if hits(one) == most]
             reading = max(tied, key=lambda one: uses[labels(one, numbers) >= 0].sum())
     if not _is_out_of_order(table, labels(reading, given)):
-        return replace(guess, reading=reading)
+        return replace(guess, reading=reading), None
 
     from scipy.optimize import linear_sum_assignment
 
@@ -295,11 +311,16 @@ def _search_classes(
         guess, ids
     )
     now = labels(guess.reading, given)
-    stays = now[:, None] == np.arange(len(ids))  # worth a little, so that no class moves in vain
-    rows, columns = linear_sum_assignment(table + 0.5 * stays, maximize=True)
+    stays = now[:, None] == np.arange(len(ids))
+    # Staying is worth a little, so that no class moves in vain. Where many classes are plainly in
+    # their places, it is worth more than one stray hit.
+    worth = 1.5 if table[stays].sum() > _LOW * table.sum() else 0.5
+    rows, columns = linear_sum_assignment(table + worth * stays, maximize=True)
     moved = [(r, c) for r, c in zip(rows, columns, strict=True) if table[r, c] and not stays[r, c]]
     moved.sort(key=lambda cell: -table[cell])
-    return replace(guess, order=tuple((int(given[row]), ids[column]) for row, column in moved))
+    order = tuple((int(given[row]), ids[column]) for row, column in moved)
+    gained = int(table[rows, columns].sum() - _on(table, labels(reading, given)).sum())
+    return replace(guess, reading=reading), replace(guess, order=order, moved_hits=gained)
 
 
 def _on(table: NDArray[np.intp], labels: NDArray[np.int32]) -> NDArray[np.intp]:
@@ -362,7 +383,11 @@ def _in_words(
         flags.append(f"--box-format {better.box_format}")
     if guess.resized:
         kind, width, height = guess.resized
-        how = _INPUTS[kind].format(size=f"{width:.0f} x {height:.0f}", side=f"{width:.0f}")
+        # A size that was fitted freely has also absorbed the model's own bias.
+        size = (
+            "about " * (not np.isin([width, height], _SIDES).all()) + f"{width:.0f} x {height:.0f}"
+        )
+        how = _INPUTS[kind].format(size=size, side=f"{width:.0f}")
         unit, how = (
             ("fractions", "the image padded to a square") if better.normalised else ("pixels", how)
         )
