@@ -100,6 +100,12 @@ class _Whole(io.BytesIO):
     def peek(self, size: int = 0) -> bytes:
         return self.getvalue()[self.tell() :]
 
+    def read(self, size: int) -> memoryview:  # type: ignore[override]
+        """At its end the unpickler reads again all that it was shown, so spare it a copy."""
+        view = memoryview(self.getvalue())[self.tell() :][:size]
+        self.seek(len(view), io.SEEK_CUR)
+        return view
+
 
 class _AllowListed(pickle.Unpickler):
     def __init__(self, source: Source, data: bytes, names: Mapping[tuple[str, str], Named]) -> None:
