@@ -129,6 +129,7 @@ def test_a_metric_with_no_good_direction_has_no_best(demo_of):
     found = snellen.table(results, metrics=name, resamples=50)
     assert "**" not in found.to_markdown() and "bold" not in found.to_markdown()
     assert r"\textbf" not in found.to_latex()
+    assert "acc.any" not in snellen.table(results[0]).to_latex()  # its columns have titles
 
 
 def test_what_a_diagnosis_adds_is_shown_but_not_judged():

@@ -75,9 +75,10 @@ def _tabular(table: MethodTable, columns: Sequence[MetricColumn], digits: int | 
 
 def _title(column: MetricColumn) -> str:
     """Keep a column narrow: ``dress.recall@10`` stands on two lines."""
-    above, _, below = column.metric.partition(".")
+    title = column.rules.metric_title(column.metric)
+    above, _, below = title.partition(".")
     if not below or below[0].isdecimal():
-        return escape(column.metric)
+        return escape(title)
     return rf"\shortstack{{\strut {escape(above)}\\{escape(below)}}}"
 
 
