@@ -145,7 +145,7 @@ def test_a_filled_sheet_is_never_written_over(cli, files, todo):
 
 def test_a_person_overrules_the_rules_with_a_warning_and_spares_the_judge(files, endpoint):
     asked = {"question": "Which part? Be brief.", "answer": "Head", "verdict": 0}
-    rows = [asked | {"reply": "Head"}, asked | {"reply": "Brain"}]
+    rows = [asked | {"reply": "Head"}, asked | {"reply": "<answer>Brain</answer>"}]
     endpoint.respond = lambda request: said("1")
     result = snellen.score("benchlmm", *files, verdicts=rows, protocol="rules+llm", judge="fake")
     assert outcomes(result)[:3] == [(0, "person"), (1, "llm"), (0, "person")]

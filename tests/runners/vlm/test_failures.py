@@ -211,6 +211,7 @@ def test_a_reply_that_never_left_its_reasoning_has_no_confidence():
     [
         (['{"answer', '": '], ["1", "2"], [', "confidence": 0.', "12", "}"], "12"),
         (["<CAPTION>red</CAPTION>", "<CONCLUSION>"], ["r", "ed"], ["</CONCLUSION>", " red"], "red"),
+        (["<think>", "Hm", "</think>"], ["r", "ed"], [], "red"),
         (['{"tent":'], [" tr", "ue"], ["}"], "yes"),
     ],
 )

@@ -28,29 +28,6 @@ class JudgeOptions(Options):
         "Who judges: rules, rules and then a language model for the rest, or the model alone.",
         signed="never",
     )
-    synonyms: Source | None = option(
-        None,
-        "Words that the rules take for each other, a group a line.",
-        signed="never",
-        commands=_JUDGING,
-    )
-    verdicts: Source | None = option(
-        None,
-        "A filled-in sheet from --undecided.",
-        signed="never",
-        commands=_JUDGING,
-        metavar="FILE.csv",
-    )
-    # Signed so that a board sees it change. `judging.judge` puts the weights' hash in its place.
-    judge_checkpoint: str | None = option(
-        None,
-        "A Transformers model to judge on this machine.",
-        commands=_JUDGING,
-        metavar="NAME|FOLDER",
-    )
-    judge_device: str | None = _unsigned(
-        None, "Where it runs: cpu, cuda, cuda:N or mps.  [default: a GPU if there is one]", "NAME"
-    )
     judge: str | None = _unsigned(None, "The judging model, as its endpoint names it.", "MODEL")
     judge_url: str | None = _unsigned(
         None, "The endpoint's base URL.  [default: $OPENAI_BASE_URL, or else OpenAI's]", "URL"
@@ -68,6 +45,29 @@ class JudgeOptions(Options):
     judge_max_tokens: int = _unsigned(1024, "The limit on a reply, hidden reasoning included.")
     judge_timeout: float = _unsigned(60.0, "Seconds to wait for a reply.")
     judge_retries: int = _unsigned(4, "Further attempts after a request fails.")
+    # Signed so that a board sees it change. `judging.judge` puts the weights' hash in its place.
+    judge_checkpoint: str | None = option(
+        None,
+        "A Transformers model to judge on this machine.",
+        commands=_JUDGING,
+        metavar="NAME|FOLDER",
+    )
+    judge_device: str | None = _unsigned(
+        None, "Where it runs: cpu, cuda, cuda:N or mps.  [default: a GPU if there is one]", "NAME"
+    )
+    synonyms: Source | None = option(
+        None,
+        "Words that the rules take for each other, a group a line.",
+        signed="never",
+        commands=_JUDGING,
+    )
+    verdicts: Source | None = option(
+        None,
+        "A filled-in sheet from --undecided.",
+        signed="never",
+        commands=_JUDGING,
+        metavar="FILE.csv",
+    )
 
     def __post_init__(self) -> None:
         flag = "--judge-checkpoint" if self.judge_checkpoint else "--judge" if self.judge else None

@@ -111,7 +111,8 @@ def read_verdicts(source: Source, context: Context) -> VerdictSheet:
             with faults.catching():
                 if (score := _score(source, label, row["verdict"])) is None:
                     continue
-                own = _key([row[name] for name in _TEXTS]) if row.keys() >= {*_TEXTS} else None
+                texts = [row[name] for name in _TEXTS if name in row]
+                own = _key(_cells(Case(*texts))) if len(texts) == len(_TEXTS) else None
                 key = row.get("key", "").lower() or own or ""
                 if not _KEY.fullmatch(key):
                     fix = (

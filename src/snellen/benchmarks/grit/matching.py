@@ -241,7 +241,7 @@ def _warn_about_words(task: TaskTruth, predictions: TaskPredictions, context: Co
 
 
 def _warn_about_mirrors(task: TaskTruth, marks: NDArray[np.float64], context: Context) -> None:
-    rows = np.flatnonzero(marks[:, Mark._fields.index("mirrored")])
+    rows = np.flatnonzero(marks[:, Mark._fields.index("mirrored")]).tolist()
     if len(rows) >= _MIRRORED_SHARE * len(marks):
         message = (
             f"In {len(rows):,} of {counted(len(marks), 'normal map')} "

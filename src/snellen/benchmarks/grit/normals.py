@@ -184,8 +184,8 @@ def _is_mirrored(colours: Colours, centre: float, score: float) -> bool:
     if np.linalg.det(mirror) > 0 or colours.shape[1] < _FEWEST_FOR_MIRROR:
         return False
     rotation = (left * [1, 1, -1]) @ right
-    with_mirror, without = (np.mean(_cosines(vectors, one) > _RIGHT) for one in (mirror, rotation))
-    return bool(with_mirror > max(without, score) + _MIRROR_GAIN)
+    gained, plain = (float(np.mean(_cosines(vectors, one) > _RIGHT)) for one in (mirror, rotation))
+    return gained > max(plain, score) + _MIRROR_GAIN
 
 
 def _best_round(
