@@ -6,11 +6,14 @@ import snellen
 from snellen.api.registry import BUILT_IN
 from tests.paths import CASES
 
+FIRST = [f"v1/{name}" for name in ("coco", "hicodet", "vcoco", "grit", "benchlmm", "cirr")]
+SECOND = [f"v2/{name}" for name in (*BUILT_IN, "coco-narrowed", "hicodet-zero-shot")]
 
-@pytest.mark.parametrize("benchmark", BUILT_IN)
-def test_a_version_1_result_still_summarises_compares_and_reports(benchmark, tmp_path):
-    result = snellen.load(CASES / "stored" / "v1" / f"{benchmark}.result")
-    assert result.benchmark == benchmark and result.detailed
+
+@pytest.mark.parametrize("stored", FIRST + SECOND)
+def test_a_stored_result_still_summarises_compares_and_reports(stored, tmp_path):
+    result = snellen.load(CASES / "stored" / f"{stored}.result")
+    assert result.benchmark == stored[3:].partition("-")[0] and result.detailed
     summary = result.rules.summariser(result.evidence)(result.evidence.ones())
     assert summary.metrics == pytest.approx(result.metrics, abs=1e-12)
     assert len(list(result.samples())) > 0

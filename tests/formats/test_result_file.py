@@ -50,7 +50,7 @@ def test_a_result_that_was_packed_for_sending_opens(data):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (with_manifest({"format": "snellen-result", "format_version": 2}), "newer_format"),
+        (with_manifest({"format": "snellen-result", "format_version": 3}), "newer_format"),
         (with_manifest(MANIFEST | {"format": "other"}), "not_a_result"),
         (with_manifest(MANIFEST | {"metrics": []}), "bad_result"),
         (with_manifest(MANIFEST | {"samples": {}}), "bad_result"),

@@ -24,7 +24,8 @@ from snellen.formats.npy import read_npy
 from snellen.formats.tree import Tree, is_zip, open_tree
 
 FORMAT = "snellen-result"
-FORMAT_VERSION = 1
+# Version 1 is read as it is. A reader of version 1 would take narrowed rules for the usual ones.
+FORMAT_VERSION = 2
 _MANIFEST = "result.json"
 
 CardT = TypeVar("CardT", bound=Scorecard)
