@@ -87,6 +87,7 @@ def test_many_resamples_at_once_equal_one_at_a_time(grid, drawn, missed, weights
 
 def test_blocks_and_turns_of_resamples_change_nothing(monkeypatch):
     monkeypatch.setattr(batched_ap, "_PEAKS_A_BLOCK", 20)
+    monkeypatch.setattr(batched_ap, "_PEAKS_A_RUN", 7)
     monkeypatch.setattr(batched_ap, "_MOST_CELLS", 150)
     draw = np.random.default_rng(0)
     marks = ["".join(one) for one in draw.choice(list("+--i"), (300, 3))]
@@ -95,9 +96,9 @@ def test_blocks_and_turns_of_resamples_change_nothing(monkeypatch):
     assert_batch_equals_each(summariser_of(track), draw.poisson(1, (9, 30)).astype(float))
 
 
-@pytest.mark.parametrize("weight", [0.5, 327, 328, 40_000])
+@pytest.mark.parametrize("weight", [0.5, 655, 656, 70_000])
 def test_a_count_that_16_bits_cannot_hold_stays_right(weight):
-    # 99 misses and then a hit. The 100 count as 32,700 predictions or as 32,800, and so on.
+    # 99 misses and then a hit. The 100 count as 65,500 predictions or as 65,600, and so on.
     track = track_of([(0, 0, 0.9, "-")] * 99 + [(0, 0, 0.1, "+")], [(0, 0)])
     batch = summariser_of(track, ["all"]).many(np.array([[weight]], float))
     assert batch.metrics["all"] == pytest.approx([1 / 100])

@@ -15,11 +15,11 @@ names the one exception.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -31,9 +31,10 @@ from snellen.metrics.grouping import is_first, place_in_run, spans, stable_order
 from snellen.metrics.peaks import Peaks
 
 _PEAKS_A_BLOCK = 16_000  # enough for wide steps, and few enough to stay in the processor's cache
+_PEAKS_A_RUN = 512  # likewise, for the smaller cache
 _MOST_CELLS = 1 << 24  # peaks times resamples; a larger block takes its resamples in turns
 _FINE_GRID = 100  # levels
-_SHORT = np.iinfo(np.int16).max
+_SHORT = np.iinfo(np.uint16).max
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,21 +47,17 @@ class _Block:
     passed: Any  # (peaks, stretches): the stretches since the peak before
     stretches: Any  # (stretches, samples): the predictions in each
 
-    def predictions(self, weights: Floats | NDArray[np.int16]) -> Floats:
-        """The weighted predictions since the peak before, as (peaks, resamples)."""
-        is_short = weights.dtype == np.int16
+    def predictions(self, weights: Floats | NDArray[np.uint16]) -> Floats:
+        """The weighted predictions since the peak before, with a row for each peak."""
+        is_short = weights.dtype == np.uint16
         passed, stretches = self._short if is_short else (self.passed, self.stretches)
         return np.asarray(passed @ (stretches @ weights), np.float32)
 
     @cached_property
-    def longest_gap(self) -> int:
-        """The most predictions between one peak and the next."""
-        return int((self.passed @ self.stretches.sum(axis=1)).max())
-
-    @cached_property
     def _short(self) -> tuple[Any, Any]:
         passed, stretches = copy(self.passed), copy(self.stretches)  # `astype` would sort them too
-        passed.data, stretches.data = passed.data.astype(np.int16), stretches.data.astype(np.int16)
+        for matrix in (passed, stretches):
+            matrix.data = matrix.data.astype(np.uint16)
         return passed, stretches
 
 
@@ -102,11 +99,11 @@ class BatchedCurves:
         totals = np.where(positives > 0, positives, 1).astype(np.float32)
         weights = weights[: self._samples]
         # Counting predictions is the largest product, and takes under half the time in 16 bits.
-        # That is exact while no sum can pass 32,767: for gaps up to 4,095 and weights up to 8, say.
-        short = np.minimum(weights, _SHORT).astype(np.int16)
-        safe_gap = _SHORT // short.max(initial=1) if np.array_equal(short, weights) else 0
+        # That is exact if no count passes 65,535 even with each sample at its highest weight.
+        short, highest = np.minimum(weights, _SHORT).astype(np.uint16), weights.max(axis=1)
+        whole = np.array_equal(short, weights)
         for block in self._blocks:
-            counts = short if block.longest_gap <= safe_gap else weights
+            counts = short if whole and block.predictions(highest).max() <= _SHORT else weights
             width = max(_MOST_CELLS // sum(block.widths), 1)
             for start in range(0, resamples, width):
                 part = slice(start, start + width)
@@ -155,29 +152,53 @@ def _sweep(
     The area under the envelope is cut into horizontal strips. Walking back from the last peak,
     each rise of the envelope adds a strip of that height, as long as the recall at that peak.
     """
-    steps = list(pairwise([0, *np.cumsum(widths).tolist()]))
-    for (before, _), (start, stop) in pairwise(steps):
-        here, earlier = slice(start, stop), slice(before, before + stop - start)
-        np.add(found[here], found[earlier], out=found[here])
-        np.add(seen[here], seen[earlier], out=seen[here])
+    runs = list(_runs(widths, found, seen))
+    hits_before, seen_before = np.zeros_like(positives), np.zeros_like(positives)
+    for hits, predictions in runs:
+        hits_before = _accumulate(np.add, hits, hits_before)
+        seen_before = _accumulate(np.add, predictions, seen_before)
 
     reach, unit, origin = _recall_axis(grid, positives)
     area, envelope = np.zeros_like(positives), np.zeros_like(positives)
     with np.errstate(invalid="ignore"):  # 0 / 0 before any prediction, which fmax passes over
-        for start, stop in reversed(steps):
-            hits, higher, lower = found[start:stop], seen[start:stop], envelope[: stop - start]
-            np.fmax(np.divide(hits, higher, out=higher), lower, out=higher)
-            strips = reach(hits)
-            strips *= np.subtract(higher, lower, out=lower)
-            area[: stop - start] += strips
-            lower[:] = higher
+        for hits, heights in reversed(runs):
+            width = hits.shape[1]
+            _accumulate(np.fmax, np.divide(hits, heights, out=heights)[::-1], envelope)
+            rises = np.empty_like(heights)
+            np.subtract(heights[:-1], heights[1:], out=rises[:-1])
+            np.subtract(heights[-1], envelope[:width], out=rises[-1])
+            area[:width] += np.einsum("ijk,ijk->jk", reach(hits), rises)
+            envelope[:width] = heights[0]
     return np.asarray((area + origin * envelope) / unit)
+
+
+def _runs(widths: list[int], *counts: Floats) -> Iterator[list[Floats]]:
+    """View neighbouring steps of one width together, as (steps, curves, resamples).
+
+    A long curve has thousands of narrow steps, and a NumPy call for each costs more than its sums.
+    """
+    start = 0
+    for width, alike in groupby(widths):
+        stop, most = start + width * len(list(alike)), max(_PEAKS_A_RUN // width, 1) * width
+        for at in range(start, stop, most):
+            yield [
+                one[at : min(at + most, stop)].reshape(-1, width, one.shape[1]) for one in counts
+            ]
+        start = stop
+
+
+def _accumulate(operation: np.ufunc, steps: Floats, earlier: Floats) -> Floats:
+    """Go on from `earlier` in place, and give the last step. `ufunc.accumulate` is much slower."""
+    earlier = earlier[: steps.shape[1]]
+    for step in steps:
+        earlier = operation(step, earlier, step)
+    return earlier
 
 
 def _recall_axis(
     grid: Grid | None, positives: Floats
 ) -> tuple[Callable[[Floats], Floats], int, int]:
-    """How to turn a step's hits into lengths in place, the whole axis, and what every strip adds.
+    """How to turn a run's hits into lengths in place, the whole axis, and what every strip adds.
 
     On a grid, a length is a number of recall levels. A coarse grid is searched, since one level
     that its protocol rounds upwards is worth much. A fine one is taken as evenly spaced, which is
@@ -185,18 +206,18 @@ def _recall_axis(
     only a recall that falls exactly on a rounded level, and then by one level in a hundred.
     """
     if grid is None:
-        return lambda hits: np.divide(hits, positives[: len(hits)], out=hits), 1, 0
+        return lambda hits: np.divide(hits, positives[: hits.shape[1]], out=hits), 1, 0
     levels = grid.levels
     if len(levels) < _FINE_GRID or not np.allclose(levels, np.linspace(0, grid.scale, len(levels))):
         return (
-            lambda hits: grid.reached(hits, positives[: len(hits)]).astype(np.float32),
+            lambda hits: grid.reached(hits, positives[: hits.shape[1]]).astype(np.float32),
             len(levels),
             0,
         )
     per_hit = np.float32((len(levels) - 1) * (1 + 4e-7)) / positives  # so that none rounds down
 
     def reach(hits: Floats) -> Floats:
-        hits *= per_hit[: len(hits)]
+        hits *= per_hit[: hits.shape[1]]
         return np.asarray(np.floor(hits, out=hits))
 
     return reach, len(levels), 1
