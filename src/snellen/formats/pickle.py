@@ -109,7 +109,7 @@ class _Whole(io.BytesIO):
 
 class _AllowListed(pickle.Unpickler):
     def __init__(self, source: Source, data: bytes, names: Mapping[tuple[str, str], Named]) -> None:
-        super().__init__(_Whole(data), encoding="latin1")
+        super().__init__(_Whole(data), encoding="latin1")  # type: ignore[arg-type]
         self._source, self._names = source, names
 
     def find_class(self, module: str, name: str) -> Named:
