@@ -8,7 +8,7 @@ import pytest
 
 from snellen.runners.backends.card import Fit
 from tests.runners.detection.models import Output, ssd_outputs, write_model
-from tests.runners.detection.onnx_models import CENTRES, detr_outputs, write_configs
+from tests.runners.detection.onnx_models import CENTRES, boxes_outputs, detr_outputs, write_configs
 from tests.runners.detection.test_heads import CAT, CELLS, DOG, YOLOS, close, yolo_rows
 
 # Mean 100 and std (400, 1, 1), as written by the generated schema of the tflite-support package.
@@ -45,6 +45,11 @@ def test_a_mask_is_cut_to_its_box_and_taken_out_of_the_letterbox(scene, channels
     scene.score()
     assert scene.mask_boxes == [[0, 0, 20, 10], [30, 0, 10, 20]]  # at the truth's size
     assert scene.detect("--head", "yolov8") and "segmentation" not in scene.rows[0]
+
+
+def test_torchvisions_outputs_are_known_by_their_names_in_a_tflite_file_too(scene):
+    write(scene, *(Output([one.value], one.name) for one in boxes_outputs()))
+    assert scene.detect() == [CAT, DOG]
 
 
 def test_masks_cannot_be_scored_without_a_head_that_has_them(scene):

@@ -16,6 +16,7 @@ from snellen.formats.json import read_json
 _RESAMPLE = {0: "nearest", 2: "bilinear", 3: "bicubic", 4: "area"}  # by Pillow's numbers
 _CONFIGS = ("config.json", "preprocessor_config.json")
 _LONGEST_EDGE = 1333  # what Transformers adds to a size that is one number
+UNNORMALISED = ("rt_detr", "rt_detr_v2", "d_fine")  # values of model_type that take pixel / 255
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +64,9 @@ def printed_value(text: str) -> object:
 
 def from_ultralytics(model: Path, metadata: Mapping[str, object]) -> ModelCard:
     """Read the dict that Ultralytics puts into its exports."""
-    about = f"{metadata.get('head')} {metadata.get('description')}".lower().replace("-", "")
+    # The description ends with the path of the data set, which may name another kind of model.
+    title = str(metadata.get("description")).partition(" trained on ")[0]
+    about = f"{metadata.get('head')} {title}".lower().replace("-", "")
     task = "pose" if "kpt_shape" in metadata else str(metadata.get("task", ""))
     card = ModelCard(
         Source(str(model), value=metadata["names"]),
@@ -124,7 +127,7 @@ class _Processor(msgspec.Struct):
     do_center_crop: bool | None = None
     do_rescale: bool = True
     rescale_factor: float = 1 / 255
-    do_normalize: bool = True
+    do_normalize: bool | None = None  # true, but for `UNNORMALISED`
     image_mean: tuple[float, ...] | float | None = (0.485, 0.456, 0.406)
     image_std: tuple[float, ...] | float | None = (0.229, 0.224, 0.225)
     do_pad: bool | None = True
@@ -134,7 +137,9 @@ class _Processor(msgspec.Struct):
         if self.do_center_crop or self.resample not in _RESAMPLE:
             raise ValueError("do_center_crop" if self.do_center_crop else "resample")
         factor = self.rescale_factor if self.do_rescale else 1.0
-        stated = (self.image_mean or 0.0, self.image_std or 1.0) if self.do_normalize else (0, 1)
+        usual = card.family not in UNNORMALISED
+        normalise = usual if self.do_normalize is None else self.do_normalize
+        stated = (self.image_mean or 0.0, self.image_std or 1.0) if normalise else (0, 1)
         mean, std = (one if isinstance(one, tuple) else (one,) for one in stated)
         if min(factor, *std) <= 0 or not {len(mean), len(std)} <= {1, 3}:
             raise ValueError("rescale_factor, image_mean or image_std")

@@ -52,8 +52,9 @@ class Detector:
         self._size = backend.input.image_size or how.size or usual
         sample = self._run_on_noise(Preprocessing())
         from_tensorflow = settings.runtime.backend == "litert"
+        fed = self._size, backend.input.shape[3] == 3
         probe = Probe(
-            backend.outputs, sample, self._size, settings.class_counts, card, from_tensorflow, how
+            backend.outputs, sample, *fed, settings.class_counts, card, from_tensorflow, how
         )
         try:
             self.head = recognise_head(probe)

@@ -43,9 +43,10 @@ class Probe:
     tensors: Sequence[Tensor]  # the outputs
     sample: Outputs  # their values on the noise
     size: tuple[int, int]  # of the input
+    channels_last: bool  # likewise
     class_counts: Collection[int]  # those that the labels allow; empty without labels
     card: ModelCard
-    from_tensorflow: bool  # its finished boxes are then an SSD's, whatever their values
+    from_tensorflow: bool  # its finished boxes are then an SSD's, unless their names say otherwise
     how: DetectorOptions
 
     def refuse_nms_iou(self) -> None:

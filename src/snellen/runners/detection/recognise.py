@@ -7,7 +7,7 @@ from typing import cast
 
 from snellen.core.errors import Notice
 from snellen.runners.backends.base import Backend
-from snellen.runners.backends.card import Fit
+from snellen.runners.backends.card import UNNORMALISED, Fit
 from snellen.runners.detection.detr import Detr, recognise_detr
 from snellen.runners.detection.heads import Head, HeadError, Probe
 from snellen.runners.detection.options import DetectorOptions, Method
@@ -22,7 +22,6 @@ _HEADS = (  # tried in this order
 )
 _ZERO_TO_ONE = Preprocessing("bilinear", mean=(0.0,), std=(255.0,))
 _IMAGENET = Preprocessing("bilinear", mean=(123.675, 116.28, 103.53), std=(58.395, 57.12, 57.375))
-_UNNORMALISED = ("rt_detr", "rt_detr_v2", "d_fine")  # values of model_type
 
 
 def recognise_head(probe: Probe) -> Head:
@@ -78,7 +77,7 @@ def _usual(head: Head, family: str) -> Preprocessing:
     if head.name == "ssd":
         return Preprocessing()
     if isinstance(head, Detr):
-        return _ZERO_TO_ONE if family in _UNNORMALISED else _IMAGENET
+        return _ZERO_TO_ONE if family in UNNORMALISED else _IMAGENET
     return replace(_ZERO_TO_ONE, letterbox=head.name.startswith("yolo"))
 
 

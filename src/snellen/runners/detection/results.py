@@ -97,7 +97,8 @@ def review(
     reach = np.concatenate([one.detections.corners[:, 2] for one in outcomes.values()])
     if len(reach) and np.median(reach) > _FAR_OUTSIDE:
         message = (
-            "Most boxes lie far outside their image. If they are in pixels, add --pixel-boxes."
+            "Most boxes lie far outside their image. If they are in pixels, add --pixel-boxes "
+            "where they start with the top, or --head boxes where they start with the left."
         )
         context.warn("boxes_outside", message)
     widths = np.repeat(

@@ -27,6 +27,7 @@ from snellen.runners.detection.options import HeadName
 
 _NAME_THEM = "name each output in order, as in --outputs scores,boxes,count,classes"
 _TENSORFLOW = re.compile(r"detection_|TFLite_|StatefulPartitionedCall")
+_TORCHVISION = re.compile(r"\blabels\b")  # TensorFlow calls them classes
 _LARGEST_FRACTION = 4  # boxes that reach past this are in pixels
 _SCORES = re.compile(r"score|conf|prob", re.IGNORECASE)
 _CLASSES = re.compile(r"class|categor|label", re.IGNORECASE)
@@ -67,6 +68,8 @@ class FinishedRows:
         masks = by_role.get("masks")
         masks = None if masks is None else masks.reshape(len(boxes), *masks.shape[-2:])[:rows]
         found = ImageDetections(corners, scores, class_indices(classes), masks)
+        if self.name == "boxes":  # an output of fixed length is filled up with empty rows
+            found = found[(scores > 0) | (corners[:, 2:] > corners[:, :2]).all(axis=1)]
         return select(found, self.min_score, self.max_detections)
 
     def describe(self) -> dict[str, object]:
@@ -109,10 +112,11 @@ def recognise_rows(probe: Probe) -> FinishedRows | None:
 def _form(probe: Probe, boxes: int) -> HeadName:
     """Tell the two forms apart where both have a batch axis."""
     names = " ".join(tensor.name for tensor in probe.tensors)
-    if probe.from_tensorflow or probe.how.pixel_boxes:
+    if probe.how.pixel_boxes or (probe.from_tensorflow and not _TORCHVISION.search(names)):
         return "ssd"
     reach = probe.sample[boxes].max(initial=0)
-    is_ssd = reach <= _LARGEST_FRACTION and (reach > 0 or _TENSORFLOW.search(names))
+    is_tensorflows = probe.from_tensorflow or _TENSORFLOW.search(names)
+    is_ssd = reach <= _LARGEST_FRACTION and (reach > 0 or is_tensorflows)
     return "ssd" if is_ssd else "boxes"
 
 

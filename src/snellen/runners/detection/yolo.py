@@ -33,6 +33,8 @@ _QUERIES = 300  # of RT-DETR, and the rows of a YOLO that suppresses overlaps by
 _KEYPOINT_VALUES = (17 * 3, 17 * 2, 21 * 3, 21 * 2)  # for a body or a hand, with or without v
 TASKS = {"pose": "a pose (keypoint)", "obb": "an oriented-box (OBB)", "classify": "a classifier's"}
 _LARGEST_SCORE = 1.05  # quantisation can overshoot 1
+_ROUNDING = 0.1  # how far a class may lie from a whole number without being a score
+_PROTOTYPES = 32  # the usual number
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +52,8 @@ class Yolo:
     min_score: float
     nms_iou: float | None
     max_detections: int
+    step: float  # of the output's quantisation, or 0
+    channels_last: bool = False  # of the mask prototypes
 
     def decode(self, outputs: Outputs, size: tuple[int, int]) -> ImageDetections:
         """Give each candidate its best class, then keep the best that overlap no better one."""
@@ -64,6 +68,9 @@ class Yolo:
             fix = "if its boxes are centres and sizes, give --head rt-detr"
             raise HeadError("gave boxes that end before they start", fix)
         if self.classes is None:
+            if not _are_whole(features[5, rows], self.step):
+                fix = "if its last two values are scores, name its kind with --head"
+                raise HeadError("gave classes that are not whole numbers", fix)
             index = class_indices(np.rint(features[5, rows]))
         else:
             index = features[self.first_class :][: self.classes, rows].argmax(axis=0)
@@ -75,7 +82,7 @@ class Yolo:
             kept = suppress(found.corners, found.score, index, iou=self.nms_iou, limit=limit)
         if self.name != "yolo-seg":
             return found[kept]
-        prototypes = _channels_first(outputs[1 - self.output], size)
+        prototypes = np.moveaxis(outputs[1 - self.output][0], -1 if self.channels_last else 0, 0)
         weights = features[-len(prototypes) :, rows[kept]].T
         check_finite(weights, prototypes)
         return replace(found[kept], masks=sigmoid(np.tensordot(weights, prototypes, 1)))
@@ -112,7 +119,7 @@ def recognise_yolo(probe: Probe) -> Yolo | None:
     if sorted(ranks) not in ([3], [3, 4]) or (how.head == "yolo-seg" and len(ranks) == 1):
         return None
     output = ranks.index(3)
-    masks = len(_channels_first(sample[1 - output], probe.size)) if len(sample) == 2 else 0
+    masks, channels_last = _prototypes(probe, 1 - output) if len(sample) == 2 else (0, False)
     batch, *sides = sample[output].shape
     layouts = [(False, sides[0] - masks, sides[1]), (True, sides[1] - masks, sides[0])]
     layouts.sort(key=lambda layout: layout[1])  # candidates usually outnumber features
@@ -139,15 +146,16 @@ def recognise_yolo(probe: Probe) -> Yolo | None:
         MIN_SCORE if how.min_score is None else how.min_score,
         NMS_IOU if first and how.nms_iou is None else how.nms_iou,
         how.max_detections or MAX_DETECTIONS,
+        probe.tensors[output].scale,
+        channels_last,
     )
 
 
 def _rt_detr(probe: Probe, table: NDArray[np.float32]) -> Yolo | None:
     """RT-DETR's rows have fractional centres, and need no suppression."""
     how, family, (rows, columns) = probe.how, probe.card.family, table.shape
-    # A quantised class is only near a whole number.
-    slack = 0.501 * probe.tensors[0].scale
-    finished = columns == _FINISHED_ROW and np.allclose(table[:, 5], table[:, 5].round(), 0, slack)
+    step = probe.tensors[0].scale
+    finished = columns == _FINISHED_ROW and _are_whole(table[:, 5], step, 0)
     if how.head is None and not family:
         if columns == _FINISHED_ROW and (finished or rows == _QUERIES):  # as yolo-nms has too
             shaped = _are_centres(table[table[:, 4:].any(axis=1), :4])
@@ -163,7 +171,13 @@ def _rt_detr(probe: Probe, table: NDArray[np.float32]) -> Yolo | None:
         _refuse_other_tasks(probe, [(True, columns, rows)])
     least = MIN_SCORE if how.min_score is None else how.min_score
     classes = None if finished else columns - 4
-    return Yolo("rt-detr", 0, True, 4, classes, least, None, how.max_detections or MAX_DETECTIONS)
+    limit = how.max_detections or MAX_DETECTIONS
+    return Yolo("rt-detr", 0, True, 4, classes, least, None, limit, step)
+
+
+def _are_whole(values: NDArray[np.float32], step: float, slack: float = _ROUNDING) -> bool:
+    """A quantised class is only near a whole number."""
+    return np.allclose(values, values.round(), rtol=0, atol=0.501 * step + slack)
 
 
 def _are_centres(boxes: NDArray[np.float32]) -> bool:
@@ -236,7 +250,18 @@ def _identify(
     return None
 
 
-def _channels_first(prototypes: NDArray[np.float32], size: tuple[int, int]) -> NDArray[np.float32]:
-    """The mask prototypes as (channels, h, w). Their sides are a quarter of the input's."""
-    channels_last = prototypes.shape[1:3] == (size[1] // 4, size[0] // 4)
-    return np.asarray(prototypes[0].transpose(2, 0, 1) if channels_last else prototypes[0])
+def _prototypes(probe: Probe, output: int) -> tuple[int, bool]:
+    """How many mask prototypes there are, and whether they lie along the last axis.
+
+    Ever weaker signs decide. On a 128x128 input they are 32x32x32, and only the last one can.
+    """
+    (width, height), sides = probe.size, probe.sample[output].shape[1:]
+
+    def signs(last: bool) -> tuple[bool, ...]:
+        count, down, across = (sides[2], *sides[:2]) if last else sides
+        is_quarter = (across, down) == (width // 4, height // 4)
+        in_proportion = abs(across * height - down * width) < max(width, height)
+        return is_quarter, in_proportion, count == _PROTOTYPES, last == probe.channels_last
+
+    last = signs(True) > signs(False)
+    return sides[2 if last else 0], last
