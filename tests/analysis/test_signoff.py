@@ -9,10 +9,12 @@ from hypothesis import given
 from PIL import Image
 
 import snellen
+from snellen.datasets.coco_classes import COCO_NAMES
 from snellen.engines.detection.causes import shapley
 from tests.analysis.test_thresholds import crowd, scaled
 from tests.benchmarks.coco.scenes import dataset, found, points, rle, scenes, thing
-from tests.runners.detection.onnx_models import write_boxes_model
+from tests.runners.detection.models import Output
+from tests.runners.detection.onnx_models import write_boxes_model, write_onnx
 
 CAUSES = ("boxes", "scores", "classes", "missing")
 
@@ -136,6 +138,7 @@ def test_the_one_thing_that_was_disturbed_gets_the_blame(cause, words):
 def test_identical_runs_pass_however_few_the_images(labelled):
     truth, results = crowd(images=3)
     results.append(found((5, 5, 0, 9), 0.9))  # a box without area overlaps nothing
+    results.append(found((50, 50, -9, -9), 0.9))  # nor does one that is inside out
     rounded = [one | {"score": round(one["score"], 5)} for one in results]
     outcome = signoff(results, rounded, truth=truth if labelled else None)
     assert outcome and "the same" in outcome.cause
@@ -145,6 +148,49 @@ def test_a_floor_binds_identical_runs_too():
     truth, results = crowd(images=3)
     rules = {"rule": {"metric": "AP", "min": 0.05}}
     assert signoff(results, results, truth=truth, rules=rules).verdict == "unsure"
+
+
+def test_a_floor_that_cannot_be_measured_is_not_met_by_identical_runs():
+    truth, results = crowd(images=40)
+    faint, rules = scaled(results, 0.4), {"rule": {"metric": "precision", "min": 0.9}}
+    (check,) = signoff(faint, faint, truth=truth, rules=rules).checks
+    assert (check.kind, check.verdict) == ("min", "unsure")
+
+
+def test_one_run_at_two_thresholds_is_not_the_same():
+    faint = scaled(crowd(images=40)[1], 0.4)
+    assert signoff(faint, faint, new_threshold=0.1).verdict == "unsure"
+
+
+def test_a_base_that_scores_nothing_cannot_vouch_for_its_copy():
+    truth, results = crowd(images=40)
+    misread = [one | {"bbox": [900, 900, 9, 9]} for one in results]
+    rules = {"rule": {"metric": "AP", "max_drop": 0.1}}
+    outcome = signoff(misread, misread[::9], truth=truth, rules=rules)
+    assert outcome.verdict == "unsure" and "an AP of only 0.0000" in outcome.cause
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_a_pass_on_boxes_says_that_it_has_not_seen_the_masks(saved, tmp_path):
+    base, new = (
+        [found((0, 0, 9, 9), 0.9, segmentation={"size": [2, 2], "counts": counts})]
+        for counts in ("04", "31")  # all four pixels, and one
+    )
+    if saved:
+        (tmp_path / "base.json").write_text(json.dumps(base, indent=1))
+        base = tmp_path / "base.json"
+    outcome = signoff(base, new)
+    assert outcome and "not masks" in outcome.cause and "shapes_not_compared" in codes(outcome)
+    assert signoff(base, new, iou_type="segm").metrics["agreement.kept"] == 0
+    assert "masks" not in signoff(base, new, iou_type="bbox").cause
+    assert "masks" not in signoff([new[0] | {"segmentation": []}], new).cause
+
+
+@pytest.mark.parametrize("metric", ["*", ["agreement.kept", "agreement.iou"]])
+def test_a_run_without_any_partner_fails_even_if_a_rule_needs_pairs(metric):
+    outcome = signoff(crowd(images=40)[1], [], rules={"rule": {"metric": metric, "max_drop": 0.1}})
+    verdicts = {one.name: one.verdict for one in outcome.checks}
+    assert (verdicts["agreement.kept"], verdicts["agreement.iou"]) == ("fail", "unsure")
 
 
 def test_few_images_that_merely_agree_are_unsure():
@@ -283,6 +329,49 @@ def test_a_model_is_judged_beside_a_file_on_the_images_that_are_there(cli, model
     outcome = cli("signoff", *given, "-o", page, "--resamples", 50, "--json")
     assert outcome.status == 0 and "images_left_out" in outcome.codes
     assert outcome.json["metrics"]["base.recall"] == 1 and page.exists()
+
+
+def test_images_that_a_model_was_not_shown_are_no_losses(models, tmp_path):
+    model, _, _, images = models
+    snellen.run(model, images, output=tmp_path / "all.json")
+    for number in range(1, 11):
+        (images / f"{number}.png").unlink()
+    for pair in ((tmp_path / "all.json", model), (model, tmp_path / "all.json")):
+        outcome = signoff(*pair, images=images, report=tmp_path / "report.html")
+        assert outcome and outcome.checks[0].units == 30 and codes(outcome) == ["images_left_out"]
+    snellen.run(model, images, output=tmp_path / "some.json")
+    assert codes(signoff(tmp_path / "all.json", tmp_path / "some.json")) == ["unlike_images"]
+
+
+def test_a_copy_that_lost_its_class_names_takes_the_bases(models):
+    base, new, _, images = models
+    table = np.zeros((1, 84, 21))
+    table[0, [0, 1, 2, 3, 4 + 15], 0] = 16, 16, 10, 10, 0.9  # class 15, a cat, is COCO's id 17
+    write_onnx(base, [Output(table)], metadata={"names": list(COCO_NAMES)})
+    write_onnx(new, [Output(table)])
+    for _ in ("run", "reused"):
+        outcome = signoff(base, new, images=images)
+        assert outcome.metrics["agreement.kept"] == 1 and codes(outcome) == ["labels_of_base"]
+
+
+def test_an_interrupted_run_of_an_earlier_model_is_no_obstacle(models, monkeypatch):
+    base, new, _, images = models
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("snellen.api.run_detector.review", interrupt)
+        signoff(base, new, images=images)
+    write_boxes_model(base, scores=(0.45, 0.35))
+    assert signoff(base, new, images=images, score_threshold=0.3).same
+
+
+def test_a_model_that_cannot_be_run_is_not_read_as_predictions(models, tmp_path):
+    (tmp_path / "best.pt").write_bytes(b"PK\3\4")
+    with pytest.raises(snellen.InputError, match="is not a model that can be run"):
+        signoff(models[0], tmp_path / "best.pt", images=models[3])
+    assert not (tmp_path / "cache").exists()  # nor was the other one run first
 
 
 def test_a_report_cannot_replace_an_input(cli, models):

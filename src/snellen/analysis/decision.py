@@ -47,6 +47,13 @@ class Check:
         is_ceiling = self.limit > 0 if self.kind == "metric" else self.kind != "min"
         return value > self.limit if is_ceiling else value < self.limit
 
+    @property
+    def is_vacuous(self) -> bool:
+        """Whether the drop allowed is all that the base has, so that any model would meet it."""
+        if self.kind != "metric" or self.base is None or self.limit is None:
+            return False
+        return self.base <= -self.limit
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GateOutcome:

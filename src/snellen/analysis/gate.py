@@ -93,17 +93,23 @@ def _check(target: Target, tested: _Tested, card: Scorecard, source: str) -> Che
         return _check_bound(target, base, new, card)
     if change is not None:
         return _check_drop(target, change, card)
+    kind = _kind(rule)
     if target.at_threshold and (target.named or base is not None):
-        reason = f"undefined for the {'base' if base is None else 'new model'} at this threshold"
+        lacking = "base" if base is None and not rule.absolute else "new model"
+        reason = f"undefined for the {lacking} at this threshold"
         small = base is not None and rule.skip_small and base.units < rule.min_samples
         before, after = (None if one is None else one.value for one in (base, new))
         verdict: Verdict = "skipped" if small else "unsure"
-        return Check(rule.label, "metric", target.name, verdict, reason, before, after)
+        return Check(rule.label, kind, target.name, verdict, reason, before, after)
     if target.named or target.metric in tested.changes.lost:
         problem = f"{target.name} is undefined for one of the models"
         fix = "guard a metric that `snellen score` gives for both, on these samples"
         raise InputError(source, rule.label, problem, fix, code="undefined_metric")
-    return Check(rule.label, "metric", target.name, "skipped", "undefined on this slice")
+    return Check(rule.label, kind, target.name, "skipped", "undefined on this slice")
+
+
+def _kind(rule: MetricRule) -> Kind:
+    return "max" if rule.key == "max" else "min" if rule.key == "min" else "metric"
 
 
 def _check_drop(target: Target, change: Difference, card: Scorecard) -> Check:
@@ -122,7 +128,7 @@ def _check_bound(target: Target, base: Series | None, new: Series, card: Scoreca
     low, high = interval(new, card.rules.scale)
     estimate = Estimate(new.value, low, high)
     verdict, reason = _judge(estimate, new.units, rule.limit, rule.key == "max", rule)
-    kind: Kind = "max" if rule.key == "max" else "min"
+    kind = _kind(rule)
     numbers = (before, new.value, None if before is None else new.value - before, low, high)
     return Check(rule.label, kind, target.name, verdict, reason, *numbers, rule.limit, new.units)
 

@@ -13,7 +13,7 @@ from snellen.analysis.gate_rules import ANY, GateRules, MetricRule, read_rules
 from snellen.analysis.intervals import add_intervals
 from snellen.analysis.pairing import pair_up
 from snellen.analysis.resampling import Bootstrap
-from snellen.analysis.signoff_outcome import SignoffOutcome
+from snellen.analysis.signoff_outcome import SHAPES, SignoffOutcome
 from snellen.core.benchmark import Scorecard
 from snellen.core.errors import InputError, Notice
 from snellen.core.evidence import Metrics
@@ -21,6 +21,7 @@ from snellen.engines.detection.agreement import (
     KEPT,
     PREFIX,
     Fates,
+    RunAgreement,
     Watched,
     restoring_threshold,
 )
@@ -41,6 +42,7 @@ class TwoRuns:
     agreement: Sequence[Scorecard]  # of the base with itself, and of the new run with the base
     scored: Sequence[Scorecard] = ()  # the two results, where there are labels
     causes: Mapping[str, float] = field(default_factory=dict)  # of the main metric's change
+    unjudged: str | None = None  # an IoU type that the base has shapes for, beside its boxes
 
 
 def default_rules(runs: TwoRuns) -> GateRules:
@@ -79,22 +81,18 @@ def split_rules(rules: GateRules, *, labelled: bool) -> tuple[GateRules, GateRul
 def sign_off(runs: TwoRuns, rules: GateRules, bootstrap: Bootstrap) -> SignoffOutcome:
     """Check the rules, and work out what a reader needs in order to act on the verdict."""
     on_scores, on_agreement = split_rules(rules, labelled=bool(runs.scored))
-    fates, untestable = Fates.of(runs.pairs, *runs.watched.thresholds), []
-    if not fates.confident:  # agreement is a share of the base's detections
-        untestable = [
-            Check(rule.label, "metric", name, "unsure", "undefined at this threshold")
-            for rule in on_agreement.metrics
-            for name in rule.metrics
-        ]
-        on_agreement = replace(on_agreement, metrics=())
+    after, thresholds = runs.agreement[1], runs.watched.thresholds
+    fates = Fates.of(runs.pairs, *thresholds)
+    on_agreement, untestable = _testable(on_agreement, after.metrics)
     parts = [
         gate(cards[0], cards[1], own, bootstrap=bootstrap)
         for cards, own in ((runs.scored, on_scores), (runs.agreement, on_agreement))
         if cards
     ]
-    after = runs.agreement[1]
     checks = [check for part in parts for check in part.checks] + untestable
-    same = _are_the_same(runs.pairs)
+    if runs.scored:
+        checks = [_needing_a_base(check, _compared(runs.scored[0])[0]) for check in checks]
+    same = thresholds[0] == thresholds[1] and _are_the_same(runs.pairs)
     restoring = _restoring(runs, fates)
 
     metrics: Metrics = {**after.metrics, "threshold": restoring}
@@ -118,7 +116,32 @@ def sign_off(runs: TwoRuns, rules: GateRules, bootstrap: Bootstrap) -> SignoffOu
         watched=runs.watched,
         labelled=bool(runs.scored),
         same=same,
+        unjudged=runs.unjudged,
     )
+
+
+def _testable(rules: GateRules, agreement: Metrics) -> tuple[GateRules, list[Check]]:
+    """Leave unsure what is undefined: shares of no detections, and means over no pairs."""
+    undefined = {name for name, value in agreement.items() if value is None}
+    every = [name for name in agreement if RunAgreement().has_direction(name)]
+    kept, checks, reason = [], [], "undefined at this threshold"
+    for rule in rules.metrics:
+        names = rule.metrics
+        if undefined and ANY in names:
+            names = tuple(dict.fromkeys([*every, *(name for name in names if name != ANY)]))
+        checks += [
+            Check(rule.label, "metric", n, "unsure", reason) for n in names if n in undefined
+        ]
+        if rest := tuple(name for name in names if name not in undefined):
+            kept.append(replace(rule, metrics=rest))
+    return replace(rules, metrics=tuple(kept)), checks
+
+
+def _needing_a_base(check: Check, main: str) -> Check:
+    """Two runs that are both misread score nothing, and that must not pass for no change."""
+    if check.name != main or not check.is_vacuous:
+        return check
+    return replace(check, verdict="unsure", reason="the base scores too little to show a drop")
 
 
 def _are_the_same(pairs: RunPairs) -> bool:
@@ -184,6 +207,12 @@ def _notices(runs: TwoRuns, fates: Fates, restoring: float | None) -> Iterator[N
             f"threshold, add --new-threshold {restoring:g}."
         )
         yield Notice("scores_shifted", message)
+    if runs.unjudged:
+        message = (
+            f"{base.name} also gives {SHAPES[runs.unjudged]}, but only boxes were compared. "
+            f"To judge those, run this again with --iou-type {runs.unjudged}."
+        )
+        yield Notice("shapes_not_compared", message)
     if not fates.confident:
         message = (
             f"{base.name} has no detection with a score of {threshold:g} or more, so nothing "

@@ -22,7 +22,7 @@ from snellen.engines.detection.agreement import (
 from snellen.engines.detection.causes import CAUSES
 
 _VISIBLE = 0.0005  # a change that prints as a tenth of a point
-_SHAPES = {"bbox": "boxes", "segm": "masks", "keypoints": "keypoints"}
+SHAPES = {"bbox": "boxes", "segm": "masks", "keypoints": "keypoints"}
 _MEANINGS = {
     "kept": "the partner has the same class, and reaches the threshold",
     "relabelled": "the partner reaches the threshold with another class",
@@ -44,12 +44,16 @@ class SignoffOutcome(GateOutcome):
     watched: Watched
     labelled: bool
     same: bool  # the runs differ by no more than rounding
+    unjudged: str | None  # an IoU type that the base has shapes for, and that was not compared
 
     @property
     def cause(self) -> str:
         """One sentence on what decided the verdict."""
         if self.verdict == "pass":
-            return f"{self._why_passed()}."
+            scope = (
+                f"; only boxes were compared, not {SHAPES[self.unjudged]}" if self.unjudged else ""
+            )
+            return f"{self._why_passed()}{scope}."
         deciding = [check for check in self.checks if check.verdict == self.verdict]
         if all(check.kind == "latency" for check in deciding):
             one = deciding[0]
@@ -86,6 +90,11 @@ class SignoffOutcome(GateOutcome):
 
     def _why_not(self, deciding: list[Check]) -> str:
         first = deciding[0]
+        if first.name == self._main and first.is_vacuous:
+            return (
+                f"the base itself has an {self._main} of only {first.base:.4f}, so no drop could "
+                "show; check that its classes and boxes are read as the truth has them"
+            )
         drop = -(self.metrics.get(f"delta.{self._main}") or 0) if self.labelled else 0
         if drop >= _VISIBLE and any(_is_drop_of(self._main, check) for check in deciding):
             return self._shared_out(drop)
@@ -110,7 +119,7 @@ class SignoffOutcome(GateOutcome):
 
     def _event(self, cause: str) -> str:
         events = {
-            "boxes": f"{_SHAPES[self.watched.iou_type]} moved",
+            "boxes": f"{SHAPES[self.watched.iou_type]} moved",
             "scores": "scores changed",
             "classes": "classes changed",
             "missing": "detections vanished or appeared",

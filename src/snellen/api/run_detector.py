@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, cast
@@ -70,13 +70,15 @@ def run_detector(
     restart: bool = False,
     reuse: bool = False,
     need_labels: bool = False,
+    base_labels: Sequence[str] = (),
     tell: Callable[[str], None] | None = None,
 ) -> DetectorRun:
     """Write a model's detections to `output`, and put the run's record in `context.provenance`.
 
     `reading` says how the truth is read, and by which protocol and shapes it will be scored.
     With `reuse`, a finished run at `output` stands if nothing that decides it has changed.
-    `need_labels` refuses a model without class names. `tell` gets lines for a person who waits.
+    `need_labels` refuses a model without class names. `base_labels` are those of the model that
+    this one was converted from, for if it has none. `tell` gets lines for a person who waits.
     """
     runtime = resolve(model, options, context.workers)
     path = runtime.model if isinstance(runtime, Runtime) else None
@@ -88,14 +90,14 @@ def run_detector(
             options = replace(options, exif=bool(work.truth and work.truth.layout in _TURNED))
         job = _DetectorJob(runtime, options, work, output, tell or (lambda line: None))
         identity = job.identity()
-        digest = job.digest(identity)
+        digest = job.digest(identity, base_labels)
         reused = reuse and not restart and job.is_finished(digest, context)
         fractions = None
         if reused:
             for path in (output, record_path(output)):
                 note_write(path)  # they count as this job's own, so that it may read them
         else:
-            loaded = LoadedModel.of(runtime, options)
+            loaded = LoadedModel.of(runtime, options, base_labels)
             if need_labels and loaded.labels is None:
                 raise no_labels(loaded.name)
             _check_shapes(loaded, reading)
@@ -182,14 +184,14 @@ class _DetectorJob:
             return {}
         return dict(zip(("model_sha256", "runtime"), identify(self.model), strict=True))
 
-    def digest(self, identity: Mapping[str, str]) -> str | None:
+    def digest(self, identity: Mapping[str, str], base_labels: Sequence[str]) -> str | None:
         """A hash of all that decides the results. A function cannot be hashed."""
         if not isinstance(self.model, Runtime):
             return None
         how, work = self.options, self.work
         parts = (
             (__version__, identity, asdict(replace(how, labels=None))),
-            how.labels and read_labels(how.labels).lines,
+            read_labels(how.labels).lines if how.labels else list(base_labels),
             [read_bytes(Source.of(path, "")) for path in configs_beside(self.model.model)],
             [(stamp(work.folder, name), entry) for name, entry in work.images.items()],
             (dict(work.categories), work.not_run),
@@ -252,6 +254,7 @@ class _DetectorJob:
                 "latency_ms": latency_ms(outcomes.values()),
                 "masks": any(one.masks is not None for one in outcomes.values()),
                 "categories": {str(key): name for key, name in classes.names.items()},
+                "labels": list(model.labels.lines) if model.labels else [],
                 "run_warnings": notices,
             }
             write_run_record(self.output, provenance, list(unreadable), work.not_run)

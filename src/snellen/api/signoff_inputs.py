@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -32,10 +34,15 @@ from snellen.engines.detection.pairs import RunPairs, in_common_terms, pair_runs
 from snellen.engines.detection.protocol import Protocol
 from snellen.engines.detection.task import Truth
 from snellen.formats.atomic import cache_folder
+from snellen.formats.files import is_file
 from snellen.formats.guard import will_read
+from snellen.formats.text import head_text
+from snellen.runners.backends.registry import OTHER_FORMATS, not_a_model
 from snellen.runners.detection.catalogue import catalogue
 from snellen.runners.detection.model import Model, idle_options, is_model, options_for
 from snellen.runners.detection.options import DetectorOptions
+
+_SHAPE_KEYS = {"segm": "segmentation", "keypoints": "keypoints"}  # in a record, by IoU type
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,13 +74,30 @@ def prepare(
     """Run the models, score both sides and pair their detections. Also say where the images are."""
     _refuse_idle_options([one for one in (base, new) if is_model(one)], job)
     will_read(*(one for one in (base, new, job.truth) if isinstance(one, str | os.PathLike)))
-    sides = [
-        _side(given, name, job, replace(context, warnings=[], provenance={}))
-        for given, name in zip((base, new), _names(base, new), strict=True)
-    ]
+    for one in (base, new):
+        if isinstance(one, str | os.PathLike) and Path(one).suffix.lower() in OTHER_FORMATS:
+            raise not_a_model(one)
+    names = _names(base, new)
+    first = _side(base, names[0], job, context, ())
+    sides = first, _side(new, names[1], job, context, first.context.provenance.get("labels", ()))
     folder = job.images or next((side.run.folder for side in sides if side.run), None)
     judge = _without_labels if job.truth is None else _with_labels
-    return judge(sides, job, folder), folder if folder and folder.is_dir() else None
+    runs = judge(sides, job, folder)
+    if job.options.iou_type is None:
+        runs = replace(runs, unjudged=_other_shapes(first.source))
+    return runs, folder if folder and folder.is_dir() else None
+
+
+def _other_shapes(source: Source) -> str | None:
+    """The IoU type of the masks or poses that a results list starts with, if it has any."""
+    if source.is_loaded:
+        record = source.value[0] if isinstance(source.value, list) and source.value else None
+        record = record if isinstance(record, Mapping) else {}
+        has = [key for key, value in record.items() if isinstance(value, Sized) and len(value)]
+    else:
+        head = head_text(source) if source.path and is_file(source.path) else ""
+        has = re.findall(r'"(\w+)"\s*:\s*[\[{]\s*[^\]}\s]', head)
+    return next((iou_type for iou_type, key in _SHAPE_KEYS.items() if key in has), None)
 
 
 def _refuse_idle_options(models: Sequence[object], job: SignoffJob) -> None:
@@ -96,7 +120,11 @@ def _names(base: object, new: object) -> list[str]:
     return ["base", "new"]
 
 
-def _side(given: object, name: str, job: SignoffJob, context: Context) -> _Side:
+def _side(
+    given: object, name: str, job: SignoffJob, shared: Context, base_labels: Sequence[str]
+) -> _Side:
+    """Converters often drop a model's class names, so one that has none takes the base's."""
+    context = replace(shared, warnings=[], provenance={})
     if not is_model(given):
         return _Side(name, Source.of(given, name), job.options, context, None)
     if job.images is None and job.truth is None:
@@ -110,7 +138,8 @@ def _side(given: object, name: str, job: SignoffJob, context: Context) -> _Side:
     settings = (places, job.options.split, replace(options, labels=None))
     key = hashlib.sha256(ascii(settings).encode()).hexdigest()[:12]
     output = (job.runs or cache_folder() / "runs") / f"{name}-{key}.json"
-    run = run_detector(
+    start = partial(
+        run_detector,
         model,
         job.images,
         output,
@@ -119,8 +148,16 @@ def _side(given: object, name: str, job: SignoffJob, context: Context) -> _Side:
         options=options,
         reading=job.options if job.truth is not None else FileOptions(),
         reuse=True,
+        base_labels=base_labels,
         tell=job.tell,
     )
+    try:
+        run = start()
+    except InputError as error:
+        if error.faults[0].code not in ("journal_mismatch", "bad_journal"):
+            raise
+        context.warnings.clear()
+        run = start(restart=True)  # what was interrupted is an earlier model's run
     if job.tell:
         job.tell(f"{name}: {'reused' if run.reused else 'wrote'} {output}")
     return _Side(name, Source.of(output, name), _plainly(job.options), context, run)
@@ -175,7 +212,7 @@ def _without_labels(sides: Sequence[_Side], job: SignoffJob, folder: Path | None
     if sigmas := getattr(options, "sigmas", None):
         protocol = replace(protocol, sigmas=np.array(sigmas))
     points = len(protocol.sigmas)
-    listed = next((side.run.images for side in sides if side.run), None)
+    listed = ran = next((side.run.images for side in sides if side.run), None)
     if listed is None and folder is not None:
         will_read(folder)
         listed = catalogue(folder, None, Context())
@@ -184,7 +221,10 @@ def _without_labels(sides: Sequence[_Side], job: SignoffJob, folder: Path | None
         {str(image.id): file for file, image in (listed or {}).items()},
         folder,
         sides[0].context,
+        only_listed=ran is not None,
     )
+    scored = np.isin(dataset.image_ids, [str(one.id) for one in ran.values()]) if ran else None
+    _warn_of_unlike_images(sides, len(dataset.image_ids) if scored is None else int(scored.sum()))
     if not dataset.image_ids:
         problem, fix = "have no detections", "give two runs of a detector"
         raise InputError(" and ".join(side.name for side in sides), "", problem, fix, code="empty")
@@ -194,11 +234,23 @@ def _without_labels(sides: Sequence[_Side], job: SignoffJob, folder: Path | None
             dataset,
             _plainly(options),
             side.context,
+            scored=scored,
             keypoints=points,
         )
         for side, one in zip(sides, results, strict=True)
     ]
     return _paired(sides, found, dataset.categories, protocol, job)[0]
+
+
+def _warn_of_unlike_images(sides: Sequence[_Side], compared: int) -> None:
+    """A results list cannot tell an image that was not run from one where nothing was found."""
+    for side in sides:
+        if isinstance(count := side.context.provenance.get("images"), int) and count < compared:
+            message = (
+                f"{side.name} was run on only {count:,} of the {compared:,} images, so the other "
+                "run's detections in the rest count as changes. Run both on the same images."
+            )
+            side.context.warn("unlike_images", message)
 
 
 def _paired(

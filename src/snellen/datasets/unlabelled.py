@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from snellen.core.context import Context
-from snellen.core.errors import Faults, InputError, some
+from snellen.core.errors import Faults, InputError, counted, some
 from snellen.core.source import Source
 from snellen.datasets.joining import named_by_labels
 from snellen.datasets.layouts import gather, read_results
@@ -60,14 +60,20 @@ def read_alone(source: Source, options: FileOptions, points: int, context: Conte
 
 
 def stand_in(
-    runs: Mapping[str, Results], listed: Mapping[str, str], root: Path | None, context: Context
+    runs: Mapping[str, Results],
+    listed: Mapping[str, str],
+    root: Path | None,
+    context: Context,
+    *,
+    only_listed: bool,
 ) -> tuple[Dataset, list[Results]]:
     """The data set that the named runs share, and the runs in its terms.
 
-    `listed` gives the file of each image id in the folder `root`, if there is one.
+    `listed` gives the file of each image id in the folder `root`, if there is one. `only_listed`
+    says that a model was run on just those, so that the caller will leave any others out.
     """
     categories, joined = _classes(runs)
-    images = _images(runs, listed, context)
+    images = _images(runs, listed, only_listed, context)
     is_scaleless = root is None and all(run.normalised for run in joined)
     nothing = np.zeros(0, np.bool_)
     objects = Instances(
@@ -122,7 +128,7 @@ def _classes(runs: Mapping[str, Results]) -> tuple[dict[int, str], list[Results]
 
 
 def _images(
-    runs: Mapping[str, Results], listed: Mapping[str, str], context: Context
+    runs: Mapping[str, Results], listed: Mapping[str, str], only_listed: bool, context: Context
 ) -> dict[str, str]:
     """Each image's id and file: those of the folder if it has them all, or else the runs' own."""
     has_files = all(run.found.file_name is not None for run in runs.values())
@@ -139,13 +145,21 @@ def _images(
     is_listed |= NameIndex(list(listed.values())).find_all(list(every)) >= 0
     if listed and is_listed.all():
         return dict(listed)
+    lacking = {key: every[key] for key, has in zip(every, is_listed, strict=True) if not has}
+    if only_listed and all(images.keys() - lacking.keys() for images in own if images):
+        message = (
+            f"The folder lacks {counted(len(lacking), 'image')} of the predictions "
+            f"({some(lacking, 3)}), so only its own {len(listed):,} were compared."
+        )
+        context.warn("images_left_out", message)
+        return {**listed, **lacking}
     if all(own) and not set.intersection(*map(set, own)):
         examples = " against ".join(some(images, 2) for images in own)
         problem = f"have no image in common ({examples})"
         fix = "give two runs of the same images; if they name them differently, add --truth"
         raise InputError(" and ".join(runs), "", problem, fix, code="unknown_image")
     if listed:
-        lacking = some((key for key, has in zip(every, is_listed, strict=True) if not has), 3)
-        message = f"The folder lacks images that the runs name ({lacking}), so they are not shown."
+        absent = some(lacking, 3)
+        message = f"The folder lacks images that the runs name ({absent}), so they are not shown."
         context.warn("images_not_found", message)
     return {key: file or listed.get(key, "") for key, file in every.items()}

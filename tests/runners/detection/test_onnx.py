@@ -9,6 +9,7 @@ import pytest
 
 from tests.runners.detection.models import Output, ssd_outputs, write_image
 from tests.runners.detection.onnx_models import (
+    CENTRES,
     boxes_outputs,
     detr_outputs,
     write_boxes_model,
@@ -158,6 +159,56 @@ def test_labels_count_from_zero_or_one_as_the_run_shows(scene, lines, labels, co
     scene.labels.write_text(lines)
     outcome = scene.score()
     assert outcome.json["metrics"]["AP"] == pytest.approx(1) and outcome.codes == codes
+
+
+def test_a_models_own_names_are_numbered_as_it_counts(scene):
+    write_onnx(scene.model, boxes_outputs(labels=(1, 1)), metadata={"names": ["cat", "dog"]})
+    assert not scene.score().codes and {row["category_id"] for row in scene.rows} == {2}
+
+
+@pytest.mark.parametrize("filler", [0, -1])
+def test_rows_that_only_fill_an_output_are_no_detections(scene, filler):
+    boxes = Output([[[0, 0, 16, 16], [16, 0, 32, 32], [filler] * 4]], "boxes")
+    labels = Output([[1, 2, filler]], "labels", dtype="int64")
+    write_onnx(scene.model, [boxes, labels, Output([[0.75, 0.5, filler]], "scores")])
+    scene.labels = scene.root / "labels.txt"
+    scene.labels.write_text("cat\ndog")
+    assert scene.detect() == [CAT, DOG]
+
+
+def test_the_path_of_the_training_set_does_not_decide_the_head(scene):
+    rows = np.zeros((1, 300, 7))
+    rows[0, :2] = np.hstack([CENTRES, [[0.75, 0, 0], [0, 0.5, 0]]])
+    about = "Ultralytics best model trained on /data/yolo_pets/data.yaml"
+    metadata = {"names": ["cat", "dog", "bird"], "task": "detect", "description": about}
+    write_onnx(scene.model, [Output(rows)], metadata=metadata)
+    assert scene.detect() == close([CAT, DOG])  # a YOLO's letterbox would move them
+
+
+@pytest.mark.parametrize("channels_last", [False, True])
+@pytest.mark.parametrize(("side", "cells"), [(128, 32), (64, 8)])
+def test_prototypes_are_read_along_the_right_axis(scene, channels_last, side, cells):
+    prototypes = np.full((1, 32, cells, cells), -9.0)
+    prototypes[0, 5, :, : cells // 2] = 9  # the left half
+    table = np.zeros((1, 4 + 1 + 32, 21 * (side // 32) ** 2))
+    table[0, :5, 0], table[0, 5 + 5, 0] = (0.5, 0.5, 1, 1, 0.9), 1
+    order = (0, 2, 3, 1) if channels_last else (0, 1, 2, 3)
+    shape = np.take([1, 3, side, side], order).tolist()
+    outputs = [Output(table), Output(prototypes.transpose(order))]
+    write_onnx(scene.model, outputs, shape, metadata={"names": ["cat"]})
+    assert scene.detect() and scene.mask_boxes == [[0, 0, 40, 40]]
+
+
+def test_a_second_score_is_never_rounded_to_a_class(scene):
+    write_onnx(scene.model, [Output([[[0, 0, 16, 16, 0.75, 0.4]] * 10])])
+    assert "not whole numbers" in scene.run().err
+
+
+def test_rt_detr_is_not_normalised_unless_its_processor_says_so(scene):
+    write_onnx(scene.model, detr_outputs())
+    write_configs(scene.model.parent, "rt_detr", ("cat", "dog", "bird"))
+    preprocessing = scene.run().json["provenance"]["preprocessing"]
+    assert (preprocessing["mean"], preprocessing["std"]) == ([0], [255])
 
 
 def test_classes_without_names_follow_a_truth_only_if_their_numbers_agree(scene):

@@ -51,8 +51,9 @@ def scores_of(run: Instances) -> Floats:
 
 def has_extent(run: Instances) -> Flags:
     """Mark the shapes that cover something. The others overlap nothing, not even themselves."""
-    area = run.box[:, 2] * run.box[:, 3] if run.mask_extent is None else run.mask_extent[:, 0]
-    return np.asarray(area > 0)
+    if run.mask_extent is not None:
+        return np.asarray(run.mask_extent[:, 0] > 0)
+    return np.asarray((run.box[:, 2] > 0) & (run.box[:, 3] > 0))
 
 
 def in_common_terms(

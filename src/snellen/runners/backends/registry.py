@@ -36,6 +36,11 @@ BACKENDS = {
         "TransformersModel", "a Transformers", None, ("device", "dtype", "batch_size")
     ),
 }
+# The suffixes of models that no backend runs.
+OTHER_FORMATS = frozenset(
+    {".pt", ".pth", ".ckpt", ".torchscript", ".safetensors", ".h5", ".keras", ".weights"}
+    | {".engine", ".trt", ".plan", ".mlmodel", ".mlpackage", ".hef", ".rknn"}
+)
 _BY_SUFFIX = {kind.suffix: name for name, kind in BACKENDS.items()}
 # owner/name. A name may have dots, as in v1.5, but does not end as a file's does.
 _HUB_NAME = re.compile(r"[\w-][\w.-]*/[\w-][\w.-]*", re.ASCII)

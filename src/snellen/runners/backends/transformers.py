@@ -7,6 +7,7 @@ import json
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
@@ -23,6 +24,7 @@ from snellen.clients.checkpoints import (
 from snellen.core.errors import (
     InputError,
     Notice,
+    SnellenError,
     UnfinishedError,
     one_line,
     require,
@@ -36,6 +38,10 @@ _OUTPUTS = ("logits", "pred_boxes")
 
 def fingerprint(model: Path) -> str:
     """The SHA-256 of a folder's weights and settings, or of the commit that a name stands for."""
+    if not model.is_dir() and find_spec("huggingface_hub") is None:  # it may be a mistyped path
+        problem = "is no file or folder, and a name on the hub needs the 'torch' extra"
+        fix = "check the path, or pip install 'snellen[torch]'"
+        raise SnellenError(model, "", problem, fix, code="missing_extra")
     return checkpoint_digest(model, "torch")
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from snellen.core.context import Context
-from snellen.core.errors import InputError, bad_option
+from snellen.core.errors import InputError, Notice, bad_option
 from snellen.core.workers import Workers, cores
 from snellen.datasets.labels import LabelFile, read_labels
 from snellen.runners.backends.base import Runtime
@@ -96,10 +96,13 @@ class LoadedModel:
     detector: Detector | function.FunctionDetector
     labels: LabelFile | None
     offset: int | None
+    own_labels: bool = False  # they came with the model, and so are numbered as it counts
 
     @classmethod
-    def of(cls, model: Runtime | Function, options: DetectorOptions) -> LoadedModel:
-        """Load the model and read its labels."""
+    def of(
+        cls, model: Runtime | Function, options: DetectorOptions, base_labels: Sequence[str] = ()
+    ) -> LoadedModel:
+        """Load the model and read its labels: those given, else its own, else `base_labels`."""
         labels = read_labels(options.labels) if options.labels else None
         if not isinstance(model, Runtime):
             called = function.FunctionDetector(model, options)
@@ -108,9 +111,13 @@ class LoadedModel:
         if labels is None and backend.card.labels:
             with suppress(InputError):  # it then counts as a model without labels
                 labels = replace(read_labels(backend.card.labels), source=str(model.model))
+        if labels is None and base_labels and options.class_offset is None:
+            labels = LabelFile("the base model", base_labels)
+            message = f"{model.model} has no names for its classes, so it was given the base's."
+            backend.notices.append(Notice("labels_of_base", message))
         counts = labels.class_counts if labels else frozenset()
         detector = Detector(Settings(model, replace(options, labels=None), counts), backend)
-        return cls(str(model.model), detector, labels, options.class_offset)
+        return cls(str(model.model), detector, labels, options.class_offset, not options.labels)
 
     def classes_before(self, categories: Mapping[int, str], context: Context) -> CategoryMap | None:
         """The id of each class, unless the model gives labels outright: see `classes_after`."""
@@ -129,7 +136,9 @@ class LoadedModel:
         classes = CategoryMap(self.name, None, offset=self.offset or 0)
         if self.labels:
             seen = np.unique(np.concatenate([one.detections.index for one in outcomes.values()]))
-            classes = by_given_labels(self.labels, self.offset, seen, categories, context)
+            from_zero = self.own_labels and seen.max(initial=0) < len(self.labels.lines)
+            offset = 0 if self.offset is None and from_zero else self.offset
+            classes = by_given_labels(self.labels, offset, seen, categories, context)
         for name, outcome in outcomes.items():
             classes.check(name, outcome.detections)
         return classes
