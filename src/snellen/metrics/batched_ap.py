@@ -30,9 +30,9 @@ from snellen.metrics.average_precision import Grid
 from snellen.metrics.grouping import is_first, place_in_run, spans, stable_order
 from snellen.metrics.peaks import Peaks
 
-_PEAKS_A_BLOCK = 16_000  # enough for wide steps, and few enough to stay in the processor's cache
+_PEAKS_A_BLOCK = 8_000  # enough for wide steps, and few enough to stay in the processor's cache
 _PEAKS_A_RUN = 512  # likewise, for the smaller cache
-_MOST_CELLS = 1 << 24  # peaks times resamples; a larger block takes its resamples in turns
+_MOST_CELLS = 1 << 22  # peaks times resamples; a larger block takes its resamples in turns
 _FINE_GRID = 100  # levels
 _SHORT = np.iinfo(np.uint16).max
 
