@@ -1,6 +1,8 @@
 import csv
 import io
 import re
+import shutil
+import subprocess
 import unicodedata
 from dataclasses import replace
 
@@ -174,6 +176,18 @@ def test_one_command_gives_a_table_of_several_benchmarks(cli, three_benchmarks, 
     assert sum(len(columns) - 1 for columns, _ in tabulars) == len(usual)
     for columns, body in tabulars:
         assert {line.count(" & ") + 1 for line in body.splitlines()} == {len(columns)}
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_the_latex_compiles_whatever_the_methods_are_called(three_benchmarks, tmp_path):
+    names = {"baseline": "[base]_v1 & 50% #1", "improved": "Ours (λ ≥ 0.5)"}
+    results = [replace(one, name=names[one.name]) for one in map(snellen.load, three_benchmarks)]
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    latex = snellen.table(results, resamples=50).to_latex()
+    (tmp_path / "paper.tex").write_text(preamble + latex + r"\end{document}")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout
 
 
 def test_columns_come_in_the_order_asked_and_a_missing_result_leaves_a_gap(cli, three_benchmarks):
