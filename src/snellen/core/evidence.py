@@ -67,7 +67,7 @@ class Evidence:
         renumbered = np.cumsum(keep) - 1
         tables = {}
         for name, table in self.tables.items():
-            rows = take(table, keep[table["sample"]])
+            rows = take(table, np.flatnonzero(keep[table["sample"]]))
             tables[name] = rows | {"sample": renumbered[rows["sample"]].astype(np.int32)}
         return replace(self, samples=take(self.samples, keep), tables=tables)
 
