@@ -211,6 +211,24 @@ def test_rt_detr_is_not_normalised_unless_its_processor_says_so(scene):
     assert (preprocessing["mean"], preprocessing["std"]) == ([0], [255])
 
 
+def test_a_config_without_names_still_tells_the_kind_of_model(scene):
+    write_onnx(scene.model, detr_outputs())
+    (scene.model.parent / "config.json").write_text('{"model_type": "detr"}')
+    assert scene.detect() == close([CAT, DOG])
+
+
+def test_centres_are_known_among_rows_that_could_be_corners(scene):
+    rows = np.full((1, 300, 6), [0.1, 0.1, 0.2, 0.2, 0.001, 0])
+    rows[0, :5, 4], rows[0, 4, :4] = 0.9, CENTRES[1]
+    write_onnx(scene.model, [Output(rows)])
+    assert scene.run().json["provenance"]["head"]["name"] == "rt-detr"
+
+
+def test_an_offset_that_leaves_too_few_names_says_so(scene):
+    write_onnx(scene.model, YOLOS["v8"], metadata={"names": ["cat", "dog"]})
+    assert "names 1 class from line 1 on, but the model has 2" in scene.run("--class-offset", 1).err
+
+
 def test_classes_without_names_follow_a_truth_only_if_their_numbers_agree(scene):
     write_onnx(scene.model, YOLOS["v8"])
     scene.write_truth(cat=0, dog=7)

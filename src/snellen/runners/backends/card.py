@@ -104,9 +104,10 @@ def from_configs_beside(model: Path) -> ModelCard:
 def from_transformers(config: Source | None, processor: Source | None) -> ModelCard:
     """Read a model's and an image processor's settings, both loaded."""
     card = ModelCard()
-    if config and isinstance(config.value, Mapping) and config.value.get("id2label"):
-        names = replace(config, value=config.value["id2label"])
-        card = ModelCard(names, family=str(config.value.get("model_type", "")))
+    if config and isinstance(config.value, Mapping):
+        names = config.value.get("id2label")  # Transformers does not save its two default names
+        labels = replace(config, value=names) if names else None
+        card = ModelCard(labels, family=str(config.value.get("model_type", "")))
     if processor is None:
         return card
     try:

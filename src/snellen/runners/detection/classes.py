@@ -197,7 +197,9 @@ def _lines(labels: LabelFile, count: int | None, offset: int | None) -> Sequence
         offset = int(labels.has_background and count != total)
     if count not in (None, total - offset) or offset >= total:
         has = counted(count, "class", "classes") if count else "more"
-        problem = f"names {counted(len(labels.named), 'class', 'classes')}, but the model has {has}"
+        named = counted(sum(line >= offset for line in labels.named), "class", "classes")
+        start = f" from line {offset} on" if labels.named[0] < offset else ""
+        problem = f"names {named}{start}, but the model has {has}"
         fix = "give this model's own label file; check --head and --class-offset"
         raise InputError(labels.source, "", problem, fix, code="bad_labels")
     return range(offset, total)

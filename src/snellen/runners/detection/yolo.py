@@ -158,7 +158,8 @@ def _rt_detr(probe: Probe, table: NDArray[np.float32]) -> Yolo | None:
     finished = columns == _FINISHED_ROW and _are_whole(table[:, 5], step, 0)
     if how.head is None and not family:
         if columns == _FINISHED_ROW and (finished or rows == _QUERIES):  # as yolo-nms has too
-            shaped = _are_centres(table[table[:, 4:].any(axis=1), :4])
+            filled, scoring = table[:, 4:].any(axis=1), table[:, 4] > MIN_SCORE
+            shaped = _are_centres(table[filled, :4]) or _are_centres(table[scoring, :4], 0.1)
         else:
             shaped = rows == _QUERIES and 4 < columns < rows
         on_grid = any(rows in one for one in _anchors(probe.size).values())
@@ -180,9 +181,9 @@ def _are_whole(values: NDArray[np.float32], step: float, slack: float = _ROUNDIN
     return np.allclose(values, values.round(), rtol=0, atol=0.501 * step + slack)
 
 
-def _are_centres(boxes: NDArray[np.float32]) -> bool:
+def _are_centres(boxes: NDArray[np.float32], share: float = 0.25) -> bool:
     """Read as corners, centres and sizes mostly give boxes that end before they start."""
-    return bool((boxes[:, 2:] < boxes[:, :2] - 0.02).any(axis=1).sum() > len(boxes) / 4)
+    return bool((boxes[:, 2:] < boxes[:, :2] - 0.02).any(axis=1).sum() > share * len(boxes))
 
 
 def other_task(task: str, verb: str) -> HeadError:
