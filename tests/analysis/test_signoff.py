@@ -270,6 +270,23 @@ def test_without_labels_folders_of_text_files_need_no_images(tmp_path):
     assert agreement(tmp_path / "a", tmp_path / "b")["kept"] == 0.5
 
 
+def test_classes_that_are_counted_otherwise_are_told_from_confused_ones():
+    results = crowd(images=40)[1]
+    shifted = signoff(results, [one | {"category_id": one["category_id"] - 1} for one in results])
+    assert codes(shifted) == ["classes_renumbered"] and "1 became 0" in shifted.warnings[0].message
+    assert not codes(signoff(results, disturbed(results, "classes")))
+
+
+def test_without_labels_an_offset_is_for_the_run_that_counts_from_zero(tmp_path):
+    for name in ("images", "texts"):
+        (tmp_path / name).mkdir()
+    Image.new("RGB", (100, 50)).save(tmp_path / "images" / "007.png")
+    (tmp_path / "texts" / "007.txt").write_text("0 .5 .5 .2 .2 .9\n")
+    runs = [found((40, 20, 20, 10), 0.9, category=1, image=7)], tmp_path / "texts"
+    assert agreement(*runs, images=tmp_path / "images")["relabelled"] == 1
+    assert agreement(*runs, images=tmp_path / "images", class_offset=1)["kept"] == 1
+
+
 @pytest.mark.parametrize(
     ("new", "options", "words"),
     [
@@ -372,6 +389,17 @@ def test_a_model_that_cannot_be_run_is_not_read_as_predictions(models, tmp_path)
     with pytest.raises(snellen.InputError, match="is not a model that can be run"):
         signoff(models[0], tmp_path / "best.pt", images=models[3])
     assert not (tmp_path / "cache").exists()  # nor was the other one run first
+
+
+def test_masks_cannot_be_asked_of_a_model_without_them(models):
+    with pytest.raises(snellen.InputError, match="as a gives no masks"):
+        signoff(*models[:2], images=models[3], iou_type="segm")
+
+
+def test_two_runs_from_python_are_judged_with_their_latencies(models):
+    runs = [snellen.run(model, models[3]) for model in models[:2]]
+    outcome = signoff(*runs, rules={"latency": {"max_ms": 1e6}})
+    assert outcome and outcome.metrics["threshold"] == 0.25
 
 
 def test_a_report_cannot_replace_an_input(cli, models):

@@ -15,7 +15,7 @@ from snellen.analysis.pairing import pair_up
 from snellen.analysis.resampling import Bootstrap
 from snellen.analysis.signoff_outcome import SHAPES, SignoffOutcome
 from snellen.core.benchmark import Scorecard
-from snellen.core.errors import InputError, Notice
+from snellen.core.errors import InputError, Notice, some
 from snellen.core.evidence import Metrics
 from snellen.engines.detection.agreement import (
     KEPT,
@@ -23,6 +23,7 @@ from snellen.engines.detection.agreement import (
     Fates,
     RunAgreement,
     Watched,
+    renumbering,
     restoring_threshold,
 )
 from snellen.engines.detection.pairs import RunPairs, has_extent
@@ -207,6 +208,13 @@ def _notices(runs: TwoRuns, fates: Fates, restoring: float | None) -> Iterator[N
             f"threshold, add --new-threshold {restoring:g}."
         )
         yield Notice("scores_shifted", message)
+    if moves := renumbering(runs.pairs, fates):
+        examples = some((f"{runs.classes[old]} became {runs.classes[to]}" for old, to in moves), 3)
+        message = (
+            f"The two runs seem to number their classes differently ({examples}). Check the order "
+            "of the labels; for a predictions file, see --class-offset and --class-ids."
+        )
+        yield Notice("classes_renumbered", message)
     if runs.unjudged:
         message = (
             f"{base.name} also gives {SHAPES[runs.unjudged]}, but only boxes were compared. "

@@ -62,11 +62,11 @@ def signoff(
 ) -> Signoff:
     """Decide whether the detector `new` may ship in place of `base`, and say what changed.
 
-    Each is a model, as `run` takes one, or predictions, as `score` takes them. Models are run on
-    `images`, and their runs are kept in the folder `runs`. Without a `truth`, the verdict rests
-    on how well the two agree at `score_threshold`. `new_threshold` cuts the new run elsewhere.
-    `rules` are a gate's, and replace the default ones. `report` is an HTML file to write,
-    with `pictures` and `link_images` as `snellen.report` has them.
+    Each is a model, as `run` takes one, a `Run`, or predictions, as `score` takes them. Models are
+    run on `images`, and their runs are kept in the folder `runs`. Without a `truth`, the verdict
+    rests on how well the two agree at `score_threshold`. `new_threshold` cuts the new run
+    elsewhere. `rules` are a gate's, and replace the default ones. `report` is an HTML file to
+    write, with `pictures` and `link_images` as `snellen.report` has them.
     `options` are those of `run` and of the benchmark.
     """
     job = make_job(benchmark, options, truth, images, runs, score_threshold, new_threshold)

@@ -17,6 +17,7 @@ from snellen.analysis.pairing import align
 from snellen.analysis.signoff import TwoRuns
 from snellen.api.mixups import explaining_mixups
 from snellen.api.pipeline import model_name, summarise
+from snellen.api.run import Run
 from snellen.api.run_detector import DetectorRun, run_detector
 from snellen.core.benchmark import AnyBenchmark, Scorecard
 from snellen.core.context import Context
@@ -125,6 +126,9 @@ def _side(
 ) -> _Side:
     """Converters often drop a model's class names, so one that has none takes the base's."""
     context = replace(shared, warnings=[], provenance={})
+    if isinstance(given, Run):
+        context.provenance.update(given.provenance)
+        return _Side(name, Source.of(given.predictions, name), _plainly(job.options), context, None)
     if not is_model(given):
         return _Side(name, Source.of(given, name), job.options, context, None)
     if job.images is None and job.truth is None:
@@ -158,6 +162,8 @@ def _side(
             raise
         context.warnings.clear()
         run = start(restart=True)  # what was interrupted is an earlier model's run
+    if job.options.iou_type == "segm" and not run.masks and not callable(model):
+        raise bad_option("--iou-type", f"cannot be segm, as {name} gives no masks", "leave it out")
     if job.tell:
         job.tell(f"{name}: {'reused' if run.reused else 'wrote'} {output}")
     return _Side(name, Source.of(output, name), _plainly(job.options), context, run)
@@ -216,8 +222,9 @@ def _without_labels(sides: Sequence[_Side], job: SignoffJob, folder: Path | None
     if listed is None and folder is not None:
         will_read(folder)
         listed = catalogue(folder, None, Context())
+    read = read_alone([(side.source, side.options, side.context) for side in sides], points)
     dataset, results = stand_in(
-        {side.name: read_alone(side.source, side.options, points, side.context) for side in sides},
+        {side.name: one for side, one in zip(sides, read, strict=True)},
         {str(image.id): file for file, image in (listed or {}).items()},
         folder,
         sides[0].context,

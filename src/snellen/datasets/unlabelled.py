@@ -6,7 +6,7 @@ objects, to which each run is joined as it would be to a truth.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,13 +25,30 @@ from snellen.formats.run_record import read_run_record
 _ANY_SIZE = 1000  # overlaps do not depend on the size by which fractions are scaled
 
 
-def read_alone(source: Source, options: FileOptions, points: int, context: Context) -> Results:
-    """Read one run, with its class numbers final and its classes named where that is possible."""
+def read_alone(runs: Sequence[tuple[Source, FileOptions, Context]], points: int) -> list[Results]:
+    """Read the runs, with their class numbers final and their classes named where possible.
+
+    If only some have a model's indices, as YOLO's text files do, then the options on class numbers
+    are for those. To shift both runs alike would never bring them together.
+    """
+    read = [_read(source, options, points, context) for source, options, context in runs]
+    any_indices, joined = any(one.numbering == "indices" for one in read), []
+    for results, (source, options, context) in zip(read, runs, strict=True):
+        is_meant = results.numbering == "indices" or options.labels or not any_indices
+        own = options if is_meant else replace(options, class_ids=None, class_offset=None)
+        joined.append(_settled(results, source, own, context))
+    return joined
+
+
+def _read(source: Source, options: FileOptions, points: int, context: Context) -> Results:
     (part,) = gather([source])
     if part[0].layout != "tflite_debug":
         read_run_record(part[0].source, context)
     with Faults() as faults:
-        results = read_results(part, options, points * (options.iou_type == "keypoints"), faults)
+        return read_results(part, options, points * (options.iou_type == "keypoints"), faults)
+
+
+def _settled(results: Results, source: Source, options: FileOptions, context: Context) -> Results:
     found, names = results.found, context.provenance.get("categories")
     if len(found) and found.class_name is None and (labels := options.labels or results.labels):
         found = named_by_labels(found, labels, results.numbering, options, source.name, context)
@@ -156,7 +173,7 @@ def _images(
     if all(own) and not set.intersection(*map(set, own)):
         examples = " against ".join(some(images, 2) for images in own)
         problem = f"have no image in common ({examples})"
-        fix = "give two runs of the same images; if they name them differently, add --truth"
+        fix = "give two runs of the same images; if they name them differently, add --images"
         raise InputError(" and ".join(runs), "", problem, fix, code="unknown_image")
     if listed:
         absent = some(lacking, 3)

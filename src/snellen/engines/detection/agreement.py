@@ -29,6 +29,7 @@ FATES = ("kept", "relabelled", "faded", "vanished")
 KEPT, RELABELLED, FADED, VANISHED = range(len(FATES))
 
 _NEIGHBOURS = 25  # pairs around the threshold, which show what became of a score there
+_FEWEST_MOVES, _REGULAR = 10, 0.9  # of changes of class, before they count as a renumbering
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -83,6 +84,22 @@ def restoring_threshold(pairs: RunPairs, threshold: float) -> float | None:
     expected = threshold * float(np.median(_ratios(before[near], after[near])))
     aim = expected if lowest < expected <= highest or not len(lower) else (lowest + highest) / 2
     return round_threshold(min(aim, highest), lowest, highest)
+
+
+def renumbering(pairs: RunPairs, fates: Fates) -> list[tuple[int, int]]:
+    """Where many detections changed class, each class into one other: those, commonest first.
+
+    A damaged model confuses classes at random. Such order comes from another way of counting.
+    """
+    changed = fates.base[pairs.old_rows] == RELABELLED
+    columns = pairs.base.category[pairs.old_rows], pairs.new.category[pairs.new_rows]
+    moves, counts = np.unique(np.column_stack(columns)[changed], axis=0, return_counts=True)
+    order = np.argsort(-counts, kind="stable")
+    usual = order[np.sort(np.unique(moves[order, 0], return_index=True)[1])]
+    stayed = np.isin(pairs.base.category[fates.base == KEPT], moves[usual, 0]).sum()
+    are_many = counts.sum() >= max(_FEWEST_MOVES, fates.confident / 4)
+    is_regular = counts[usual].sum() >= _REGULAR * (counts.sum() + stayed)
+    return list(map(tuple, moves[usual].tolist())) if are_many and is_regular else []
 
 
 def _ratios(before: Floats, after: Floats) -> Doubles:
