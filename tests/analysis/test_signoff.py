@@ -402,6 +402,23 @@ def test_two_runs_from_python_are_judged_with_their_latencies(models):
     assert outcome and outcome.metrics["threshold"] == 0.25
 
 
+def test_a_data_set_that_stands_for_the_images_brings_its_labels(models, tmp_path):
+    (tmp_path / "labels").mkdir()
+    for number in range(1, 41):
+        (tmp_path / "labels" / f"{number}.txt").write_text("0 .25 .25 .5 .5\n1 .75 .5 .5 1\n")
+    (tmp_path / "data.yaml").write_text("val: images\nnames: [cat, dog]\n")
+    write_boxes_model(models[1], scores=(0.9, 0.7), shift=2)  # IoU 14/18 meets six of ten levels
+    outcome = signoff(*models[:2], images=tmp_path / "data.yaml")
+    assert not outcome and outcome.metrics["cause.boxes"] == pytest.approx(-0.4)
+    assert not signoff(*models[:2], images=models[3]).labelled
+
+
+def test_an_image_that_neither_model_can_read_is_named_once(models):
+    (models[3] / "1.png").write_text("no image")
+    outcome = signoff(models[0], models[0], images=models[3])
+    assert outcome and codes(outcome) == ["unreadable_images"]
+
+
 def test_a_report_cannot_replace_an_input(cli, models):
     for target in (models[0], models[3] / "1.png"):
         before = target.read_bytes()

@@ -17,7 +17,7 @@ from snellen.api.gate import Decision
 from snellen.api.registry import find_benchmark
 from snellen.api.report import ReportOptions, write_signoff_report
 from snellen.api.scoring import issue
-from snellen.api.signoff_inputs import SignoffJob, prepare
+from snellen.api.signoff_inputs import SignoffJob, prepare, with_own_labels
 from snellen.core.context import Context
 from snellen.core.errors import bad_option, shown, suggest
 from snellen.core.workers import Workers
@@ -132,6 +132,7 @@ def run_signoff(
         check_output(report)
         context.detailed = True
     parsed = None if rules is None else read_rules(rules)
+    job = with_own_labels(job)
     if parsed:
         split_rules(parsed, labelled=job.truth is not None)
     runs, folder = prepare(base, new, job, context)

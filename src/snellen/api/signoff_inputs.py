@@ -42,6 +42,7 @@ from snellen.runners.backends.registry import OTHER_FORMATS, not_a_model
 from snellen.runners.detection.catalogue import catalogue
 from snellen.runners.detection.model import Model, idle_options, is_model, options_for
 from snellen.runners.detection.options import DetectorOptions
+from snellen.runners.detection.workload import as_data_set
 
 _SHAPE_KEYS = {"segm": "segmentation", "keypoints": "keypoints"}  # in a record, by IoU type
 
@@ -67,6 +68,14 @@ class _Side:
     options: FileOptions
     context: Context
     run: DetectorRun | None
+
+
+def with_own_labels(job: SignoffJob) -> SignoffJob:
+    """A labelled data set that is given for the images is the truth too, as it is for a run."""
+    if job.truth is not None or job.images is None:
+        return job
+    dataset = as_data_set(job.images, job.options, Context())
+    return replace(job, truth=job.images, images=None) if dataset and len(dataset.objects) else job
 
 
 def prepare(
@@ -251,8 +260,9 @@ def _without_labels(sides: Sequence[_Side], job: SignoffJob, folder: Path | None
 
 def _warn_of_unlike_images(sides: Sequence[_Side], compared: int) -> None:
     """A results list cannot tell an image that was not run from one where nothing was found."""
-    for side in sides:
-        if isinstance(count := side.context.provenance.get("images"), int) and count < compared:
+    counts = [side.context.provenance.get("images") for side in sides]
+    for side, count in zip(sides, counts, strict=True):
+        if isinstance(count, int) and count < compared and counts[0] != counts[1]:
             message = (
                 f"{side.name} was run on only {count:,} of the {compared:,} images, so the other "
                 "run's detections in the rest count as changes. Run both on the same images."

@@ -49,7 +49,7 @@ def open_workload(
     dataset = None
     if truth is not None:
         dataset = read_truth(Source.of(truth, "truth"), reading, context, "check")
-    elif images is not None and (dataset := _as_data_set(images, reading, context)):
+    elif images is not None and (dataset := as_data_set(images, reading, context)):
         images = None
     if images and dataset and isinstance(truth, str | os.PathLike) and images == Path(truth):
         images = None
@@ -67,7 +67,7 @@ def open_workload(
         yield Workload(origin, folder, found, dataset and replace(dataset, notices=()))
 
 
-def _as_data_set(path: Path, reading: FileOptions, context: Context) -> Dataset | None:
+def as_data_set(path: Path, reading: FileOptions, context: Context) -> Dataset | None:
     """Read what was given for the images as a data set, unless it is a plain folder of them."""
     source = Source.of(path, "truth")
     if source.is_folder and list_images(path, Context()):
