@@ -182,7 +182,8 @@ def test_the_path_of_the_training_set_does_not_decide_the_head(scene):
     about = "Ultralytics best model trained on /data/yolo_pets/data.yaml"
     metadata = {"names": ["cat", "dog", "bird"], "task": "detect", "description": about}
     write_onnx(scene.model, [Output(rows)], metadata=metadata)
-    assert scene.detect() == close([CAT, DOG])  # a YOLO's letterbox would move them
+    provenance = scene.run().json["provenance"]
+    assert provenance["head"]["name"] == "rt-detr" and not provenance["preprocessing"]["letterbox"]
 
 
 @pytest.mark.parametrize("channels_last", [False, True])
