@@ -130,6 +130,14 @@ def test_other_heads_are_refused_by_name(scene, shapes, words):
     assert outcome.codes == ["bad_model"] and words in outcome.err
 
 
+def test_boxes_that_were_never_decoded_are_refused(scene):
+    rows = np.zeros((1, CELLS, 4 + 2))
+    rows[0, 0] = [0.5, 0.5, np.log(0.5), np.log(3), 0.9, 0.8]  # half a cell wide and three high
+    write(scene, Output(rows))
+    outcome = scene.run()
+    assert outcome.codes == ["bad_output"] and "YOLOX" in outcome.err
+
+
 @pytest.mark.parametrize(("task", "words"), [("pose", "pose"), ("obb", "oriented-box")])
 def test_the_metadatas_task_is_refused_whatever_the_shape(scene, task, words):
     write(scene, *YOLOS["v8"])

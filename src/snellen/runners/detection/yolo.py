@@ -100,6 +100,9 @@ class Yolo:
         if self.first_class == _BEFORE_CLASSES["yolov5"]:
             score = score * features[4]
         check_finite(features[:4], score)
+        if features[2:4].min() < -_ROUNDING - self.step:  # logarithms of sizes, in units of a cell
+            fix = "export it with decode_in_inference set, and give --head yolov5"
+            raise HeadError("gave boxes of negative size, as a raw YOLOX head does", fix)
         if score.max() > _LARGEST_SCORE or score.min() < 1 - _LARGEST_SCORE:
             fix = (
                 "export the model with its last sigmoid, or name its kind with --head; "
