@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 
 from snellen.analysis.caveats import caveats, units_of
 from snellen.analysis.inference import interval
-from snellen.analysis.resampling import RESAMPLES, Bootstrap, resample
+from snellen.analysis.resampling import Bootstrap, resample
 from snellen.core import forks
+from snellen.core.batches import RESAMPLES
 from snellen.core.benchmark import Scorecard
 from snellen.core.errors import Notice
 from snellen.core.views import Block, Column, Table

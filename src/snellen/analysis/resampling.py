@@ -12,7 +12,7 @@ import numpy as np
 
 from snellen.analysis.mean_score import summariser
 from snellen.core import forks
-from snellen.core.batches import BatchSummariser, Summaries, summarise_many
+from snellen.core.batches import RESAMPLES, BatchSummariser, Summaries, summarise_many
 from snellen.core.benchmark import AnyBenchmark
 from snellen.core.context import Progress, no_progress
 from snellen.core.errors import bad_option, shown
@@ -22,7 +22,6 @@ from snellen.core.workers import Workers, cores
 from snellen.metrics.arrays import Doubles
 
 T = TypeVar("T")
-RESAMPLES = 1000
 FEWEST_RESAMPLES = 50
 _MOST_RESAMPLES = 1_000_000
 _CHUNK = 25  # resamples from one generator; a constant, so that threads change no number

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from snellen.analysis import comparison
 from snellen.analysis.compare import compare as compare_cards
 from snellen.analysis.inference import Difference
-from snellen.analysis.resampling import RESAMPLES, Bootstrap
+from snellen.analysis.resampling import Bootstrap
 from snellen.api.saved import ScoreFirst, open_results
 from snellen.api.scoring import issue
+from snellen.core.batches import RESAMPLES
 from snellen.core.views import Cell, Column, Estimate, Table
 from snellen.render import csv, latex, markdown
 

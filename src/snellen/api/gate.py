@@ -8,9 +8,10 @@ from typing import Literal
 from snellen.analysis import decision
 from snellen.analysis.gate import gate as gate_cards
 from snellen.analysis.gate_rules import read_rules
-from snellen.analysis.resampling import RESAMPLES, Bootstrap
+from snellen.analysis.resampling import Bootstrap
 from snellen.api.saved import ScoreFirst
 from snellen.api.scoring import issue
+from snellen.core.batches import RESAMPLES
 from snellen.render import junit, markdown
 
 # JUnit has no word for unsure. As a skip it would show green, so it is an error.

@@ -12,10 +12,11 @@ from typing import Literal, TypeAlias
 
 from snellen.analysis.comparison import PairedComparison
 from snellen.analysis.findings import Findings, Ruling, analyse, investigate, named_apart
-from snellen.analysis.resampling import RESAMPLES, STANDARD, Bootstrap
+from snellen.analysis.resampling import STANDARD, Bootstrap
 from snellen.api.registry import find_benchmark
 from snellen.api.saved import ResultOrPath, open_results
 from snellen.api.scoring import issue
+from snellen.core.batches import RESAMPLES
 from snellen.core.benchmark import Scorecard
 from snellen.core.context import Context
 from snellen.core.errors import InputError, bad_option, shown

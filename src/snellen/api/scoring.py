@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from snellen.analysis.resampling import RESAMPLES, Bootstrap
 from snellen.api.pipeline import evaluate, prediction_sources, validate
 from snellen.api.registry import find_benchmark
 from snellen.api.result import Result
+from snellen.core.batches import RESAMPLES
 from snellen.core.benchmark import AnyBenchmark
 from snellen.core.context import Context, Progress, no_progress
 from snellen.core.errors import Notice, SnellenWarning
@@ -140,15 +140,17 @@ class ScoreRequest:
         detailed: bool,
     ) -> Result:
         """Score, and add the intervals and slices that were asked for."""
-        bootstrap = Bootstrap(self.resamples, self.seed, self.workers.jobs != 1, self.progress)
         context = Context(detailed, self.workers, self.progress)
         scored = partial(evaluate, rules, truth, sources, options, context, self.name)
-        if not (self.ci or self.slice_by or self.attributes is not None):
+        asks_more = self.ci or self.slice_by or self.attributes is not None
+        if not asks_more and (self.resamples, self.seed) == (RESAMPLES, 0):
             return scored()  # without the cost of the imports below
         from snellen.analysis.attributes import read_attributes
         from snellen.analysis.intervals import add_intervals
+        from snellen.analysis.resampling import Bootstrap
         from snellen.analysis.slices import add_slices
 
+        bootstrap = Bootstrap(self.resamples, self.seed, self.workers.jobs != 1, self.progress)
         table = None if self.attributes is None else read_attributes(self.attributes)
         result = scored()
         if self.slice_by or table:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from snellen.analysis.findings import Ruling
 from snellen.analysis.gate_rules import read_rules
-from snellen.analysis.resampling import RESAMPLES, Bootstrap
+from snellen.analysis.resampling import Bootstrap
 from snellen.analysis.signoff import TwoRuns, default_rules, sign_off, split_rules
 from snellen.analysis.signoff_outcome import SignoffOutcome
 from snellen.api.gate import Decision
@@ -18,6 +18,7 @@ from snellen.api.registry import find_benchmark
 from snellen.api.report import ReportOptions, write_signoff_report
 from snellen.api.scoring import issue
 from snellen.api.signoff_inputs import SignoffJob, prepare, with_own_labels
+from snellen.core.batches import RESAMPLES
 from snellen.core.context import Context
 from snellen.core.errors import bad_option, shown, suggest
 from snellen.core.workers import Workers

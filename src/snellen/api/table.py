@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass
 
 from snellen.analysis.methods import MethodTable, tabulate
-from snellen.analysis.resampling import RESAMPLES, Bootstrap
+from snellen.analysis.resampling import Bootstrap
 from snellen.api.saved import ResultOrPath, open_result
 from snellen.api.scoring import issue
+from snellen.core.batches import RESAMPLES
 from snellen.core.views import Block, Cell, Column, Table
 from snellen.render import csv, markdown
 from snellen.render.paper import paper_latex, paper_tables

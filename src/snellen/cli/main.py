@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import io
 import os
@@ -120,6 +121,9 @@ def main() -> NoReturn:
     keep_freed_memory()
     gc.set_threshold(50_000)  # imports make many objects and little garbage
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin for a while
+    finished: list[int] = []
+    if sys.argv[1:2] == ["score"]:
+        atexit.register(_leave_at_once, finished)  # registered first, so it runs last
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()
@@ -131,4 +135,12 @@ def main() -> NoReturn:
         click.echo("This is a bug in snellen. Please report it with the lines above.", err=True)
         status = UnfinishedError.exit_status
     gc.freeze()  # spares the interpreter a last search for garbage
+    finished.append(status)
     sys.exit(status)
+
+
+def _leave_at_once(finished: Sequence[int]) -> None:
+    """Skip taking the modules apart, which is a twentieth of the time of a small score."""
+    if finished:
+        sys.stdout.flush()
+        os._exit(finished[0])

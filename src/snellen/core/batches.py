@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from snellen.core.evidence import Metrics, Summariser, Summary, Weights
 
 T = TypeVar("T")
+RESAMPLES = 1000  # unless the user asks for another number
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from snellen.core.errors import Faults, InputError, shown
 from snellen.core.source import Source
-from snellen.datasets.coco_entries import object_column
+from snellen.datasets.coco_entries import object_column, quick_ids
 from snellen.datasets.coco_results import from_document, from_records, records_in
 from snellen.datasets.options import FileOptions
 from snellen.datasets.records import BoxFormat, Instances, Results
@@ -159,7 +159,7 @@ def _together(
         found, box_format = _from_columns(source, 0, whole, "bbox")
     except (InputError, KeyError, ValueError, TypeError, OverflowError, MemoryError):
         return None
-    return replace(found, image=object_column(names).repeat(counts)), box_format
+    return replace(found, image=quick_ids(names).repeat(counts)), box_format
 
 
 def _once_each(

@@ -12,6 +12,7 @@ from snellen.core.errors import Notice, counted, some
 from snellen.datasets.records import Dataset, Instances
 from snellen.metrics import overlap, rle
 from snellen.metrics.arrays import Flags, Floats
+from snellen.metrics.grouping import order_by_falling
 
 SizeRanges: TypeAlias = Callable[[Floats], NDArray[Any]]  # from areas to the ranges they lie in
 
@@ -104,7 +105,8 @@ def _duplicates(objects: Instances, has_mask: Flags) -> Flags:
     Such boxes have almost the same left edge. So in order of that edge, each box is compared with
     its next neighbours only, until their edges are too far apart.
     """
-    order = np.lexsort((objects.box[:, 0], objects.category, objects.image))
+    classes, label = np.unique(objects.category, return_inverse=True)
+    order = order_by_falling(objects.image * np.int64(len(classes)) + label, -objects.box[:, 0])
     image, category, box = objects.image[order], objects.category[order], objects.box[order]
     marked, rows = np.zeros(len(order), np.bool_), np.arange(len(order))
     for step in range(1, _NEIGHBOURS):

@@ -150,7 +150,7 @@ def _with_polygons_drawn(data: bytes) -> _AnnotationFile[Any]:
     sizes = {image.id: (image.height, image.width) for image in file.images}
     decoder = msgspec.json.Decoder(list[entries.Segmentation | None], strict=False)
 
-    def read_some(rows: slice) -> list[entries.Segmentation | None]:
+    def read_some(rows: slice) -> list[entries.Segmentation | str | None]:
         shapes = decoder.decode(b"[%s]" % b",".join(one.segmentation for one in annotations[rows]))
         sides = [sizes.get(one.image_id, (0, 0)) for one in annotations[rows]]
         return drawn_if_sound(shapes, np.reshape(sides, (-1, 2)))

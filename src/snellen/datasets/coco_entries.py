@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
@@ -165,6 +166,14 @@ def id_column(ids: list[int | str]) -> NDArray[Any]:
         return np.array(ids, np.object_)
 
 
+def quick_ids(ids: Sequence[Any]) -> NDArray[Any]:
+    """Ids given as text. If all are plain numbers they become integers, which compare faster."""
+    with suppress(ValueError):
+        if list(map(str, numbers := list(map(int, ids)))) == list(ids):  # "007" is not 7
+            return id_column([*numbers])
+    return object_column(ids)
+
+
 def int_column(numbers: list[int]) -> NDArray[np.int64]:
     """Whole numbers as a column; `struct.error` if one is too large. Faster than `np.array`."""
     return np.frombuffer(struct.pack(f"{len(numbers)}q", *numbers), np.int64)
@@ -210,7 +219,7 @@ def object_column(values: Sequence[object]) -> NDArray[np.object_]:
     return np.fromiter(values, np.object_, len(values))
 
 
-def mask_columns(shapes: Sequence[Segmentation | None]) -> dict[str, NDArray[Any]]:
+def mask_columns(shapes: Sequence[Segmentation | str | None]) -> dict[str, NDArray[Any]]:
     """The `mask` and `mask_size` of `Instances`, unchecked. Only RLE has a size; else it is 0."""
     masks = [shape.counts if isinstance(shape, Rle) else shape for shape in shapes]
     sides = [

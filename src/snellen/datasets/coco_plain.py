@@ -65,11 +65,11 @@ def plain_boxes(pieces: Sequence[bytes]) -> Instances | None:
 
 def plain_masks(pieces: Sequence[bytes]) -> Instances | None:
     """Read records with ids, a score, an RLE string and perhaps a box."""
-    strings: list[str] = []
+    masks: list[PackedStrings] = []
 
     def numbers(piece: bytes) -> list[object]:
         records = _MASKS.decode(piece)
-        strings.extend([one.segmentation.counts for one in records])
+        masks.append(PackedStrings.of([one.segmentation.counts for one in records]))
         return [(r.segmentation.size, r.image_id, r.category_id, r.score, r.bbox) for r in records]
 
     try:
@@ -78,7 +78,7 @@ def plain_masks(pieces: Sequence[bytes]) -> Instances | None:
         found, size = _instances(*columns), _whole(np.stack([height, width], axis=1))
     except _UNREADABLE:
         return None
-    return measured(replace(found, mask=PackedStrings.of(strings), mask_size=size))
+    return measured(replace(found, mask=PackedStrings.join(masks), mask_size=size))
 
 
 def _instances(image: Doubles, category: Doubles, score: Doubles, *box: Doubles) -> Instances:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from snellen.core.errors import Faults
 from snellen.core.workers import on_every_core, slices
-from snellen.datasets.coco_entries import Rle, Segmentation, float_column
+from snellen.datasets.coco_entries import Segmentation, float_column
 from snellen.formats.blame import Blame
 from snellen.formats.limits import MAX_OUTLINE_PIXELS, MAX_PIXELS
 from snellen.metrics.arrays import Floats, Index
@@ -23,19 +23,18 @@ _FEWEST_NUMBERS = 6  # fewer than three corners enclose nothing
 _FARTHEST = 1e8  # the codec holds five times each coordinate in 32 bits
 
 
-def drawn_if_sound(shapes: list[Segmentation | None], sizes: Floats) -> list[Segmentation | None]:
-    """Replace polygons by RLE. Any with a fault are left as they are, for `with_masks` to name."""
+def drawn_if_sound(shapes: list[Any], sizes: Floats) -> list[Segmentation | str | None]:
+    """Replace polygons by RLE strings. If one has a fault, all stay for `with_masks` to name it."""
     with np.errstate(all="ignore"):
         sized = (sizes >= 1).all(axis=1) & (sizes.prod(axis=1) <= MAX_PIXELS)
     rows = [
         row for row in np.flatnonzero(sized).tolist() if type(shapes[row]) is list and shapes[row]
     ]
     size, faults = sizes[rows].astype(np.int64), Faults()
-    polygons: list[Any] = [shapes[row] for row in rows]
-    masks = encode_polygons(polygons, size, Blame("", str, faults))
+    masks = encode_polygons([shapes[row] for row in rows], size, Blame("", str, faults))
     if not faults:
-        for row, (height, width), counts in zip(rows, size.tolist(), masks, strict=True):
-            shapes[row] = Rle((height, width), counts)
+        for row, counts in zip(rows, masks, strict=True):
+            shapes[row] = counts
     return shapes
 
 

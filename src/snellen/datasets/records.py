@@ -215,8 +215,10 @@ class Reading:
             return given
         if self.box_format == "cxcywh":
             return np.hstack([given[:, :2] - given[:, 2:] / 2, given[:, 2:]])
-        corners = self.corners(given)
-        return np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
+        boxes = self.corners(given).copy()
+        boxes[:, 2] -= boxes[:, 0]  # a column at a time is several times faster than two
+        boxes[:, 3] -= boxes[:, 1]
+        return boxes
 
     def corners(self, given: Floats) -> Floats:
         """As x1, y1, x2, y2, in the file's own unit."""

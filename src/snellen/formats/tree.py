@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 import unicodedata
-import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import IO, cast
+from typing import IO, TYPE_CHECKING, cast
 
 from snellen.core.errors import InputError, shown, some
 from snellen.core.source import Source
@@ -33,12 +32,15 @@ from snellen.formats.ids import composed
 from snellen.formats.kinds import other_kind
 from snellen.formats.limits import MAX_ARCHIVE_ENTRIES
 
+if TYPE_CHECKING:  # every command asks whether its input is an archive, and few are
+    import zipfile
+
 _LITTER = {"__MACOSX", "Thumbs.db", "desktop.ini", "__pycache__"}
 _UTF8_NAMES = 0x800
 _ENTRY_MAGIC = b"PK\x01\x02"
 _DEEPEST = 32
 _HEAD_BYTES = 65_536
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OverflowError, RuntimeError)
+_DAMAGE = (zlib.error, EOFError, ValueError, OverflowError, RuntimeError, OSError)
 
 
 class Tree(ABC):
@@ -156,6 +158,8 @@ class _Zip(Tree):
             self._add(entry)
 
     def _add(self, entry: zipfile.ZipInfo) -> None:
+        from zipfile import ZIP_DEFLATED, ZIP_STORED
+
         spelt = _member_name(entry)
         if not spelt or spelt.endswith("/"):
             return
@@ -166,7 +170,7 @@ class _Zip(Tree):
             return
         if name in self._members:
             raise self._refuse(name, "occurs twice")
-        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        if entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
             raise self._refuse(name, "is compressed by a method other than deflate")
         if entry.flag_bits & 1:
             raise self._refuse(name, "is encrypted")
@@ -187,10 +191,12 @@ class _Zip(Tree):
 
     @contextmanager
     def stream(self, name: str) -> Iterator[IO[bytes]]:
+        from zipfile import BadZipFile
+
         try:
             with self._archive.open(self._members[composed(name)]) as member:
                 yield member
-        except (*_DAMAGE, OSError) as error:
+        except (BadZipFile, *_DAMAGE) as error:
             raise self._refuse(name, f"is damaged ({error})") from None
 
     def _file(self, name: str) -> Source:
@@ -242,12 +248,14 @@ def open_tree(source: Source, allowance: int = 0) -> Iterator[Tree]:
     if source.path is not None and source.is_folder:
         yield _Folder(source, source.path)
         return
+    from zipfile import BadZipFile, ZipFile
+
     with open_raw(source) as stream:
         size = stored_size(stream)
         start, counter = stream.read(512), _EntryCounter(source, stream)
         try:
-            archive = zipfile.ZipFile(cast("IO[bytes]", counter))
-        except (*_DAMAGE, OSError) as error:
+            archive = ZipFile(cast("IO[bytes]", counter))
+        except (BadZipFile, *_DAMAGE) as error:
             raise _not_an_archive(source, start, error) from None
         counter.counting = False
         with archive:

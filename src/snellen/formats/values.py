@@ -22,6 +22,8 @@ def as_id(value: object) -> str | None:
 
     Outer spaces and a fraction of zeros go. Leading zeros stay: "007" is not 7.
     """
+    if type(value) is str and value.isdigit():
+        return value
     value = value if type(value) is int else _scalar(value)  # the usual case is then quick
     if type(value) is int and value.bit_length() <= _ID_BITS:
         return str(value)

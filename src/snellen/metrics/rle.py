@@ -21,7 +21,7 @@ from snellen.metrics.packed import PackedStrings
 Counts: TypeAlias = NDArray[np.int64]
 Strings: TypeAlias = Sequence[str] | NDArray[Any] | PackedStrings
 
-_BATCH_CHARACTERS = 1 << 18  # small enough for the processor's cache
+_BATCH_CHARACTERS = 1 << 19  # small enough for the processor's cache
 _MAX_CHARACTERS = 6  # of one number: 30 bits
 _MAX_RUN = 1 << 29
 _BIAS = 1 << 30  # more than any number is below 0
@@ -77,23 +77,31 @@ def _decode(strings: PackedStrings) -> _Pairs:
     opening = np.flatnonzero(opens)
 
     # The spare "0" is kept as a number of its own where that makes a mask's count even.
-    counts = lengths - 1 - np.diff(np.searchsorted(opening, spare), prepend=0)
+    before = np.searchsorted(opening, spare)
+    counts = lengths - 1 - np.diff(before, prepend=0)
     padded = counts & 1 == 1
     kept = ~opens
     kept[spare] = padded
     bounds = np.append(0, np.cumsum((counts + 1) >> 1))
 
-    # A number's last character has its five highest bits: 0 to 15 as they are, 16 to 31 less 32.
-    numbers = ((codes[kept] ^ 16) - 16).view(np.int8).astype("<i4")
+    # A number's last character has its five highest bits, of which the first is the sign.
+    tops = codes[kept]
+    tops *= np.uint8(8)
+    numbers = (tops.view(np.int8) >> 3).astype("<i4")
+
+    # The few longer numbers take in their other characters, from the back.
     longer = np.flatnonzero(kept[opening + 1])
-    at = opening[longer]
-    mask = np.searchsorted(spare, at)
-    number = at - longer - (np.cumsum(~padded) - ~padded)[mask]
+    at, dropped = opening[longer], np.cumsum(~padded) - ~padded
+    places = at - longer - dropped.repeat(np.diff(np.searchsorted(longer, before), prepend=0))
+    values = numbers[places]
     for _ in range(_MAX_CHARACTERS - 1):
-        numbers[number] = numbers[number] << 5 | codes[at] & 31
+        numbers[places] = values = values << 5 | codes[at] & 31
         more = np.flatnonzero(opens[at - 1])
-        at, number = at[more] - 1, number[more]
-    well_formed[np.searchsorted(spare, at)] = False
+        if not len(more):
+            break
+        at, places, values = at[more] - 1, places[more], values[more]
+    else:
+        well_formed[np.searchsorted(spare, at)] = False
 
     runs = _undo_differences(numbers.reshape(-1, 2), bounds)
     runs[bounds[1:][padded] - 1, 1] = 0

@@ -12,7 +12,7 @@ import numpy as np
 from snellen.core.errors import Faults, InputError
 from snellen.core.source import Source
 from snellen.datasets.arrays import read_loaded
-from snellen.datasets.coco_entries import object_column
+from snellen.datasets.coco_entries import quick_ids
 from snellen.datasets.options import FileOptions
 from snellen.datasets.records import BoxFormat, Instances, Results, distinct_ids
 from snellen.datasets.shapes import check_numbers
@@ -72,7 +72,8 @@ def split_batch(batch: object, options: FileOptions) -> dict[str, ImageRows | No
         results = read_loaded(source, options.iou_type or "bbox", faults)
         check_numbers(results.found, Blame(str(source), results.label, faults))
     ids, image = distinct_ids(results.found.image)
-    counts, found = np.bincount(image).tolist(), results.found.take(stable_order(image))
+    counts, is_mixed = np.bincount(image).tolist(), (image[1:] < image[:-1]).any()
+    found = results.found.take(stable_order(image)) if is_mixed else results.found
     parts = by_image(found, counts, options.box_format or results.box_format)
     return dict.fromkeys(results.named or ()) | dict(zip(ids, parts, strict=True))
 
@@ -85,7 +86,7 @@ def join_batches(records: Mapping[str, Any]) -> Source:
         problem, fix = "gave boxes in different formats", "use one form for all batches"
         raise InputError("<batch>", "", problem, fix, code="bad_box")
     found = joined(images.values())
-    keys = object_column(list(images))[found.image]
+    keys = quick_ids(list(images))[found.image]
     found = replace(found, image=keys)
     results = Results(found, lambda row: f"image {keys[row]}", formats.pop(), named=list(records))
     return Source.of(results, "predictions")

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +20,10 @@ from numpy.typing import NDArray
 from snellen.core.evidence import Columns
 from snellen.metrics.arrays import Flags, Floats, Index, Integers
 from snellen.metrics.average_precision import Grid, PrecisionRecall, rank
-from snellen.metrics.batched_ap import BatchedCurves
 from snellen.metrics.grouping import is_first
+
+if TYPE_CHECKING:
+    from snellen.metrics.batched_ap import BatchedCurves
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +153,8 @@ class Track:
 
     @cached_property
     def _batched(self) -> BatchedCurves:
+        from snellen.metrics.batched_ap import BatchedCurves
+
         return BatchedCurves(self.curves.peaks)
 
     @cached_property
