@@ -64,7 +64,9 @@ def loop_rows(folder: Path) -> Iterator[Row]:
     for name, form in forms.items():
         what = f"`Evaluator` on batches of {form}, first update to result"
         ours, theirs = median(seconds[name]), median(seconds["hotcoco"])
-        yield Row(what, "s", ours, "hotcoco's StreamingEval", theirs, 1)
+        # hotcoco takes only matrices, and is not charged for converting outputs and targets.
+        limit = 1 if name == "matrices" else None
+        yield Row(what, "s", ours, "hotcoco's StreamingEval", theirs, limit)
 
 
 def rows() -> Iterator[Row]:

@@ -15,6 +15,7 @@ from snellen.core.benchmark import AnyBenchmark
 from snellen.core.context import Context
 from snellen.core.errors import InputError
 from snellen.core.evidence import Evidence
+from snellen.core.memory import keep_freed_memory
 from snellen.core.options import Options
 from snellen.core.source import Source
 from snellen.formats.guard import guarded, inputs_so_far, will_read
@@ -58,6 +59,7 @@ def evaluate_against(
     name: str | None = None,
 ) -> Result:
     """As `evaluate`, on a truth that `rules.read_truth` has already read."""
+    keep_freed_memory()
     predictions = rules.read_predictions(sources, labels, options, context)
     if context.min_coverage:
         _require_coverage(rules, rules.coverage(labels, predictions), context.min_coverage)

@@ -145,17 +145,16 @@ def _together(
             [as_array(one[k]) for _, one in outputs] for k in _TORCHVISION_KEYS
         )
         counts = list(map(len, scores))
-        for box, score, label, count in zip(boxes, scores, labels, counts, strict=True):
-            fits = box.shape == (count, 4) or box.size == count == 0
-            if not (fits and score.shape == label.shape == (count,)):
-                return None
-        if not {array.dtype.kind for array in (*boxes, *scores, *labels)} <= {"i", "u", "f"}:
+        shapes = [(count,) for count in counts]
+        if not shapes == [one.shape for one in scores] == [one.shape for one in labels]:
             return None
-        stacked = ([box.ravel() for box in boxes], scores, labels)
-        whole = {
-            k: np.concatenate(v, dtype=np.float64)
-            for k, v in zip(_TORCHVISION_KEYS, stacked, strict=True)
-        }
+        boxes = [box if box.size else box.reshape(0, 4) for box in boxes]
+        if [one.shape for one in boxes] != [(count, 4) for count in counts]:
+            return None
+        if any(dtype.kind not in "iuf" for dtype in {a.dtype for a in (*boxes, *scores, *labels)}):
+            return None
+        stacked = [np.concatenate(one, dtype=np.float64) for one in (boxes, scores, labels)]
+        whole = dict(zip(_TORCHVISION_KEYS, stacked, strict=True))
         found, box_format = _from_columns(source, 0, whole, "bbox")
     except (InputError, KeyError, ValueError, TypeError, OverflowError, MemoryError):
         return None

@@ -93,6 +93,8 @@ def as_array(value: Any) -> NDArray[Any]:
 
     The result may share memory with `value`. Ragged input raises `ValueError`.
     """
+    if type(value) is np.ndarray:
+        return value
     if hasattr(value, "detach") and hasattr(value, "cpu"):
         value = value.detach().cpu()
         if str(value.dtype).endswith("bfloat16"):  # NumPy has no such type

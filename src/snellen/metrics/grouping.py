@@ -56,15 +56,16 @@ def order_by_falling(groups: Integers, scores: NDArray[np.floating[Any]]) -> Ind
     if spare < _FEWEST_SCORE_BITS:
         return stable_order(groups, falling_rank(scores))
     coarse = np.add(scores, 0.0, dtype=np.float64).view(np.int64)  # adding 0 turns -0.0 into 0.0
-    coarse ^= ~coarse >> 63 & (2**63 - 1)  # as unsigned numbers, these now fall as scores rise
-    coarse = (coarse.view(np.uint64) >> np.uint64(64 - spare)).view(np.int64)
+    # As unsigned numbers, these then fall as scores rise.
+    np.bitwise_xor(coarse, 2**63 - 1, out=coarse, where=coarse >= 0)
+    np.right_shift(coarse.view(np.uint64), np.uint64(64 - spare), out=coarse.view(np.uint64))
     order = stable_order(groups, coarse)
     ranked = scores[order]
     rising = np.flatnonzero(ranked[1:] > ranked[:-1])
     rising = rising[groups[order[rising]] == groups[order[rising + 1]]]
     if len(rising):
-        keys = groups.astype(np.int64) << spare | coarse
-        keys = keys[order]
+        coarse |= np.left_shift(groups, spare, dtype=np.int64)
+        keys = coarse[order]
         unsettled = keys[rising][is_first(keys[rising])]
         starts = np.searchsorted(keys, unsettled)
         rows = spans(starts, np.searchsorted(keys, unsettled, "right") - starts)
@@ -96,7 +97,9 @@ def is_among(keys: Integers, few: Integers) -> NDArray[np.bool_]:
 def place_in_run(keys: NDArray[Any]) -> Index:
     """Count from 0 within each run of equal keys: [4, 4, 7, 7, 7] gives [0, 1, 0, 1, 2]."""
     rows = np.arange(len(keys))
-    return rows - np.maximum.accumulate(rows * is_first(keys))
+    starts = rows * is_first(keys)
+    rows -= np.maximum.accumulate(starts, out=starts)
+    return rows
 
 
 def spans(starts: Integers, lengths: Integers) -> Index:

@@ -62,30 +62,35 @@ class Peaks:
 
     def counts(self, weights: Floats | None) -> tuple[Integers, Integers, Integers]:
         """The hits up to each peak, the predictions up to each peak, and each curve's hits."""
-        repeats = _repeats(weights, self.row_samples)
-        hits, rows = _running(repeats.take(self.hit_rows)), _running(self.seen * repeats)
-        others = _running(_repeats(weights, self.other_samples))
-        found = hits[self.peaks + 1] - self.spread(hits[self._hit_bounds[:-1]])
+        before_row: Integers = self.others_before_row
+        before_class: Integers = self.others_before_class[:-1]
+        if weights is None or np.all(weights == 1):  # then a count so far is a place
+            found = self.peaks + 1 - self.spread(self._hit_bounds[:-1])
+            rows, totals = _running(self.seen), np.diff(self._hit_bounds)
+        else:
+            repeats = _repeats(weights, self.row_samples)
+            hits, rows = _running(repeats.take(self.hit_rows)), _running(self.seen * repeats)
+            found = hits[self.peaks + 1] - self.spread(hits[self._hit_bounds[:-1]])
+            totals = np.diff(hits[self._hit_bounds])
+            others = _running(_repeats(weights, self.other_samples))
+            before_row, before_class = others[before_row], others[before_class]
         seen = rows[self.hits[self.peaks] + 1]
-        seen += others[self.others_before_row][self.hit_rows[self.peaks]]
-        earlier = np.tile(others[self.others_before_class[:-1]], len(self.seen))
-        seen -= self.spread(rows[self._starts] + earlier)
-        return found, seen, np.diff(hits[self._hit_bounds]).reshape(len(self.seen), -1)
+        seen += before_row[self.hit_rows[self.peaks]]
+        seen -= self.spread(rows[self._starts] + np.tile(before_class, len(self.seen)))
+        return found, seen, totals.reshape(len(self.seen), -1)
 
     def spread(self, per_curve: Integers) -> Integers:
         """Give each peak its curve's value."""
         return np.repeat(per_curve, self._peaks_in_curve)
 
 
-def _repeats(weights: Floats | None, samples: Integers) -> Integers:
-    if weights is None or np.all(weights == 1):
-        return np.ones(len(samples), np.int64)
+def _repeats(weights: Floats, samples: Integers) -> Integers:
     if np.any(weights % 1) or weights.min() < 0:
         raise ValueError("weights must be whole numbers")
     return weights.astype(np.int64).take(samples)
 
 
-def _running(amounts: Integers) -> Integers:
+def _running(amounts: Integers | Flags) -> Integers:
     """The sum before each place, and after the last: [2, 3] gives [0, 2, 5]."""
     sums = np.zeros(amounts.size + 1, np.int64)
     np.cumsum(amounts, out=sums[1:])

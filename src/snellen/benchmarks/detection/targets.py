@@ -92,9 +92,18 @@ def _objects(targets: _Targets, options: DetectionOptions) -> Sequence[ImageRows
         raise InputError(_SOURCE, f"image {name}", problem, fix, code="bad_box")
     crowd, difficult, area = (_column(targets, counts, k) for k in ("iscrowd", "difficult", "area"))
     area[area <= 0] = np.nan  # torchmetrics, too, takes this for "not known"
-    objects = replace(objects, box=box, area=area, crowd=crowd != 0, difficult=difficult != 0)
-    objects = replace(objects, score=None, file_name=None, class_name=None)
-    return by_image(objects, list(counts.values()))
+    labelled = Instances(
+        objects.image,
+        objects.category,
+        box,
+        area=area,
+        crowd=crowd != 0,
+        difficult=difficult != 0,
+        keypoints=objects.keypoints,
+        mask=objects.mask,
+        mask_size=objects.mask_size,
+    )
+    return by_image(labelled, list(counts.values()))
 
 
 def _shapes(targets: _Targets, counts: Mapping[str, int], iou_type: str) -> Instances:
@@ -116,6 +125,8 @@ def _column(targets: _Targets, counts: Mapping[str, int], key: str) -> Floats:
         problem, fix = f"{key} is {shown(targets[name][key])}", "give one number for each object"
         return InputError(_SOURCE, f"image {name}", problem, fix, code="bad_shape")
 
+    if not any(key in target for target in targets.values()):
+        return np.zeros(sum(counts.values()))
     parts = {}
     for name, target in targets.items():
         numbers = as_floats(target[key]) if key in target else np.zeros(counts[name])

@@ -86,7 +86,8 @@ def match(task: Task, detailed: bool = False, *, deferred: bool = False) -> Evid
     # As float32, more scores tie.
     with np.errstate(over="ignore"):
         score = detections.score.astype(np.float32) if protocol.single else detections.score
-    groups = detections.image.astype(np.int64) * classes + detections.category
+    groups = detections.image * np.int64(classes)
+    groups += detections.category
     order = order_by_falling(groups, score)
     groups = groups[order]
     rank = place_in_run(groups)

@@ -61,10 +61,15 @@ class Similarity:
         """
         size = _PAIRS_A_BATCH[self.protocol.iou_type]
         batches = pairs_with_equal_keys(detection_keys, object_keys, batch=size)
-        while held := list(islice(batches, _PAIRS_HELD // size)):
-            quick = self.protocol.iou_type == "bbox" or len(held) < 3  # not worth another core
-            parts = map(self._kept, held) if quick else on_every_core(self._kept, held)
+        while parts := self._all_kept(islice(batches, _PAIRS_HELD // size)):
             yield Overlaps(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _all_kept(self, batches: Iterator[tuple[Index, Index]]) -> list[Overlaps]:
+        """Boxes, or a few batches of anything, are not worth another core."""
+        if self.protocol.iou_type == "bbox":
+            return list(map(self._kept, batches))
+        held = list(batches)
+        return on_every_core(self._kept, held) if len(held) > 2 else list(map(self._kept, held))
 
     def _kept(self, batch: tuple[Index, Index]) -> Overlaps:
         places, objects = batch
