@@ -73,9 +73,19 @@ class Similarity:
 
     def _kept(self, batch: tuple[Index, Index]) -> Overlaps:
         places, objects = batch
+        if self.protocol.iou_type == "bbox" and not self.protocol.single and self.floor > 0:
+            near = np.flatnonzero(self._share_columns(self.order[places], objects))
+            places, objects = places[near], objects[near]
         measure = {"bbox": self._boxes, "segm": self._masks, "keypoints": self._keypoints}
         values = measure[self.protocol.iou_type](self.order[places], objects)
         return Overlaps(places, objects, values).take(np.flatnonzero(values >= self.floor))
+
+    def _share_columns(self, rows: Index, objects: Index) -> NDArray[np.bool_]:
+        """Most boxes of an image lie beside each other, which one axis shows at little cost."""
+        ours, theirs, pad = self.detections.box, self.objects.box, self.protocol.pad
+        left, other = ours[:, 0][rows], theirs[:, 0][objects]
+        right = np.minimum(left + ours[:, 2][rows], other + theirs[:, 2][objects])
+        return np.asarray(right - np.maximum(left, other) > -pad)
 
     def _boxes(self, rows: Index, objects: Index) -> Floats:
         ours, theirs = self.detections.box.take(rows, 0), self.objects.box.take(objects, 0)
