@@ -128,8 +128,7 @@ def _jobs(
 def marks_of(job: MarkingJob) -> list[Mark]:
     """Apply the task's rule to each sample."""
     if job.task == "normal":
-        decoded = map(normal_maps.colours, job.predicted), map(normal_maps.colours, job.true)
-        pairs = zip(*decoded, strict=True)
+        pairs = zip(*map(normal_maps.each_in_colours, (job.predicted, job.true)), strict=True)
         return [rules.mark_normals(*pair, NORMAL_RULES[job.protocol]) for pair in pairs]
     if job.task == "segmentation":
         stuff = (STUFF_MARK in (query or "") for query in job.queries)
@@ -142,7 +141,7 @@ def _mark(job: MarkingJob) -> tuple[str, NDArray[np.float64] | InputError, Previ
     try:
         previews: Previews = []
         if job.previews:
-            true, ours = (list(map(normal_maps.colours, x)) for x in (job.true, job.predicted))
+            true, ours = map(normal_maps.each_in_colours, (job.true, job.predicted))
             job, preview = replace(job, true=true, predicted=ours), normal_maps.preview
             previews = [(preview(a), preview(b)) for a, b in zip(true, ours, strict=True)]
         return job.task, np.array(marks_of(job), np.float64), previews

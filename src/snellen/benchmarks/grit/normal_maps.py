@@ -6,7 +6,7 @@ import base64
 import hashlib
 import io
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -77,6 +77,16 @@ def colours(loaded: Loaded) -> Colours:
     image = image.convert("RGBA") if image.mode == "P" else image
     planes = np.stack([np.frombuffer(image.tobytes("raw", band), np.uint8) for band in "RGB"])
     return planes.reshape(3, image.height, image.width).transpose(1, 2, 0)
+
+
+def each_in_colours(maps: Sequence[Loaded]) -> list[Colours]:
+    """Decode several. A file that repeats the one before it, as a twin's truth does, is free."""
+    decoded: list[Colours] = []
+    for before, one in zip([None, *maps], maps, strict=False):
+        data = [read_bytes(file) for file in (before, one) if isinstance(file, Source)]
+        repeats = len(data) == 2 and data[0] == data[1]
+        decoded.append(decoded[-1] if repeats else colours(one))
+    return decoded
 
 
 def digest(loaded: Loaded) -> str:

@@ -35,11 +35,14 @@ class Tally:
     amounts: NDArray[Any] | None = None  # what each row adds; 1 by default
 
     def __call__(self, weights: Floats | None = None) -> Floats:
-        labels, samples, amounts = self._runs
-        if weights is not None and weights.ndim == 2:
+        if weights is None:
+            labels, amounts = self.table["label"], self.amounts
+        elif weights.ndim == 2:
             return np.asarray(self._matrix @ weights[: self._matrix.shape[1]], np.float64)
-        weighted = amounts if weights is None else amounts * weights.take(samples)
-        return np.bincount(labels, weighted, self.classes).astype(np.float64, copy=False)
+        else:
+            labels, samples, amounts = self._runs
+            amounts = amounts * weights.take(samples)
+        return np.bincount(labels, amounts, self.classes).astype(np.float64, copy=False)
 
     def samples_with(self) -> Integers:
         """How many samples hold each class."""
