@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import SNELLEN, Command, Row, data, race, report, workload
+from measure import REPEATS, SNELLEN, Command, Row, data, race, report, workload
 
 UNPICKLE = [sys.executable, "-c", "import pickle, sys; pickle.load(open(sys.argv[1], 'rb'))"]
 TITLES = {"hicodet": "HICO-DET", "vcoco": "V-COCO"}
@@ -50,7 +50,7 @@ def rows() -> Iterator[Row]:
 def growth_rows() -> Iterator[Row]:
     for benchmark, limits in LIMITS.items():
         for verb in limits:
-            costs = race({str(n): command(verb, benchmark, n) for n in (1, 10)}, repeats=3)
+            costs = race({str(n): command(verb, benchmark, n) for n in (1, 10)}, min(REPEATS, 3))
             what = f"{TITLES[benchmark]} {verb} at ten times the size, time"
             yield Row(what, "s", costs["10"].wall, "full size", costs["1"].wall, GROWTH_LIMIT)
             if benchmark == "vcoco":

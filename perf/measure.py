@@ -19,6 +19,7 @@ HERE = Path(__file__).resolve().parent
 WORKLOADS = Path(os.environ.get("SNELLEN_WORKLOADS", HERE / "workloads"))
 SNELLEN = [sys.executable, "-m", "snellen"]
 REPEATS = int(os.environ.get("SNELLEN_REPEATS", 5))
+VERDICTS = (0, 1, 3)  # the exit statuses of pass, fail and unsure
 
 # An installed package has its bytecode, so let every contestant cache its own.
 _ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
@@ -55,7 +56,7 @@ class Row:
 
 
 def run(command: Command) -> Cost:
-    """Run a command once, and fail if it does."""
+    """Run a command once, and fail if it does. A verdict of any kind is no failure."""
     words = [str(word) for word in command]
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         start = time.perf_counter()
@@ -65,7 +66,7 @@ def run(command: Command) -> Cost:
         process.returncode = os.waitstatus_to_exitcode(status)
         out.seek(0)
         err.seek(0)
-        if process.returncode:
+        if process.returncode not in (VERDICTS if "signoff" in words else (0,)):
             raise SystemExit(f"{' '.join(words)} exited {process.returncode}:\n{err.read()}")
         peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
         return Cost(wall, usage.ru_utime + usage.ru_stime, peak, out.read())
