@@ -33,16 +33,13 @@ def rows() -> Iterator[Row]:
         score = [*SNELLEN, "score", "coco", truth]
         saving = sum(run([*score, m, "-o", s]).wall for m, s in zip(models, saved, strict=True))
         peer = [sys.executable, "-c", PEER, truth, *models]
-        costs = race(
-            {
-                "score": [*score, models[0]],
-                "ci": [*score, models[0], "--ci"],
-                "compare": [*SNELLEN, "compare", *saved, "--resamples", RESAMPLES],
-                "peer, none": [*peer, 0],
-                "peer, a few": [*peer, PEER_RESAMPLES],
-            },
-            min(REPEATS, 3),
-        )
+        ours = {
+            "score": [*score, models[0]],
+            "ci": [*score, models[0], "--ci"],
+            "compare": [*SNELLEN, "compare", *saved, "--resamples", RESAMPLES],
+        }
+        peers = {"peer, none": [*peer, 0], "peer, a few": [*peer, PEER_RESAMPLES]}
+        costs = race(ours) | race(peers, min(REPEATS, 3))
     plain, compare = costs["score"].wall, costs["compare"].wall
     fixed = costs["peer, none"].wall
     theirs = fixed + (costs["peer, a few"].wall - fixed) * RESAMPLES / PEER_RESAMPLES

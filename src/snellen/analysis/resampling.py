@@ -154,7 +154,10 @@ def resample(
             len(part), summarise_many(summarise, design.draw_many(bootstrap.seed, part)), whole
         )
 
-    # Tasks go model by model, so that a fork prepares as few models' curves as it can.
+    # Tasks go model by model, so that a fork prepares as few models' curves as it can. The curves
+    # of a lone model are prepared here, once, for all the forks.
+    if batched and parallel and len(models) == 1:
+        summarise_many(summarisers[0], models[0].ones()[None])
     done = _shared(run, list(product(summarisers, parts)), bootstrap, parallel=parallel)
     sizes = rules.class_sizes(models[0])
     return [

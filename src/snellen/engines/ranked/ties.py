@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from snellen.engines.ranked.tracks import Track
+from snellen.engines.ranked.tracks import Ranking, Track
 from snellen.metrics.arrays import Flags, Floats, Index, Integers
 from snellen.metrics.average_precision import rank
 from snellen.metrics.grouping import is_first, stable_order
@@ -23,18 +23,30 @@ def tie_bounds(track: Track) -> tuple[Floats, Floats] | None:
     order = track.ranking.order[movable[track.ranking.ranked[0]]]  # no other class is ranked again
     tie = _number_ties(track, order)
     tied = np.flatnonzero(np.bincount(tie)[tie] > 1)
-    hits = hits[order[tied]]
+    hits, in_order = hits[order[tied]], _only(track, order)
 
     def bound(place: int, hits_first: bool) -> Floats:
-        arranged = order.copy()
-        arranged[tied] = order[tied[stable_order(tie[tied], hits >> place & 1 ^ hits_first)]]
-        ranking = replace(track.ranking, arranged=arranged)
-        return replace(track, ranking=ranking, settings=track.settings[place : place + 1])()
+        arranged = np.arange(len(order))
+        arranged[tied] = tied[stable_order(tie[tied], hits >> place & 1 ^ hits_first)]
+        ranking = replace(in_order.ranking, arranged=arranged)
+        return replace(in_order, ranking=ranking, settings=track.settings[place : place + 1])()
 
     places = range(len(track.settings))
     worst, best = (np.concatenate([bound(at, way) for at in places]) for way in (False, True))
     given = track()
     return np.where(movable, worst, given), np.where(movable, best, given)
+
+
+def _only(track: Track, rows: Index) -> Track:
+    """Copy these rows in this order, so that each later ranking reads along memory."""
+    table = {name: track.ranking.predictions[name][rows] for name in ("label", "sample")}
+    return replace(
+        track,
+        ranking=Ranking(table, track.ranking.classes),
+        hit=track.hit[rows],
+        counted=track.counted[rows],
+        absorbed=None if track.absorbed is None else track.absorbed[rows],
+    )
 
 
 def _classes_with_ties(track: Track, hits: Integers) -> Flags:
