@@ -129,7 +129,7 @@ def marks_of(job: MarkingJob) -> list[Mark]:
     """Apply the task's rule to each sample."""
     if job.task == "normal":
         pairs = zip(*map(normal_maps.each_in_colours, (job.predicted, job.true)), strict=True)
-        return [rules.mark_normals(*pair, NORMAL_RULES[job.protocol]) for pair in pairs]
+        return [rules.mark_normals(ours, true, NORMAL_RULES[job.protocol]) for ours, true in pairs]
     if job.task == "segmentation":
         stuff = (STUFF_MARK in (query or "") for query in job.queries)
         return rules.mark_masks(job.predicted, list(map(Region, job.true, stuff)))
