@@ -301,6 +301,55 @@ def test_rotated_boxes_that_are_scored_upright_get_a_warning(tmp_path):
         assert (notice.code, "1 rotated box." in notice.message) == ("rotated_boxes", True)
 
 
+def xml_of(layout, name):
+    if layout == "voc":
+        return voc_xml(voc_object(name, (40, 20, 60, 60)))
+    return cvat_xml(CAT_BOX).replace("cat", name)
+
+
+@pytest.mark.parametrize("form", ["export", "export.zip"])
+@pytest.mark.parametrize("layout", ["voc", "cvat"])
+@pytest.mark.parametrize(
+    ("declared", "written", "name"),
+    [
+        ("ISO-8859-1", "latin-1", "bébé"),
+        ("windows-1252", "cp1252", "cœur"),
+        ("GBK", "gbk", "狗"),
+        ("GB2312", "gbk", "猫"),  # these two bytes are also UTF-8, for è
+        ("Shift_JIS", "shift_jis", "表"),
+        ("ISO-8859-1", "utf-8", "bébé"),  # a converter left the declaration as it was
+        ("GBK", "utf-8", "汽车"),
+        ("UTF-16", "utf-16", "bébé"),
+        ("utf-16", "utf-8", "bébés"),
+        ("ANSI", "utf-8", "bébé"),
+    ],
+)
+def test_xml_is_read_in_the_encoding_that_it_declares(
+    tmp_path, form, layout, declared, written, name
+):
+    text = f'<?xml version="1.0" encoding="{declared}"?>\r\n{xml_of(layout, name)}'
+    dataset = labels(write(tmp_path / form, {"a.xml": text.encode(written)}))
+    assert (dataset.categories[0], dataset.objects.box.tolist()) == (name, BOXES[:1])
+
+
+@pytest.mark.parametrize(("encoding", "folder"), [("gbk", "数据集"), ("cp1252", "Données")])
+def test_a_windows_folder_in_a_voc_file_needs_no_declaration(tmp_path, encoding, folder):
+    text = xml_of("voc", "cat").replace("<size>", f"<path>D:\\{folder}\\a.jpg</path><size>")
+    dataset = labels(write(tmp_path, {"a.xml": text.encode(encoding)}))
+    assert (dataset.categories, dataset.objects.box.tolist()) == ({0: "cat"}, BOXES[:1])
+
+
+@pytest.mark.parametrize(("layout", "line"), [("voc", 3), ("cvat", 1)])
+@pytest.mark.parametrize("declared", ["", "UTF-8", "ANSI", "hex"])
+def test_the_encoding_of_a_class_name_is_never_guessed(tmp_path, layout, line, declared):
+    text = f'<?xml version="1.0" encoding="{declared}"?>' * bool(declared) + xml_of(layout, "狗")
+    with pytest.raises(snellen.InputError) as caught:
+        labels(write(tmp_path, {"a.xml": text.encode("gbk")}))
+    assert caught.value.code == "bad_encoding"
+    assert f"line {line}" in str(caught.value)
+    assert 'encoding="GBK"' in str(caught.value)
+
+
 ENTITY = '<!DOCTYPE a [<!ENTITY x SYSTEM "a.txt">]>'
 BAD = [
     ({"labels/val/a.txt": f"{CAT}\n\n0 .5 .5 .1"}, "bad_record", "labels/val/a.txt, line 3"),

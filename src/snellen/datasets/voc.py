@@ -160,7 +160,7 @@ def _parsed(folder: Folder, path: str, name: str, faults: Faults) -> XmlDocument
     from snellen.formats.xml import read_xml
 
     try:
-        document = read_xml(folder.file(path))
+        document = read_xml(folder.file(path), "object/name")
     except InputError as error:
         for fault in error.faults:
             where = f"{base_name(path)}, {fault.record}".removesuffix(", ")
