@@ -57,6 +57,29 @@ def test_the_named_options_give_the_promised_score(cli, tmp_path, protocol, boxe
     assert "likely_misread" not in mended.codes
 
 
+@pytest.mark.parametrize("protocol", ["coco", "tflite"])
+@pytest.mark.parametrize(
+    ("flags", "scale", "words"),
+    [
+        ("", 1, "boxes as y, x, height, width. "),
+        ("--normalised", 1, "boxes as y, x, height, width and normalised"),
+        ("--box-format cxcywh", 1, "boxes as centre y, centre x, height, width. "),
+        ("", 3.2, "boxes as y, x, height, width and boxes in pixels of the model's input"),
+    ],
+)
+def test_boxes_with_y_first_are_named_with_the_score_they_would_get(protocol, flags, scale, words):
+    truth, results = realistic()
+    clean = next(iter(snellen.score("coco", truth, results, protocol=protocol).metrics.values()))
+    for row in results:
+        x, y, width, height = (side * scale for side in BOXES[flags](*row["bbox"]))
+        row["bbox"] = [y, x, height, width]
+    (notice,) = snellen.score("coco", truth, results, protocol=protocol).warnings
+    assert words in notice.message
+    assert f"{clean:.4f}" in notice.message
+    assert "swap x with y and width with height" in notice.message
+    assert re.findall(r"add (--.*?) and", notice.message) == [flags] * bool(flags)
+
+
 def test_coco_ids_against_a_truth_without_gaps():
     truth, results = realistic(images=120, categories=range(80))
     clean = snellen.score("coco", truth, results).metrics

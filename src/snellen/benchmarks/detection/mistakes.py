@@ -65,20 +65,29 @@ _BOXES: dict[BoxFormat, str] = {
     "cxcywh": "boxes as centre x, centre y, width, height",
     "yxyx": "corner boxes with y first (y1, x1, y2, x2)",
 }
+_Y_FIRST: dict[BoxFormat, str] = {
+    "xywh": "boxes as y, x, height, width",
+    "cxcywh": "boxes as centre y, centre x, height, width",
+}
 
 
 @dataclass(frozen=True, slots=True)
 class _Guess:
-    """A reading, with the two faults that no option describes."""
+    """A reading, with the faults that no option describes."""
 
     reading: Reading
+    y_first: bool = False  # x and y have changed places, and so have width and height
     resized: tuple[str, float, float] | None = None  # a key of `_INPUTS`, its width and height
     order: tuple[tuple[int, int], ...] = ()  # a class id of the file, and the truth's id for it
     moved_hits: int = 0  # of the sample, that this order gains over the usual numberings
 
+    def x_first(self, box: Floats) -> Floats:
+        """The file's numbers in the order that `reading` expects."""
+        return box[:, [1, 0, 3, 2]] if self.y_first else box
+
     def corners(self, box: Floats, sides: Floats) -> Floats:
         """In pixels of the image, whose width and height are `sides`."""
-        corners = self.reading.corners(box)
+        corners = self.reading.corners(self.x_first(box))
         if self.resized:
             return _from_input(corners, sides, self.resized[0], np.array(self.resized[1:]))
         return corners * np.tile(sides, 2) if self.reading.normalised else corners
@@ -244,29 +253,32 @@ def _search_boxes(
     normalised = bool(np.mean(sample.found.box <= 2) >= 0.99)
     formats = [current.box_format] if predictions.boxes_are_certain else get_args(BoxFormat)
     readings = [replace(current, box_format=one, normalised=normalised) for one in formats]
-    fits = {guess: sample.fit_of(guess) for guess in map(_Guess, readings)}
+    guesses = list(map(_Guess, readings))
+    guesses += [_Guess(one, y_first=True) for one in readings if one.box_format in _Y_FIRST]
+    fits = {guess: sample.fit_of(guess) for guess in guesses}
     best = max(fits, key=fits.__getitem__)
     best, fit = (best, fits[best]) if fits[best] > _CLEARLY * fit else (_Guess(current), fit)
     small = _TrialImages.of(truth, predictions, _PAIRS_FOR_SIZES, 5)
     if fit >= _GOOD_FIT or len(sample.found) < _FEWEST_FOR_SIZES:
         return best
     # A wrong convention and a wrong size at once leave next to no fit.
-    tried = readings if fit < _NO_FIT else [best.reading]
-    fits = {guess: sample.fit_of(guess) for reading in tried for guess in _inputs(small, reading)}
+    tried = guesses if fit < _NO_FIT else [best]
+    fits = {guess: sample.fit_of(guess) for one in tried for guess in _inputs(small, one)}
     top = max(fits.values())
     resized = next(guess for guess in fits if fits[guess] >= 0.98 * top)
     return resized if top > max(_CLEARLY * fit, _NO_FIT) else best
 
 
-def _inputs(sample: _TrialImages, reading: Reading) -> Iterator[_Guess]:
+def _inputs(sample: _TrialImages, guess: _Guess) -> Iterator[_Guess]:
     """For each way to resize an image, the size of input that fits best."""
-    if reading.normalised:  # fractions of a padded square, whatever its size
-        yield from (_Guess(reading, (kind, 1, 1)) for kind in ("centre", "corner"))
+    if guess.reading.normalised:  # fractions of a padded square, whatever its size
+        yield from (replace(guess, resized=(kind, 1, 1)) for kind in ("centre", "corner"))
         return
-    corners, sizes = reading.corners(sample.found.box), np.tile(_SIDES[:, None, None], 2)
+    corners = guess.reading.corners(guess.x_first(sample.found.box))
+    sizes = np.tile(_SIDES[:, None, None], 2)
     for kind in _INPUTS:
         side = _SIDES[sample.fit(_from_input(corners, sample.sides, kind, sizes)).argmax()]
-        yield _Guess(reading, (kind, side, side))
+        yield replace(guess, resized=(kind, side, side))
     # An input need not be square. If a box is its object stretched, then its centre and its
     # extent are stretched alike, and each such pair votes for a width and a height.
     ours, theirs = corners[sample.detection], sample.corners
@@ -278,7 +290,7 @@ def _inputs(sample: _TrialImages, reading: Reading) -> Iterator[_Guess]:
         size = (votes[len(votes) // 2] + votes[(len(votes) - 1) // 2]) / 2  # `median` loads slowly
         for step in (32, 1):
             width, height = (size / step).round() * step
-            yield _Guess(reading, ("stretch", width, height))
+            yield replace(guess, resized=("stretch", width, height))
 
 
 def _search_classes(
@@ -358,6 +370,8 @@ def _score(truth: Truth, predictions: Predictions, guess: _Guess) -> float:
             found, box=guess.corners(found.box, images.sizes[found.image][:, ::-1] * 1.0)
         )
         reading = replace(reading, box_format="xyxy", normalised=False)
+    else:
+        found = replace(found, box=guess.x_first(found.box))
     if guess.order:
         category = reading.categories(found.category, truth.dataset.categories)
         category = np.where(np.isin(category, [key for _, key in guess.order]), NO_CLASS, category)
@@ -378,8 +392,11 @@ def _in_words(
     if by_stem:
         causes.append("the numbers in the images' file names where the truth's ids belong")
         steps.append("give each record its file_name")
+    if guess.y_first:
+        causes.append(_Y_FIRST[better.box_format])
+        steps.append("swap x with y and width with height in each box")
     if better.box_format != current.box_format:
-        causes.append(_BOXES[better.box_format])
+        causes += [_BOXES[better.box_format]] * (not guess.y_first)
         flags.append(f"--box-format {better.box_format}")
     if guess.resized:
         kind, width, height = guess.resized
