@@ -50,7 +50,7 @@ def test_yolo_heads_work_on_this_backend_too(scene, kind):
 
 def test_an_ssd_works_on_this_backend_too(scene):
     write_onnx(scene.model, ssd_outputs().values(), (1, 32, 32, 3), "uint8")
-    assert scene.detect() == [CAT, DOG] and scene.run().codes == ["no_labels"]
+    assert scene.detect() == [CAT, DOG] and scene.run().codes == ["box_order_assumed", "no_labels"]
 
 
 def test_the_folder_stands_for_its_one_model(scene):

@@ -22,7 +22,7 @@ from snellen.runners.detection.masks import paste
 from snellen.runners.detection.options import DetectorOptions
 from snellen.runners.detection.outcome import ImageOutcome, Prepared, microseconds_since, pack
 from snellen.runners.detection.preprocess import Preprocessing, prepare
-from snellen.runners.detection.recognise import choose_preprocessing, recognise_head
+from snellen.runners.detection.recognise import choose_preprocessing, doubts_of, recognise_head
 
 _TFLITE_WARMUP = 3  # other models are larger, and the run that finds the head warms them up
 _TRIAL_SIZE = (640, 640)  # of the noise that a model sees first, if nothing gives a size
@@ -62,7 +62,7 @@ class Detector:
         except HeadError as error:
             what = error.problem, error.fix, backend.inputs, backend.outputs
             raise bad_model(settings.runtime.model, *what) from None
-        self.notices = backend.notices + notices
+        self.notices = backend.notices + doubts_of(self.head, settings.runtime.model) + notices
         usual_warmup = _TFLITE_WARMUP if from_tensorflow else 0
         self.warmup = usual_warmup if how.warmup is None else how.warmup
         for _ in range(self.warmup):

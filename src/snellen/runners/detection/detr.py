@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from snellen.runners.backends.base import Outputs
 from snellen.runners.detection.heads import (
+    MOST_QUERIES,
     HeadError,
     ImageDetections,
     Probe,
@@ -22,7 +23,6 @@ from snellen.runners.detection.options import Activation, HeadName
 _SOFTMAX = ("detr", "table-transformer", "yolos")  # values of model_type
 _BEST_100 = ("conditional_detr", "dab-detr", "deformable_detr", "lw_detr")
 _BEST_AS_MANY_AS_QUERIES = ("rt_detr", "rt_detr_v2", "d_fine", "deimv2", "rf_detr")
-_MOST_QUERIES = 1500  # the smallest SSDs have more anchors than this
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +98,7 @@ def _are_fractions(boxes: NDArray[np.float32]) -> bool:
 
 def _like_queries(logits: NDArray[np.float32], boxes: NDArray[np.float32]) -> bool:
     """Anchors are many, their offsets are no fractions, and their scores are often no logits."""
-    return _are_fractions(boxes) and boxes.shape[1] <= _MOST_QUERIES and bool(logits.min() < 0)
+    return _are_fractions(boxes) and boxes.shape[1] <= MOST_QUERIES and bool(logits.min() < 0)
 
 
 def _activation(probe: Probe, logits: NDArray[np.float32]) -> Activation:

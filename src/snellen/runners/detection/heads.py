@@ -13,6 +13,8 @@ from snellen.runners.backends.base import Outputs, Tensor
 from snellen.runners.backends.card import ModelCard
 from snellen.runners.detection.options import DetectorOptions, HeadName
 
+MOST_QUERIES = 1500  # of a DETR; the smallest SSDs have more anchors than this
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class ImageDetections:

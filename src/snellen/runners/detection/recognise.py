@@ -12,7 +12,7 @@ from snellen.runners.detection.detr import Detr, recognise_detr
 from snellen.runners.detection.heads import Head, HeadError, Probe
 from snellen.runners.detection.options import DetectorOptions, Method
 from snellen.runners.detection.preprocess import Preprocessing
-from snellen.runners.detection.ssd import recognise_rows
+from snellen.runners.detection.ssd import FinishedRows, recognise_rows
 from snellen.runners.detection.yolo import TASKS, other_task, recognise_yolo
 
 _HEADS = (  # tried in this order
@@ -39,9 +39,20 @@ def recognise_head(probe: Probe) -> Head:
     fix = (
         "export it with its post-processing, to boxes, scores and classes (--outputs names unusual "
         "ones); or to a DETR's logits and pred_boxes; or to a YOLO's one table, and give "
-        "`snellen run detector` its own labels, or --head"
+        "`snellen run detector` its own labels, or --head (for an RT-DETR, --head rt-detr)"
     )
     raise HeadError(f"has no {how.head or 'known'} detection head", fix)
+
+
+def doubts_of(head: Head, model: object) -> list[Notice]:
+    """Say what was assumed of a head that the model does not settle."""
+    if not (isinstance(head, FinishedRows) and head.is_assumed):
+        return []
+    message = (
+        f"{model} does not say how its boxes are ordered, so they were read as an SSD's: y1, x1, "
+        "y2, x2. If they are x1, y1, x2, y2, give --head boxes; otherwise, --head ssd."
+    )
+    return [Notice("box_order_assumed", message)]
 
 
 def choose_preprocessing(

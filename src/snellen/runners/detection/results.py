@@ -106,5 +106,8 @@ def review(
         [len(one.detections.score) for one in outcomes.values()],
     )
     if len(reach) and (reach * widths).max() < _TINY:
-        message = "Every box ends in its image's first pixels: give pixels, not fractions."
+        message = (
+            "Every box ends in its image's first pixels, as fractions would. A function must give "
+            "pixels. For a model, give --head boxes if they start with the left, or --head ssd."
+        )
         context.warn("boxes_tiny", message)

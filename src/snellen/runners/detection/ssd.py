@@ -1,7 +1,7 @@
 """Models that end in their own post-processing, with outputs for boxes, classes and scores.
 
 `ssd` is TensorFlow's form: top, left, bottom and right, as fractions. `boxes` is torchvision's:
-left, top, right and bottom, in pixels of the input.
+left, top, right and bottom, in pixels of the input or, if the user names the head, as fractions.
 """
 
 from __future__ import annotations
@@ -26,7 +26,8 @@ from snellen.runners.detection.heads import (
 from snellen.runners.detection.options import HeadName
 
 _NAME_THEM = "name each output in order, as in --outputs scores,boxes,count,classes"
-_TENSORFLOW = re.compile(r"detection_|TFLite_|StatefulPartitionedCall")
+_TENSORFLOW = re.compile(r"detection_|TFLite_")  # the names in its Object Detection API
+_CONVERTED = "StatefulPartitionedCall"  # the name of any output that its converter wrote
 _TORCHVISION = re.compile(r"\blabels\b")  # TensorFlow calls them classes
 _LARGEST_FRACTION = 4  # boxes that reach past this are in pixels
 _SCORES = re.compile(r"score|conf|prob", re.IGNORECASE)
@@ -44,10 +45,11 @@ class FinishedRows:
 
     roles: tuple[str, ...]
     quantised: frozenset[str]  # roles whose whole numbers dequantise only to near one
-    pixel_boxes: bool
+    pixel_boxes: bool | None  # None if each image's boxes have to show it
     min_score: float | None
     max_detections: int | None
     name: HeadName
+    is_assumed: bool  # the model does not say that its boxes start with the top
     classes: None = None
 
     def decode(self, outputs: Outputs, size: tuple[int, int]) -> ImageDetections:
@@ -62,9 +64,10 @@ class FinishedRows:
         if not _whole(classes) and _whole(scores):
             raise HeadError("gave whole scores and fractional classes", _NAME_THEM)
         order = [1, 0, 3, 2] if self.name == "ssd" else [0, 1, 2, 3]
-        corners = np.divide(
-            boxes[:rows, order], size * 2 if self.pixel_boxes else 1, dtype=np.float32
-        )
+        in_pixels = self.pixel_boxes
+        if in_pixels is None:
+            in_pixels = boxes[:rows].max(initial=0) > _LARGEST_FRACTION
+        corners = np.divide(boxes[:rows, order], size * 2 if in_pixels else 1, dtype=np.float32)
         masks = by_role.get("masks")
         masks = None if masks is None else masks.reshape(len(boxes), *masks.shape[-2:])[:rows]
         found = ImageDetections(corners, scores, class_indices(classes), masks)
@@ -103,21 +106,41 @@ def recognise_rows(probe: Probe) -> FinishedRows | None:
         )
     probe.refuse_nms_iou()
     quantised = frozenset(role for role, one in zip(roles, tensors, strict=True) if _step(one))
-    name = how.head or ("boxes" if unbatched else _form(probe, roles.index("boxes")))
-    pixels = how.pixel_boxes or name == "boxes"
+    reach = float(sample[roles.index("boxes")].max(initial=0))
+    name, is_assumed = (
+        (how.head, False) if how.head else _form(probe, reach, "count" in roles, not unbatched)
+    )
+    pixels: bool | None = how.pixel_boxes or name == "boxes"
+    if how.head == "boxes" and not how.pixel_boxes and reach <= _LARGEST_FRACTION:
+        pixels = None
     limits = how.min_score, how.max_detections
-    return FinishedRows(roles, quantised & {"classes", "count"}, pixels, *limits, name)
+    return FinishedRows(roles, quantised & {"classes", "count"}, pixels, *limits, name, is_assumed)
 
 
-def _form(probe: Probe, boxes: int) -> HeadName:
-    """Tell the two forms apart where both have a batch axis."""
+def _form(probe: Probe, reach: float, has_count: bool, batched: bool) -> tuple[HeadName, bool]:
+    """Tell the two forms apart, and say whether the answer is only likely.
+
+    No value shows whether a box starts with its top or its left, so the model's origin has to.
+    `reach` is the largest coordinate on noise.
+    """
     names = " ".join(tensor.name for tensor in probe.tensors)
-    if probe.how.pixel_boxes or (probe.from_tensorflow and not _TORCHVISION.search(names)):
-        return "ssd"
-    reach = probe.sample[boxes].max(initial=0)
-    is_tensorflows = probe.from_tensorflow or _TENSORFLOW.search(names)
-    is_ssd = reach <= _LARGEST_FRACTION and (reach > 0 or is_tensorflows)
-    return "ssd" if is_ssd else "boxes"
+    is_torchvisions, in_pixels = _TORCHVISION.search(names), reach > _LARGEST_FRACTION
+    is_converted = (probe.from_tensorflow and batched) or _CONVERTED in names
+    is_tensorflows = _TENSORFLOW.search(names) or (is_converted and has_count)
+    if probe.how.pixel_boxes:
+        return "ssd", False
+    if not in_pixels or (probe.from_tensorflow and batched and not is_torchvisions):
+        if is_tensorflows and not is_torchvisions:
+            return "ssd", False
+        if is_converted or (has_count and reach):
+            return "ssd", True
+        if not reach:
+            return "boxes", False
+    elif is_torchvisions or not is_tensorflows:
+        return "boxes", False
+    top_first = "--pixel-boxes" if in_pixels else "--head ssd"
+    fix = f"give --head boxes if they are x1, y1, x2, y2, or {top_first} if they are y1, x1, y2, x2"
+    raise HeadError("does not say whether its boxes start with the left or the top", fix)
 
 
 def _roles_by_shape(sample: Outputs) -> list[str | None] | None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from snellen.metrics.nms import suppress
 from snellen.runners.backends.base import Outputs
 from snellen.runners.detection.heads import (
+    MOST_QUERIES,
     HeadError,
     ImageDetections,
     Probe,
@@ -69,7 +70,7 @@ class Yolo:
             raise HeadError("gave boxes that end before they start", fix)
         if self.classes is None:
             if not _are_whole(features[5, rows], self.step):
-                fix = "if its last two values are scores, name its kind with --head"
+                fix = "if its last two values are scores, give --head rt-detr or --head yolov8"
                 raise HeadError("gave classes that are not whole numbers", fix)
             index = class_indices(np.rint(features[5, rows]))
         else:
@@ -137,6 +138,9 @@ def recognise_yolo(probe: Probe) -> Yolo | None:
     if found is None:
         return None
     name, transposed, features = found
+    if name == "yolov8" and transposed and not masks and _may_be_queries(probe, sample[output][0]):
+        fix = "give --head rt-detr if its rows are queries, or --head yolov8 if they are anchors"
+        raise HeadError("could have an rt-detr head or a yolov8 head", fix)
     first = _BEFORE_CLASSES.get(name)
     if first is None:
         probe.refuse_nms_iou()
@@ -177,6 +181,13 @@ def _rt_detr(probe: Probe, table: NDArray[np.float32]) -> Yolo | None:
     classes = None if finished else columns - 4
     limit = how.max_detections or MAX_DETECTIONS
     return Yolo("rt-detr", 0, True, 4, classes, least, None, limit, step)
+
+
+def _may_be_queries(probe: Probe, table: NDArray[np.float32]) -> bool:
+    """Whether only the labels say that this is a YOLO's table, though they fit RT-DETR's too."""
+    if probe.how.head or probe.card.family or len(table) in _anchors(probe.size)["yolov8"]:
+        return False
+    return len(table) <= MOST_QUERIES and bool(table[:, :4].max() <= _LARGEST_FRACTION)
 
 
 def _are_whole(values: NDArray[np.float32], step: float, slack: float = _ROUNDING) -> bool:
