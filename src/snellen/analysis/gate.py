@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from snellen.analysis.attributes import Labels, attributes_of
+from snellen.analysis.base_gaps import DOUBT, gaps_of
 from snellen.analysis.caveats import caveats
 from snellen.analysis.decision import Check, GateOutcome, Kind, Verdict
 from snellen.analysis.gate_rules import GateRules, LatencyRule, MetricRule
@@ -15,11 +16,13 @@ from snellen.analysis.pairing import Differences, align, inherited_warnings, pai
 from snellen.analysis.resampling import STANDARD, Bootstrap, Resampled, Series
 from snellen.analysis.thresholds import score_shift
 from snellen.core.benchmark import Scorecard
-from snellen.core.errors import Faults, InputError, Notice, shown, some, suggest
+from snellen.core.errors import Faults, InputError, Notice, counted, shown, some, suggest
 from snellen.core.views import Estimate
 from snellen.formats.values import as_finite
 
 _WIDE_MARGIN = 0.2  # on a scale of 0 to 1, probably meant as points
+_LEAST_ANSWERED = 0.8  # the share of a check's samples that must remain without the base's gaps
+_NEXT_TO_NOTHING = 0.01  # of a perfect score
 _TIMING_SETUP = ("platform", "threads", "jobs", "cluster")  # keys of a run's provenance
 
 
@@ -29,9 +32,13 @@ def gate(
     rules: GateRules,
     *,
     common: bool = False,
+    trust_base: bool = False,
     bootstrap: Bootstrap = STANDARD,
 ) -> GateOutcome:
-    """Check every rule. `common` allows results whose samples differ."""
+    """Check every rule. `common` allows results whose samples differ.
+
+    `trust_base` says that the base saw every sample, including those that it has no answer for.
+    """
     cards, notices = align([base, new], common=common)
     attributes = attributes_of(*cards)
     targets: list[Target] = []
@@ -45,6 +52,9 @@ def gate(
                 timed.append(_check_latency(budget, cards, rules.source))
     tested, limits = _test(cards, targets, attributes, bootstrap)
     checks = [_check(one, tested[one.part], cards[0], rules.source) for one in targets]
+    if not trust_base:
+        checks, doubts = _despite_gaps(cards, targets, checks, attributes, bootstrap)
+        notices += doubts
     notices += [*inherited_warnings(cards), *limits]
     notices += [*_doubtful_limits(rules, base.rules.scale), *_unlike_timing(rules, base, new)]
     if targets and not any(target.at_threshold for target in targets):
@@ -85,6 +95,48 @@ def _test(
     return tested, notices
 
 
+def _despite_gaps(
+    cards: Sequence[Scorecard],
+    targets: Sequence[Target],
+    checks: list[Check],
+    attributes: Mapping[str, Labels],
+    bootstrap: Bootstrap,
+) -> tuple[list[Check], list[Notice]]:
+    """Let a drop pass only if it also passes without the samples that the base left unanswered."""
+    base, (gaps, asked) = cards[0], gaps_of(*cards)
+    passed = {at for at, one in enumerate(checks) if (one.kind, one.verdict) == ("metric", "pass")}
+    if not passed or not gaps.any():
+        return checks, []
+    if asked - gaps.sum() >= _LEAST_ANSWERED * asked:
+        rest = [replace(card, evidence=card.evidence.select(~gaps)) for card in cards]
+        labels = {name: values[~gaps] for name, values in attributes.items()}
+        again = {
+            at: targets[at]
+            for at in sorted(passed)
+            if (part := targets[at].part) is None or part[1] in labels[part[0]]
+        }
+        tested = _test(rest, list(again.values()), labels, bootstrap)[0]
+        for at, target in again.items():
+            changes = tested[target.part].changes
+            change = target.among(changes.metrics, changes.classes)
+            if change and change.units >= _LEAST_ANSWERED * (checks[at].units or 0):
+                any_size = replace(target, rule=replace(target.rule, min_samples=0))
+                if _check_drop(any_size, change, base).verdict == "pass":
+                    passed.remove(at)
+    lacking = f"has no answer for {counted(int(gaps.sum()), base.rules.sample_noun)}"
+    reason = f"the base {lacking}, and {DOUBT}"
+    message = (
+        f"{base.name} {lacking} ({some(base.evidence.samples['id'][gaps].tolist(), 3)}) that "
+        f"{cards[1].name} answers. If it was cut short, run it again in full. If it really "
+        "found nothing there, add --trust-base."
+    )
+    checks = [
+        replace(one, verdict="unsure", reason=reason) if at in passed else one
+        for at, one in enumerate(checks)
+    ]
+    return checks, [Notice("base_incomplete", message)] if passed else []
+
+
 def _check(target: Target, tested: _Tested, card: Scorecard, source: str) -> Check:
     rule = target.rule
     base, new = (target.among(one.metrics, one.classes) for one in (tested.base, tested.new))
@@ -119,6 +171,10 @@ def _check_drop(target: Target, change: Difference, card: Scorecard) -> Check:
     limit = margin if rising else 0.0 - margin
     estimate = Estimate(change.delta, change.low, change.high)
     verdict, reason = _judge(estimate, change.units, limit, rising, rule)
+    is_main = target.name == card.rules.headline(card.evidence)[0] and not rising
+    is_nil = change.base <= min(margin, _NEXT_TO_NOTHING * card.rules.scale)
+    if verdict == "pass" and is_main and is_nil:  # as when both runs are misread
+        verdict, reason = "unsure", "the base scores too little to show a drop"
     numbers = (change.base, change.new, change.delta, change.low, change.high)
     return Check(rule.label, "metric", target.name, verdict, reason, *numbers, limit, change.units)
 

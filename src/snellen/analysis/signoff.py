@@ -79,14 +79,16 @@ def split_rules(rules: GateRules, *, labelled: bool) -> tuple[GateRules, GateRul
     return replace(scores, latencies=()), agreement
 
 
-def sign_off(runs: TwoRuns, rules: GateRules, bootstrap: Bootstrap) -> SignoffOutcome:
+def sign_off(
+    runs: TwoRuns, rules: GateRules, bootstrap: Bootstrap, *, trust_base: bool = False
+) -> SignoffOutcome:
     """Check the rules, and work out what a reader needs in order to act on the verdict."""
     on_scores, on_agreement = split_rules(rules, labelled=bool(runs.scored))
     after, thresholds = runs.agreement[1], runs.watched.thresholds
     fates = Fates.of(runs.pairs, *thresholds)
     on_agreement, untestable = _testable(on_agreement, after.metrics)
     parts = [
-        gate(cards[0], cards[1], own, bootstrap=bootstrap)
+        gate(cards[0], cards[1], own, trust_base=trust_base, bootstrap=bootstrap)
         for cards, own in ((runs.scored, on_scores), (runs.agreement, on_agreement))
         if cards
     ]

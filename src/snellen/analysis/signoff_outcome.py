@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from snellen.analysis.base_gaps import DOUBT
 from snellen.analysis.decision import Check, GateOutcome
 from snellen.analysis.gate_rules import GateRules
 from snellen.core.errors import counted
@@ -95,6 +96,8 @@ class SignoffOutcome(GateOutcome):
                 f"the base itself has an {self._main} of only {first.base:.4f}, so no drop could "
                 "show; check that its classes and boxes are read as the truth has them"
             )
+        if gap := next((one.reason for one in deciding if one.reason.endswith(DOUBT)), None):
+            return gap
         drop = -(self.metrics.get(f"delta.{self._main}") or 0) if self.labelled else 0
         if drop >= _VISIBLE and any(_is_drop_of(self._main, check) for check in deciding):
             return self._shared_out(drop)

@@ -76,6 +76,7 @@ def gate(
     truth: object = None,
     benchmark: str = "coco",
     common: bool = False,
+    trust_base: bool = False,
     resamples: int = RESAMPLES,
     seed: int = 0,
     **options: object,
@@ -84,10 +85,11 @@ def gate(
 
     With a `truth`, each may be predictions, which are scored as `benchmark` with its `options`.
     `rules` is a TOML file, or a mapping of the same form. Raises `InputError` if a rule names
-    something that the results lack, or if the results cannot be compared.
+    something that the results lack, or if the results cannot be compared. `trust_base` says
+    that the base saw every sample, including those that it has no answer for.
     """
     scoring = ScoreFirst(truth, benchmark, options)
-    found = run_gate(base, new, rules, common, Bootstrap(resamples, seed), scoring)
+    found = run_gate(base, new, rules, common, Bootstrap(resamples, seed), scoring, trust_base)
     issue(found.warnings)
     return found
 
@@ -99,8 +101,12 @@ def run_gate(
     common: bool,
     bootstrap: Bootstrap,
     scoring: ScoreFirst,
+    trust_base: bool,
 ) -> Decision:
     """The work that the command line shares with `gate`."""
     parsed = read_rules(rules)
     before, after = scoring.results([base, new])
-    return Decision(**vars(gate_cards(before, after, parsed, common=common, bootstrap=bootstrap)))
+    found = gate_cards(
+        before, after, parsed, common=common, trust_base=trust_base, bootstrap=bootstrap
+    )
+    return Decision(**vars(found))

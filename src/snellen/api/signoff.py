@@ -54,6 +54,7 @@ def signoff(
     benchmark: str = "coco",
     score_threshold: float = 0.5,
     new_threshold: float | None = None,
+    trust_base: bool = False,
     runs: Place | None = None,
     resamples: int = RESAMPLES,
     seed: int = 0,
@@ -68,13 +69,14 @@ def signoff(
     rests on how well the two agree at `score_threshold`. `new_threshold` cuts the new run
     elsewhere. `rules` are a gate's, and replace the default ones. `report` is an HTML file to
     write, with `pictures` and `link_images` as `snellen.report` has them.
-    `options` are those of `run` and of the benchmark.
+    `trust_base` is as for `gate`. `options` are those of `run` and of the benchmark.
     """
     job = make_job(benchmark, options, truth, images, runs, score_threshold, new_threshold)
     context = Context(workers=Workers(jobs, scheduler))
     page = None if report is None else Path(report)
     shows = ReportOptions(pictures=pictures, link_images=link_images)
-    found = run_signoff(base, new, job, rules, page, shows, Bootstrap(resamples, seed), context)
+    bootstrap = Bootstrap(resamples, seed)
+    found = run_signoff(base, new, job, rules, page, shows, bootstrap, context, trust_base)
     issue([*found.warnings, *context.warnings])
     return found
 
@@ -127,6 +129,7 @@ def run_signoff(
     shows: ReportOptions,
     bootstrap: Bootstrap,
     context: Context,
+    trust_base: bool,
 ) -> Signoff:
     """Refuse what can be refused before a model runs, then judge, and write the report."""
     if report is not None:
@@ -137,7 +140,8 @@ def run_signoff(
     if parsed:
         split_rules(parsed, labelled=job.truth is not None)
     runs, folder = prepare(base, new, job, context)
-    found = Signoff(**vars(sign_off(runs, parsed or default_rules(runs), bootstrap)))
+    judged = sign_off(runs, parsed or default_rules(runs), bootstrap, trust_base=trust_base)
+    found = Signoff(**vars(judged))
     if report is not None:
         _write_report(found, runs, report, replace(shows, images=folder), bootstrap, context)
     return found

@@ -17,7 +17,7 @@ from snellen.cli.options import (
 )
 from snellen.cli.output import progress
 from snellen.cli.per_benchmark import ScoringCommand
-from snellen.cli.verdicts import Verdicts, junit_option, markdown_option
+from snellen.cli.verdicts import Verdicts, junit_option, markdown_option, trust_base_option
 
 
 @click.command("gate", cls=ScoringCommand)
@@ -29,6 +29,7 @@ from snellen.cli.verdicts import Verdicts, junit_option, markdown_option
 @junit_option
 @markdown_option
 @common_option
+@trust_base_option
 @resamples_option
 @seed_option
 @per_class_option
@@ -40,6 +41,7 @@ def command(
     junit: Path | None,
     markdown: Path | None,
     common: bool,
+    trust_base: bool,
     resamples: int,
     seed: int,
     per_class: bool,
@@ -73,8 +75,7 @@ def command(
     verdicts = Verdicts(junit, markdown, as_json, per_class)
     with verdicts.deciding([base, new, rules, truth]):
         scoring = ScoreFirst(truth, benchmark, options, progress)
-        found = run_gate(
-            base, new, rules, common, Bootstrap(resamples, seed, progress=progress), scoring
-        )
+        bootstrap = Bootstrap(resamples, seed, progress=progress)
+        found = run_gate(base, new, rules, common, bootstrap, scoring, trust_base)
     verdicts.give(found)
     verdicts.exit(found)

@@ -21,7 +21,7 @@ from snellen.cli.options import (
 )
 from snellen.cli.output import note, print_warnings, progress
 from snellen.cli.per_benchmark import ScoringCommand
-from snellen.cli.verdicts import Verdicts, junit_option, markdown_option
+from snellen.cli.verdicts import Verdicts, junit_option, markdown_option, trust_base_option
 
 
 @click.command("signoff", cls=ScoringCommand)
@@ -46,6 +46,7 @@ from snellen.cli.verdicts import Verdicts, junit_option, markdown_option
 @click.option(
     "--runs", type=PATH, metavar="DIR", help="Keep the runs here.  [default: ~/.cache/snellen/runs]"
 )
+@trust_base_option
 @junit_option
 @markdown_option
 @resamples_option
@@ -70,7 +71,7 @@ def command(base: str, new: str, output: Path | None, benchmark: str, **given: A
     from snellen.core.context import Context
     from snellen.core.workers import Workers
 
-    take, rules = given.pop, given.pop("rules")
+    take, rules, trust_base = given.pop, given.pop("rules"), given.pop("trust_base")
     verdicts = Verdicts(take("junit"), take("markdown"), take("as_json"), take("per_class"))
     with verdicts.deciding([base, new, rules, given["truth"]], output):
         bootstrap = Bootstrap(take("resamples"), take("seed"), progress=progress)
@@ -80,7 +81,7 @@ def command(base: str, new: str, output: Path | None, benchmark: str, **given: A
         job = make_job(
             benchmark, given, *inputs, take("score_threshold"), take("new_threshold"), note
         )
-        found = run_signoff(base, new, job, rules, output, shows, bootstrap, context)
+        found = run_signoff(base, new, job, rules, output, shows, bootstrap, context, trust_base)
     verdicts.give(found)
     print_warnings(context.warnings)
     if output:

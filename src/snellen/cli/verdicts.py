@@ -25,6 +25,11 @@ junit_option = click.option(
 markdown_option = click.option(
     "--markdown", type=PATH, metavar="FILE.md", help="Write the tables as Markdown."
 )
+trust_base_option = click.option(
+    "--trust-base",
+    is_flag=True,
+    help="BASE saw every sample, also those that it has no answer for.",
+)
 
 
 @dataclass(frozen=True, slots=True)
