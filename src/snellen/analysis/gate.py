@@ -55,6 +55,7 @@ def gate(
     if not trust_base:
         checks, doubts = _despite_gaps(cards, targets, checks, attributes, bootstrap)
         notices += doubts
+    checks = [_unless_nil(one, cards[0]) for one in checks]
     notices += [*inherited_warnings(cards), *limits]
     notices += [*_doubtful_limits(rules, base.rules.scale), *_unlike_timing(rules, base, new)]
     if targets and not any(target.at_threshold for target in targets):
@@ -137,6 +138,16 @@ def _despite_gaps(
     return checks, [Notice("base_incomplete", message)] if passed else []
 
 
+def _unless_nil(check: Check, base: Scorecard) -> Check:
+    """Two runs that are both misread score nothing, and that must not pass for no change."""
+    main = base.rules.headline(base.evidence)[0]
+    if (check.name, check.verdict) != (main, "pass") or base.rules.lower_is_better(main):
+        return check
+    if not check.is_vacuous or (check.base or 0) > _NEXT_TO_NOTHING * base.rules.scale:
+        return check
+    return replace(check, verdict="unsure", reason="the base scores too little to show a drop")
+
+
 def _check(target: Target, tested: _Tested, card: Scorecard, source: str) -> Check:
     rule = target.rule
     base, new = (target.among(one.metrics, one.classes) for one in (tested.base, tested.new))
@@ -171,10 +182,6 @@ def _check_drop(target: Target, change: Difference, card: Scorecard) -> Check:
     limit = margin if rising else 0.0 - margin
     estimate = Estimate(change.delta, change.low, change.high)
     verdict, reason = _judge(estimate, change.units, limit, rising, rule)
-    is_main = target.name == card.rules.headline(card.evidence)[0] and not rising
-    is_nil = change.base <= min(margin, _NEXT_TO_NOTHING * card.rules.scale)
-    if verdict == "pass" and is_main and is_nil:  # as when both runs are misread
-        verdict, reason = "unsure", "the base scores too little to show a drop"
     numbers = (change.base, change.new, change.delta, change.low, change.high)
     return Check(rule.label, "metric", target.name, verdict, reason, *numbers, limit, change.units)
 
