@@ -16,6 +16,7 @@ from snellen.formats.atomic import check_output, write_bytes
 from snellen.formats.files import read_bytes
 from snellen.formats.guard import guarded, unguarded, will_read
 from tests.formats.refusals import refused
+from tests.runners.detection.models import write_image
 from tests.runners.detection.onnx_models import write_boxes_model
 
 
@@ -148,3 +149,51 @@ def test_a_job_may_rewrite_its_own_files_and_its_caches(file):
             write_bytes(file, content)
             will_read(file)
             assert read_bytes(Source.of(file, "")) == content
+
+
+@pytest.fixture
+def data_set(tmp_path, monkeypatch):
+    """A YOLO data set of two splits, with a model and its predictions."""
+    monkeypatch.chdir(tmp_path)
+    for split in ("train", "val"):
+        write_image(tmp_path / f"set/images/{split}/1.jpg")
+        (tmp_path / f"set/labels/{split}").mkdir(parents=True)
+        (tmp_path / f"set/labels/{split}/1.txt").write_text("0 0.25 0.25 0.5 0.5\n")
+    (tmp_path / "set/data.yaml").write_text("train: images/train\nval: images/val\nnames: [cat]")
+    (tmp_path / "set/images/val/_annotations.coco.json").write_text('{"images": []}')
+    (tmp_path / "rules.toml").write_text('[[rule]]\nmetric = "AP"\nmax_drop = 0.01')
+    snellen.run(write_boxes_model(tmp_path / "m.onnx"), "set/data.yaml", output="found.json")
+    return tmp_path / "set"
+
+
+def writers(truth):
+    """Commands that end in the flag of an output."""
+    pair = ["found.json", "found.json", "--truth", truth, "--resamples", 50]
+    return [
+        ["score", "coco", truth, "found.json", "-o"],
+        ["score", "coco", truth, "found.json", "--samples"],
+        ["diagnose", "coco", truth, "found.json", "--csv"],
+        ["run", "detector", "m.onnx", truth, "-o"],
+        ["compare", *pair, "--format", "csv", "-o"],
+        ["gate", *pair, "--rules", "rules.toml", "--junit"],
+        ["signoff", *pair, "--markdown"],
+        ["signoff", *pair, "-o"],
+    ]
+
+
+@pytest.mark.parametrize("truth", ["set", "set/data.yaml"])
+def test_the_labels_of_another_split_are_not_replaced(cli, data_set, truth):
+    for words in writers(truth):
+        assert_kept(cli, data_set / "labels/train/1.txt", *words)
+
+
+def test_labels_beside_the_images_are_not_replaced_by_a_run(cli, data_set):
+    folder = data_set / "images/val"
+    assert_kept(cli, folder / "_annotations.coco.json", "run", "detector", "m.onnx", folder, "-o")
+    assert_kept(cli, data_set / "labels/val/1.txt", "run", "detector", "m.onnx", folder, "-o")
+
+
+def test_each_output_in_a_data_set_may_be_made_again(cli, data_set):
+    for number, words in enumerate(writers(data_set)):
+        first, again = (cli(*words, data_set / f"output{number}") for _ in range(2))
+        assert first.status == again.status != 2, again.err

@@ -106,7 +106,8 @@ def write_report(
     given = [results] if isinstance(results, Scorecard | str | os.PathLike) else list(results)
     if not given:
         raise InputError("", "", "there is no result to report", "give one or more", code="usage")
-    check_output(path, [os.fspath(one) for one in given if isinstance(one, str | os.PathLike)])
+    saved = [os.fspath(one) for one in given if isinstance(one, str | os.PathLike)]
+    check_output(path, saved, spare_data=True)
     if options.plots is not None:
         check_output(Path(options.plots, "plot.svg"))
     folders = _image_folders(options.images)

@@ -82,7 +82,7 @@ def run_detector(
     """
     runtime = resolve(model, options, context.workers)
     path = runtime.model if isinstance(runtime, Runtime) else None
-    _check_output(output, [path, options.labels and options.labels.path, truth])
+    _check_output(output, [path, options.labels and options.labels.path, truth, images])
     with open_workload(images, truth, reading, context) as work:
         will_read(work.origin)
         _check_scoring(work.truth, reading)
@@ -145,7 +145,7 @@ def score_run(run: DetectorRun, reading: FileOptions, context: Context) -> Resul
 def _check_output(output: Path, inputs: list[object]) -> None:
     paths = [Path(one) for one in inputs if isinstance(one, str | os.PathLike)]
     for path in (output, record_path(output)):
-        check_output(path, paths)
+        check_output(path, paths, spare_data=True)
     if output.exists() and not output.is_file():
         fix = "name a file: the run's journal and its record go beside it"
         raise InputError(output, "", "is not a regular file", fix, code="unwritable")

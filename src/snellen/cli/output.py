@@ -27,7 +27,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | None]) 
     if len({path.resolve() for path in paths}) < len(paths):
         raise click.UsageError(f"Two outputs are both named {paths[0]}. Give each its own name.")
     for path in paths:
-        check_output(path, names)
+        check_output(path, names, spare_data=True)
 
 
 def print_json(value: object) -> None:

@@ -29,7 +29,7 @@ def choose_style(
     from snellen.formats.atomic import check_output
 
     if output:
-        check_output(output, inputs)
+        check_output(output, inputs, spare_data=True)
         style = style or _STYLES.get(output.suffix.lower())
         if not style:
             raise click.UsageError("End the output's name in .md, .csv or .tex, or give --format.")

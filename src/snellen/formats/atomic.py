@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from snellen.core.errors import InputError
+from snellen.formats.earlier import holds_data
 from snellen.formats.guard import guarded, note_write, will_read, will_write
 from snellen.formats.parts import part_file, remove_abandoned
 
@@ -40,7 +41,7 @@ def atomic_writer(path: Path, *, durable: bool = True, raw: bool = False) -> Ite
 
 @contextmanager
 def _replacing(path: Path, durable: bool) -> Iterator[BinaryIO]:
-    if _is_stream(path):
+    if is_stream(path):
         with path.open("ab") as stream:
             yield stream
         return
@@ -67,7 +68,7 @@ def _is_first_write(folder: Path) -> bool:
     return is_first
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """Whether there is no file to replace: a pipe, a device, or output that a shell redirected."""
     redirected = path.as_posix().startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/"))
     return redirected or (path.exists() and not path.is_file())
@@ -94,19 +95,23 @@ def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode(errors="replace"))
 
 
-def check_output(path: Path, inputs: Iterable[str | Path | None] = ()) -> None:
+def check_output(
+    path: Path, inputs: Iterable[str | Path | None] = (), *, spare_data: bool = False
+) -> None:
     """Refuse, before a long run, an output that cannot be written or would replace an input.
 
     `inputs` go to `will_read`. A file that the job opens later is refused as it is opened.
+    `spare_data` is for an output that `holds_data` knows: any other file of that name is then
+    refused too, if it lies inside an input folder.
     """
     try:
         if path.is_dir():
             raise _unwritable(path, "it is a folder")
-        if _is_stream(path):
+        if is_stream(path):
             return
         with guarded():
             will_read(*inputs)
-            will_write(path)
+            will_write(path, holds_data=spare_data and holds_data(path))
         folder = next(one for one in Path(os.path.realpath(path)).parents if one.exists())
     except OSError as error:
         raise _unwritable(path, error.strerror or str(error)) from None

@@ -22,6 +22,7 @@ from snellen.formats.kinds import IMAGE_SUFFIXES
 
 FileId: TypeAlias = tuple[int, int, int, int]
 """One state of one file, under any name or link. A file that has changed since is another."""
+_DATA_SET_FILES = (".yaml", ".yml", ".data", ".names")  # YOLO's and Darknet's
 
 
 @dataclass(slots=True)
@@ -30,6 +31,7 @@ class _Ledger:
     named: set[Path] = field(default_factory=set)  # inputs, as real paths; they may still change
     folders: dict[Path, tuple[str, ...]] = field(default_factory=dict)  # with the suffixes to keep
     planned: dict[Path, FileId | None] = field(default_factory=dict)  # and what lies there now
+    data: set[Path] = field(default_factory=set)  # planned outputs that may hold labels now
     written: set[Path] = field(default_factory=set)  # the job's own, which it may write again
 
     def check(self, output: Path) -> None:
@@ -44,6 +46,10 @@ class _Ledger:
             for folder in above.intersection(self.folders):
                 if output.name.lower().endswith(self.folders[folder]):
                     raise _also_an_input(output)
+                if output in self.data:
+                    problem = f"is a file of the input folder {folder}, and no earlier output"
+                    fix = "give the output another name, or delete the file first"
+                    raise InputError(output, "", problem, fix, code="output_is_input")
 
 
 _ledger: ContextVar[_Ledger | None] = ContextVar("ledger", default=None)
@@ -82,8 +88,17 @@ def will_read(*paths: str | os.PathLike[str] | None, every_file: bool = False) -
             elif _real(path) not in ledger.written:
                 ledger.named.add(_real(path))
                 ledger.read.update(filter(None, [_id_of(path)]))
+            for folder in _rest_of_data_set(path.absolute()):
+                ledger.folders.setdefault(_real(folder), ())
         for output in list(ledger.planned):
             ledger.check(output)
+
+
+def _rest_of_data_set(path: Path) -> list[Path]:
+    """The folder that a ``data.yaml`` stands for, or the labels that go with ``images/val``."""
+    if path.suffix.lower() in _DATA_SET_FILES:
+        return [path.parent]
+    return [one.with_name("labels") for one in (path, path.parent) if one.name == "images"]
 
 
 def note_read(status: os.stat_result) -> None:
@@ -100,9 +115,14 @@ def has_read(files: Collection[FileId]) -> None:
                 raise _also_an_input(output)
 
 
-def will_write(path: Path) -> None:
-    """Refuse an output that is an input, now or as soon as it turns out to be one."""
+def will_write(path: Path, *, holds_data: bool = False) -> None:
+    """Refuse an output that is an input, now or as soon as it turns out to be one.
+
+    One that `holds_data` is an input if it lies in an input folder, even if the job never reads it.
+    """
     if ledger := _ledger.get():
+        if holds_data:
+            ledger.data.add(path)
         ledger.check(path)
         ledger.planned[path] = _id_of(path)
 
