@@ -18,6 +18,7 @@ from snellen.api.registry import find_benchmark
 from snellen.api.report import ReportOptions, write_signoff_report
 from snellen.api.scoring import issue
 from snellen.api.signoff_inputs import SignoffJob, prepare, with_own_labels
+from snellen.api.stale import withdraw
 from snellen.core.batches import RESAMPLES
 from snellen.core.context import Context
 from snellen.core.errors import bad_option, shown, suggest
@@ -71,9 +72,11 @@ def signoff(
     write, with `pictures` and `link_images` as `snellen.report` has them.
     `trust_base` is as for `gate`. `options` are those of `run` and of the benchmark.
     """
+    page = None if report is None else Path(report)
+    if page:
+        withdraw(page, "report")
     job = make_job(benchmark, options, truth, images, runs, score_threshold, new_threshold)
     context = Context(workers=Workers(jobs, scheduler))
-    page = None if report is None else Path(report)
     shows = ReportOptions(pictures=pictures, link_images=link_images)
     bootstrap = Bootstrap(resamples, seed)
     found = run_signoff(base, new, job, rules, page, shows, bootstrap, context, trust_base)
@@ -133,7 +136,7 @@ def run_signoff(
 ) -> Signoff:
     """Refuse what can be refused before a model runs, then judge, and write the report."""
     if report is not None:
-        check_output(report)
+        check_output(report, spare_data=True)
         context.detailed = True
     parsed = None if rules is None else read_rules(rules)
     job = with_own_labels(job)

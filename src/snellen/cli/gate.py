@@ -16,11 +16,16 @@ from snellen.cli.options import (
     truth_option,
 )
 from snellen.cli.output import progress
-from snellen.cli.per_benchmark import ScoringCommand
-from snellen.cli.verdicts import Verdicts, junit_option, markdown_option, trust_base_option
+from snellen.cli.verdicts import (
+    VerdictCommand,
+    Verdicts,
+    junit_option,
+    markdown_option,
+    trust_base_option,
+)
 
 
-@click.command("gate", cls=ScoringCommand)
+@click.command("gate", cls=VerdictCommand)
 @click.argument("base")
 @click.argument("new")
 @click.option("--rules", required=True, metavar="FILE", help="The limits, in TOML.")
@@ -77,5 +82,5 @@ def command(
         scoring = ScoreFirst(truth, benchmark, options, progress)
         bootstrap = Bootstrap(resamples, seed, progress=progress)
         found = run_gate(base, new, rules, common, bootstrap, scoring, trust_base)
-    verdicts.give(found)
+        verdicts.give(found)
     verdicts.exit(found)

@@ -20,11 +20,16 @@ from snellen.cli.options import (
     seed_option,
 )
 from snellen.cli.output import note, print_warnings, progress
-from snellen.cli.per_benchmark import ScoringCommand
-from snellen.cli.verdicts import Verdicts, junit_option, markdown_option, trust_base_option
+from snellen.cli.verdicts import (
+    VerdictCommand,
+    Verdicts,
+    junit_option,
+    markdown_option,
+    trust_base_option,
+)
 
 
-@click.command("signoff", cls=ScoringCommand)
+@click.command("signoff", cls=VerdictCommand)
 @click.argument("base")
 @click.argument("new")
 @click.option(
@@ -82,7 +87,7 @@ def command(base: str, new: str, output: Path | None, benchmark: str, **given: A
             benchmark, given, *inputs, take("score_threshold"), take("new_threshold"), note
         )
         found = run_signoff(base, new, job, rules, output, shows, bootstrap, context, trust_base)
-    verdicts.give(found)
+        verdicts.give(found)
     print_warnings(context.warnings)
     if output:
         note(f"Wrote {output}.")
