@@ -14,6 +14,7 @@ from snellen.datasets.rows import looks_like_rows
 from snellen.datasets.yolo import listed_images, read_labelled
 from snellen.formats.ids import base_name, has_image_suffix
 from snellen.formats.text import read_text
+from snellen.formats.values import as_finite
 
 ANCHOR = re.compile(r".*\.names|_darknet\.labels|classes\.txt")
 _VALID = re.compile(r"(?m)^valid[ \t]*=[ \t]*(.*)\.txt")
@@ -34,8 +35,12 @@ def has_labels(folder: Folder, home: str) -> bool:
     """Whether there are files of YOLO's rows below a folder."""
     texts = list(filter(is_rows_file, folder.under(home)))
     heads = map(folder.tree.head, texts[:: len(texts) // _TRIED + 1])
-    # A row of labels has an odd number of cells, and one with a score an even number.
-    return any(looks_like_rows(h) and len(h.strip().splitlines()[0].split()) % 2 for h in heads)
+    return any(looks_like_rows(h) and _is_label(h.strip().splitlines()[0].split()) for h in heads)
+
+
+def _is_label(cells: Sequence[str]) -> bool:
+    """A row with a score has an even number of cells. So may a pose, but it ends with a flag."""
+    return len(cells) % 2 == 1 or (len(cells) % 3 == 2 and as_finite(cells[-1]) in (0, 1, 2))
 
 
 def read_folder(folder: Folder, anchor: str, options: FileOptions, purpose: Purpose) -> Dataset:

@@ -14,6 +14,7 @@ from snellen.core.source import Source
 from snellen.datasets.coco_entries import object_column
 from snellen.datasets.folders import Folder, choose_split, is_rows_file
 from snellen.datasets.options import FileOptions
+from snellen.datasets.pose_rows import guess_pose, read_as_poses
 from snellen.datasets.records import NO_CLASS, BoxFormat, Instances, Reading, Results, rotated_boxes
 from snellen.datasets.rows import (
     TextRows,
@@ -164,6 +165,10 @@ def _ultralytics(
     # Rows of one length that fits the skeleton are poses. COCO's 17 points are the usual one.
     poses = [(points, 3), (points, 2)] if points else [(17, 3)] * (iou_type != "segm")
     pose = next((pose for pose in poses if width - 5 - pose[0] * pose[1] in (0, 1)), None)
+    notices = []
+    if width and not pose and (guess := guess_pose(rows, [0, 1])):
+        pose = guess.points, guess.cells
+        notices.append(read_as_poses(blame.source, guess))
     last = rows.cells(-1, 1)[:, 0]
     is_tracked = width == 7 and not pose and bool(np.all((last >= 1) & (last == np.floor(last))))
     score = rows.cells(5, 1)[:, 0] if is_tracked else last
@@ -180,9 +185,9 @@ def _ultralytics(
         raise bad_option(
             "--box-format", f"does not apply to the shapes in {blame.source}", "drop it"
         )
-    turned = 0 if iou_type == "segm" else turned_rectangles(rows, 1)
-    notices = (rotated_boxes(blame.source, turned),) if turned else ()
-    return Results(found, blame.label, "cxcywh", normalised=True, notices=notices)
+    if not pose and iou_type != "segm" and (turned := turned_rectangles(rows, 1)):
+        notices.append(rotated_boxes(blame.source, turned))
+    return Results(found, blame.label, "cxcywh", normalised=True, notices=tuple(notices))
 
 
 def _are_scores(values: Floats) -> bool:

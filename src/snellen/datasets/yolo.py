@@ -27,6 +27,7 @@ from snellen.datasets.folders import (
     tails,
 )
 from snellen.datasets.options import FileOptions, Purpose
+from snellen.datasets.pose_rows import guess_pose, read_as_poses
 from snellen.datasets.records import Dataset, rotated_boxes
 from snellen.datasets.rows import TextRows, in_pixels, read_rows, turned_rectangles, yolo_shapes
 from snellen.formats.blame import Blame
@@ -191,6 +192,9 @@ def read_labelled(
             problem, fix = "is the label file of several images", "give each image its own stem"
             faults.add(name, path, problem, fix, code="duplicate_image")
         rows = read_rows(name, texts, "never", faults)
+        if not pose and (guess := guess_pose(rows, [0])):
+            pose = guess.points, guess.cells
+            notices.append(read_as_poses(name, guess))
         category = _checked(rows, categories, pose)
         image = np.array([owners[path] for path in texts], np.int32)[rows.file]
         root, files, sizes = _images(folder, images, options)
@@ -201,7 +205,7 @@ def read_labelled(
             "bad_image_size",
         )
         faults.raise_any()
-        if turned := turned_rectangles(rows, 0):
+        if not pose and (turned := turned_rectangles(rows, 0)):
             notices += [] if options.iou_type == "segm" else [rotated_boxes(name, turned)]
         shapes = options.iou_type or ("segm" if purpose == "audit" else "bbox")
         objects = in_pixels(yolo_shapes(rows, category, 0, pose, shapes), sizes[image])
@@ -217,7 +221,7 @@ def _checked(rows: TextRows, categories: Mapping[int, str], pose: tuple[int, int
     blame, length = rows.blame, rows.length
     if pose:
         bad = length != 5 + pose[0] * pose[1]
-        fix = f"write a class, a box and {pose[0] * pose[1]} numbers, as kpt_shape says"
+        fix = f"write a class, a box and {pose[0] * pose[1]} numbers for its keypoints (kpt_shape)"
     else:
         bad = length % 2 == 0
         fix = "write `class cx cy w h` or a polygon, with no score; keypoints need kpt_shape"
