@@ -312,3 +312,12 @@ def test_a_refusal_replaces_the_files_of_an_earlier_pass(cli, saved, tmp_path):
     (case,) = ElementTree.parse(junit).iter("testcase")
     assert case[0].tag == "error" and "avrage" in case[0].text
     assert "avrage" in notes.read_text() and "PASS" not in notes.read_text()
+
+
+def test_a_truth_and_its_options_are_not_ignored_in_silence(demo_of):
+    files, results = demo_of("coco")
+    rules = {"rule": [{"metric": "AP", "max_drop": 0.01}]}
+    with pytest.raises(InputError, match="--classes: says how to score predictions"):
+        gate(*results, rules, truth=files.truth, classes=["car"])
+    decision = gate(*results, rules, truth=files.truth, resamples=50)
+    assert "truth_unused" in [one.code for one in decision.warnings]

@@ -14,7 +14,7 @@ from snellen.api.registry import find_benchmark
 from snellen.api.result import Result, load
 from snellen.core.benchmark import Scorecard
 from snellen.core.context import Context, Progress, no_progress
-from snellen.core.errors import InputError, bad_option, shown
+from snellen.core.errors import InputError, Notice, bad_option, shown
 from snellen.core.source import Source
 from snellen.formats.files import is_file
 from snellen.formats.guard import guarded, has_read, will_read
@@ -49,8 +49,7 @@ class ScoreFirst:
         if self.truth is not None:
             cards = self._scored(list(given), chosen)
         elif chosen:
-            flag = "--" + next(iter(chosen)).replace("_", "-")
-            raise bad_option(flag, "says how to score predictions", "add --truth, or leave it out")
+            raise _idle(chosen, "add --truth, or leave it out")
         else:
             cards = open_results(given)
         return cards if threshold is None else [at_threshold(card, threshold) for card in cards]
@@ -60,18 +59,29 @@ class ScoreFirst:
         options, shared = rules.options.parse(chosen), Context(progress=self.progress)
         sources = [prediction_sources(one) for one in given]
         will_read(truth.path, *(source.path for parts in sources for source in parts))
+        saved = [_if_saved(one) for one in given]
+        if all(saved):
+            if chosen:
+                raise _idle(chosen, "give the predictions in place of results, or leave it out")
+            message = "These are results, so they keep the truth that they were scored against."
+            unused = Notice("truth_unused", f"{truth} was not used. {message}")
+            saved = [card and replace(card, warnings=(*card.warnings, unused)) for card in saved]
         with explaining_mixups(rules, truth, sources[0] if sources else []):
             labels = rules.read_truth(truth, options, shared)
 
-        def result(one: object, parts: list[Source]) -> Scorecard:
-            if saved := _if_saved(one):
-                return saved
+        def score(parts: list[Source]) -> Scorecard:
             context = Context(True, progress=self.progress, warnings=list(shared.warnings))
             context.provenance.update(shared.provenance)
             with explaining_mixups(rules, truth, parts):
                 return evaluate_against(rules, labels, parts, options, context)
 
-        return _told_apart([(one, result(one, p)) for one, p in zip(given, sources, strict=True)])
+        cards = [card or score(parts) for card, parts in zip(saved, sources, strict=True)]
+        return _told_apart(list(zip(given, cards, strict=True)))
+
+
+def _idle(chosen: Mapping[str, object], fix: str) -> InputError:
+    flag = "--" + next(iter(chosen)).replace("_", "-")
+    return bad_option(flag, "says how to score predictions", fix)
 
 
 def _told_apart(opened: list[tuple[object, Scorecard]]) -> list[Scorecard]:
