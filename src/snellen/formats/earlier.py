@@ -18,9 +18,9 @@ _VERDICTS = (
     re.escape(NO_VERDICT.encode()),
 )
 _OTHERS = (
-    rb"PK(?s:.{28})(samples/|manifest\.json)",  # a result
+    rb"PK(?s:.{28})samples/",  # a result
     rb'\{"id":("[^"]*"|\d+),("task":"\w+",)?"score":|\{"record":',  # rows as JSON Lines
-    rb"id,(task,)?score\b|image_id,class,type,|image,index,class,|model,against,",  # rows as CSV
+    rb"id(,task)?,score\b|id\r?\n\Z|image_id,class,type,|image,index,class,|model,against,",  # CSV
 )
 _NEVER_DATA = (".result", ".run", ".html", ".md", ".tex")
 _BESIDE_A_RUN = (".run", ".journal")
