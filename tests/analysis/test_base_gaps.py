@@ -113,3 +113,18 @@ def test_other_benchmarks_have_gaps_too(demo_of, tmp_path, name):
     rules = {"rule": [{"metric": main, "max_relative_drop": 0.5, "min_samples": 2}]}
     assert gate(base, saved[1], rules, None, trust_base=True).verdict == "pass"
     assert gate(base, saved[1], rules, None).verdict == "unsure"
+
+
+def test_without_labels_a_base_that_lacks_many_images_cannot_vouch_for_them():
+    rules = {"rule": [{"metric": "agreement.kept", "min": 0.9}]}
+    outcome = snellen.signoff(first(100), WHOLE, rules=rules, resamples=100)
+    assert outcome.verdict == "unsure" and "has no answer for" in outcome.cause
+    assert snellen.signoff(first(100), WHOLE, rules=rules, resamples=100, trust_base=True)
+    assert snellen.signoff(first(190), WHOLE, rules=rules, resamples=100)
+    outcome = snellen.signoff(first(100), WHOLE, resamples=100)  # it gains too much
+    assert outcome.verdict == "fail" and "base_incomplete" in codes(outcome)
+
+
+def test_a_sign_off_of_unlike_parts_names_a_flag_that_it_has():
+    with pytest.raises(snellen.InputError, match="--image-ids"):
+        snellen.signoff(first(100), WHOLE, truth=TRUTH, seen_only=True)

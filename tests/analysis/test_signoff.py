@@ -456,3 +456,11 @@ def test_detr_may_ship_as_float32_but_not_as_int8_nor_with_halved_scores(detr):
 def test_real_detections_give_most_of_the_drop_to_what_was_disturbed(detr, cause):
     metrics = signoff(detr[1], disturbed(detr[1], cause), truth=detr[0]).metrics
     assert metrics[f"cause.{cause}"] <= 0.8 * metrics["delta.AP"] < -0.01
+
+
+def test_confident_shapes_without_area_are_a_difference():
+    _, base = crowd(40)
+    new = base + [found((5, 5, 0, 20), 0.9, image=image) for image in range(1, 41)]
+    outcome = signoff(base, new)
+    assert not outcome.same and "empty_shapes" in codes(outcome)
+    assert signoff(new, new).same and not codes(signoff(new, new))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from snellen.analysis.attributes import Labels, attributes_of
-from snellen.analysis.base_gaps import DOUBT, gaps_of
+from snellen.analysis.base_gaps import LEAST_ANSWERED, doubted, gaps_of
 from snellen.analysis.caveats import caveats
 from snellen.analysis.decision import Check, GateOutcome, Kind, Verdict
 from snellen.analysis.gate_rules import GateRules, LatencyRule, MetricRule
@@ -16,12 +16,11 @@ from snellen.analysis.pairing import Differences, align, inherited_warnings, pai
 from snellen.analysis.resampling import STANDARD, Bootstrap, Resampled, Series
 from snellen.analysis.thresholds import score_shift
 from snellen.core.benchmark import Scorecard
-from snellen.core.errors import Faults, InputError, Notice, counted, shown, some, suggest
+from snellen.core.errors import Faults, InputError, Notice, shown, some, suggest
 from snellen.core.views import Estimate
 from snellen.formats.values import as_finite
 
 _WIDE_MARGIN = 0.2  # on a scale of 0 to 1, probably meant as points
-_LEAST_ANSWERED = 0.8  # the share of a check's samples that must remain without the base's gaps
 _NEXT_TO_NOTHING = 0.01  # of a perfect score
 _TIMING_SETUP = ("platform", "threads", "jobs", "cluster")  # keys of a run's provenance
 
@@ -108,7 +107,7 @@ def _despite_gaps(
     passed = {at for at, one in enumerate(checks) if (one.kind, one.verdict) == ("metric", "pass")}
     if not passed or not gaps.any():
         return checks, []
-    if asked - gaps.sum() >= _LEAST_ANSWERED * asked:
+    if asked - gaps.sum() >= LEAST_ANSWERED * asked:
         rest = [replace(card, evidence=card.evidence.select(~gaps)) for card in cards]
         labels = {name: values[~gaps] for name, values in attributes.items()}
         again = {
@@ -120,22 +119,12 @@ def _despite_gaps(
         for at, target in again.items():
             changes = tested[target.part].changes
             change = target.among(changes.metrics, changes.classes)
-            if change and change.units >= _LEAST_ANSWERED * (checks[at].units or 0):
+            if change and change.units >= LEAST_ANSWERED * (checks[at].units or 0):
                 any_size = replace(target, rule=replace(target.rule, min_samples=0))
                 if _check_drop(any_size, change, base).verdict == "pass":
                     passed.remove(at)
-    lacking = f"has no answer for {counted(int(gaps.sum()), base.rules.sample_noun)}"
-    reason = f"the base {lacking}, and {DOUBT}"
-    message = (
-        f"{base.name} {lacking} ({some(base.evidence.samples['id'][gaps].tolist(), 3)}) that "
-        f"{cards[1].name} answers. If it was cut short, run it again in full. If it really "
-        "found nothing there, add --trust-base."
-    )
-    checks = [
-        replace(one, verdict="unsure", reason=reason) if at in passed else one
-        for at, one in enumerate(checks)
-    ]
-    return checks, [Notice("base_incomplete", message)] if passed else []
+    checks, notice = doubted(checks, passed, cards, gaps)
+    return checks, [notice] if passed else []
 
 
 def _unless_nil(check: Check, base: Scorecard) -> Check:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from snellen.analysis.base_gaps import LEAST_ANSWERED, doubted, is_whole
 from snellen.analysis.decision import Check, GateOutcome
 from snellen.analysis.gate import gate
 from snellen.analysis.gate_rules import ANY, GateRules, MetricRule, read_rules
@@ -15,7 +16,7 @@ from snellen.analysis.pairing import pair_up
 from snellen.analysis.resampling import Bootstrap
 from snellen.analysis.signoff_outcome import SHAPES, SignoffOutcome
 from snellen.core.benchmark import Scorecard
-from snellen.core.errors import InputError, Notice, some
+from snellen.core.errors import InputError, Notice, counted, some
 from snellen.core.evidence import Metrics
 from snellen.engines.detection.agreement import (
     KEPT,
@@ -26,7 +27,7 @@ from snellen.engines.detection.agreement import (
     renumbering,
     restoring_threshold,
 )
-from snellen.engines.detection.pairs import RunPairs, has_extent
+from snellen.engines.detection.pairs import RunPairs, has_extent, scores_of
 
 _KEPT, _GAINED = 0.9, 0.1  # the default rules without labels
 _NOTICEABLE = 0.05  # the share of detections that must change before scores count as shifted
@@ -93,8 +94,12 @@ def sign_off(
         if cards
     ]
     checks = [check for part in parts for check in part.checks] + untestable
+    notices = [one for part in parts for one in part.warnings]
     if runs.scored:
         checks = [_needing_a_base(check, _compared(runs.scored[0])[0]) for check in checks]
+    elif not trust_base:
+        checks, doubts = _needing_most_images(checks, runs, fates)
+        notices += doubts
     same = thresholds[0] == thresholds[1] and _are_the_same(runs.pairs)
     restoring = _restoring(runs, fates)
 
@@ -103,7 +108,6 @@ def sign_off(
     if runs.scored:
         metrics |= _changes(runs) | {f"cause.{key}": value for key, value in runs.causes.items()}
         intervals |= _change_intervals(parts[0], bootstrap)
-    notices = [one for part in parts for one in part.warnings]
     if restoring is not None:  # it is said again below, together with its remedy
         notices = [one for one in notices if one.code != "scores_shifted"]
     return SignoffOutcome(
@@ -147,11 +151,31 @@ def _needing_a_base(check: Check, main: str) -> Check:
     return replace(check, verdict="unsure", reason="the base scores too little to show a drop")
 
 
+def _needing_most_images(
+    checks: list[Check], runs: TwoRuns, fates: Fates
+) -> tuple[list[Check], list[Notice]]:
+    """Agreement with a base that lacks many images says nothing of the new run on those."""
+    base, new, scored = runs.pairs.base.image, runs.pairs.new.image, runs.watched.scored
+    answered, confident, gained = (
+        np.bincount(images, minlength=len(scored))[scored] > 0
+        for images in (base, base[fates.base >= 0], new[fates.gained])
+    )
+    gaps, asked = gained & ~answered, (confident | gained).sum()
+    if asked - gaps.sum() >= LEAST_ANSWERED * asked or is_whole(runs.agreement[0]):
+        return checks, []
+    passed = {
+        at for at, one in enumerate(checks) if one.verdict == "pass" and one.kind != "latency"
+    }
+    checks, notice = doubted(checks, passed, runs.agreement, gaps)
+    return checks, [notice]
+
+
 def _are_the_same(pairs: RunPairs) -> bool:
     """Whether every detection, however faint, is in both runs up to rounding."""
     counts = {int(has_extent(run).sum()) for run in (pairs.base, pairs.new)}
     close = (pairs.overlap >= _SAME_OVERLAP) & (np.abs(np.subtract(*pairs.scores)) <= _SAME_SCORE)
-    return counts == {len(close)} and len(close) > 0 and bool(np.all(close & pairs.same_class))
+    are_all_paired = counts == {len(close)} and len(pairs.base) == len(pairs.new)
+    return are_all_paired and len(close) > 0 and bool(np.all(close & pairs.same_class))
 
 
 def _passing_as_the_same(check: Check) -> Check:
@@ -217,6 +241,16 @@ def _notices(runs: TwoRuns, fates: Fates, restoring: float | None) -> Iterator[N
             "of the labels; for a predictions file, see --class-offset and --class-ids."
         )
         yield Notice("classes_renumbered", message)
+    before, after = (
+        int(np.count_nonzero((scores_of(run) >= cut) & ~has_extent(run)))
+        for run, cut in zip((runs.pairs.base, runs.pairs.new), runs.watched.thresholds, strict=True)
+    )
+    if after > before:
+        message = (
+            f"{new.name} has {counted(after, 'detection')} without area at the threshold, where "
+            f"{base.name} has {before:,}. The agreement leaves those out."
+        )
+        yield Notice("empty_shapes", message)
     if runs.unjudged:
         message = (
             f"{base.name} also gives {SHAPES[runs.unjudged]}, but only boxes were compared. "

@@ -208,6 +208,13 @@ def _with_labels(sides: Sequence[_Side], job: SignoffJob, folder: Path | None) -
                 constants={**evidence.constants, "score_threshold": threshold},
             )
             cards.append(summarise(rules, cut, side.name, context))
+    if cards[0].evidence.ids != cards[1].evidence.ids:
+        problem = (
+            f"cover different images ({len(cards[0].evidence):,} and {len(cards[1].evidence):,})"
+        )
+        fix = "run both on the same images, or list those that both were run on with --image-ids"
+        both = " and ".join(side.name for side in sides)
+        raise InputError(both, "", problem, fix, code="different_samples")
     cards = align(cards, common=False)[0]
     before, after = (card.metrics[truth.protocol.main] for card in cards)
     if before is None or after is None:
