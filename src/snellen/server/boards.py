@@ -63,24 +63,28 @@ class Board:
     def bundle(self) -> str:
         """`bundle_now`, as this process last found it, unless one of `label_paths` has changed.
 
-        An edit inside a folder leaves the folder's own stamp alone; see `is_current`.
+        An edit inside a folder, or beside a file, leaves their stamps alone; see `is_current`.
         """
         is_known = self._stamps == list(map(_stamp, self.label_paths))
         return self._bundle if is_known else self.bundle_now()
 
     def bundle_now(self) -> str:
         """A version of the labels and the options. Equal bundles give equal scores."""
+        stamps = list(map(_stamp, self.label_paths))
+        self._bundle, self._stamps = self.find_bundle(beside=True), stamps
+        return self._bundle
+
+    def find_bundle(self, *, beside: bool) -> str:
+        """Hash the options and `label_paths`, with or without the labels found `beside` those."""
         options, part = self.rules.options.parse(self.options), self.config.held_out
         shared = shared_options(self.rules, self.options)
         choices = {key: value for key, value in shared.items() if isinstance(value, str)}
         rules = [self.rules.name, options.signed(), choices, (part.share, part.seed) if part else 0]
-        stamps = list(map(_stamp, self.label_paths))
-        files = [_digest(path) for path in self.label_paths]
+        truth, files = Source.of(self.truth, "truth"), [_digest(path) for path in self.label_paths]
         with suppress(InputError):  # scoring will say what is wrong with the labels
-            if others := self.rules.labels_fingerprint(Source.of(self.truth, "truth"), options):
+            if beside and (others := self.rules.labels_fingerprint(truth, options)):
                 files.append(others)
-        self._bundle, self._stamps = fingerprint(rules, files), stamps
-        return self._bundle
+        return fingerprint(rules, files)
 
     def is_current(self, bundle: str, scored_at: datetime) -> bool:
         """Whether a result comes from the labels as they are now.

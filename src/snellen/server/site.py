@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sqlalchemy import URL
+from sqlalchemy import URL, select, update
 
 from snellen.core.errors import InputError
 from snellen.core.signature import fingerprint
@@ -19,6 +19,7 @@ from snellen.server.dates import Calendar
 from snellen.server.refusal import RefusedError, not_found
 from snellen.server.store.database import Database
 from snellen.server.store.storage import Storage
+from snellen.server.store.tables import StoredResult, SubmissionRow
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,9 +90,26 @@ def open_site(path: Path, *, create: bool = True, upgrade: bool = True) -> Itera
             raise InputError(storage.root, "", problem, fix, code="unwritable") from None
         if upgrade:
             database.upgrade()
+            for board in boards.values():
+                _renew_bundles(database, board)
         yield Site(config, boards, database, storage, path, Calendar(path, config))
     finally:
         database.close()
+
+
+def _renew_bundles(database: Database, board: Board) -> None:
+    """Keep the ranks of the first release's scores, whose bundles lack the files beside a truth."""
+    entries = select(SubmissionRow.id).filter_by(board=board.id)
+    on_board = StoredResult.submission_id.in_(entries)
+    with database.read() as session:
+        stored = set(session.scalars(select(StoredResult.bundle).where(on_board).distinct()))
+    if not stored or (old := board.find_bundle(beside=False)) not in stored:
+        return
+    if (new := board.find_bundle(beside=True)) != old:
+        with database.write() as session:
+            session.execute(
+                update(StoredResult).where(on_board).filter_by(bundle=old).values(bundle=new)
+            )
 
 
 def _require_existing(database: Database, storage: Storage) -> None:

@@ -21,6 +21,7 @@ from snellen.core.context import Context
 from snellen.core.evidence import Evidence, Summariser
 from snellen.core.hooks import DemoFiles
 from snellen.core.inspection import Inspection
+from snellen.core.signature import fingerprint
 from snellen.core.source import Source
 from snellen.core.views import Block, Diagnosis
 from snellen.formats.atomic import check_output
@@ -89,6 +90,14 @@ class Grit(Benchmark[GritOptions, GritTruth, GritSubmission]):
             context.warn("partial_truth", message + tables.coverage(card.evidence))
         if path := options.metrics_path(card.evidence.constants["subset"]):
             write_json(path, dict(sorted(card.metrics.items())), indent=4)
+
+    def labels_fingerprint(self, truth: Source, options: GritOptions) -> str | None:
+        """A place under ``samples/`` has the concept groups, options and normal maps above it."""
+        with open_layout(truth, options.subset) as layout:
+            if layout.tree is None or layout.tree.source is truth:
+                return None
+        labels = read_truth(truth, options, Context())
+        return fingerprint(labels.fingerprint, labels.options)
 
     def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
         if '"example_id"' not in head:

@@ -17,6 +17,7 @@ from snellen.core.errors import Faults, InputError, some
 from snellen.core.evidence import Evidence
 from snellen.core.hooks import OptionsT
 from snellen.core.inspection import Inspection
+from snellen.core.signature import fingerprint
 from snellen.core.source import Source
 from snellen.core.views import Diagnosis
 from snellen.engines.retrieval.batches import Collected, Listed, join_batches, split_batch
@@ -124,6 +125,13 @@ class RetrievalBenchmark(Benchmark[OptionsT, SplitT, Rankings]):
         sizes = {search.part: len(search.queries) for search in truth.searches.values()}
         answered = {truth.searches[key].part for key in predictions}
         return sum(sizes[part] for part in answered) / sum(sizes.values())
+
+    def labels_fingerprint(self, truth: Source, options: OptionsT) -> str | None:
+        """A captions file has its gallery beside it. The gallery's order counts: it breaks ties."""
+        if is_tree(truth):
+            return None
+        searches = self.read_split(truth, options, labels=False).searches.values()
+        return fingerprint([list(one.gallery) for one in searches])
 
     def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
         if self.predictions_start.search(head):

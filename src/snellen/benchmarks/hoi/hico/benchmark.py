@@ -34,6 +34,7 @@ from snellen.core.signature import Setup, fingerprint
 from snellen.core.source import Source
 from snellen.core.views import Block
 from snellen.formats.ids import image_stem
+from snellen.formats.tree import is_tree
 
 
 class HicoDet(Interactions[HicoOptions, HicoTruth, HicoPredictions]):
@@ -119,6 +120,13 @@ class HicoDet(Interactions[HicoOptions, HicoTruth, HicoPredictions]):
 
     def coverage(self, truth: HicoTruth, predictions: HicoPredictions) -> float:
         return len(np.unique(predictions.guesses.image)) / len(truth.images)
+
+    def labels_fingerprint(self, truth: Source, options: HicoOptions) -> str | None:
+        """Diag-HOI's file of labels has the rare split beside it."""
+        if is_tree(truth):
+            return None
+        subsets = read_truth(truth, options, Context()).subsets
+        return fingerprint(subsets["rare"], subsets["non_rare"])
 
     def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
         if looks_like_truth(head) and "COCO_" not in head:  # V-COCO is converted to the same layout

@@ -31,7 +31,7 @@ from snellen.core.context import Context
 from snellen.core.errors import Faults
 from snellen.core.evidence import Evidence, text_column
 from snellen.core.hooks import DemoFiles
-from snellen.core.signature import Setup, fingerprint
+from snellen.core.signature import Setup
 from snellen.core.source import Source
 from snellen.core.views import Block
 
@@ -87,20 +87,10 @@ class VCoco(Interactions[VCocoOptions, VCocoTruth, VCocoPredictions]):
         context: Context,
     ) -> Evidence:
         words, people, pairs = truth.vocabulary, truth.people, predictions.pairs
-        labels = fingerprint(
-            *(list(truth.images), list(words.actions), list(words.roles)),
-            *(
-                people.image,
-                people.box,
-                people.labelled,
-                people.does,
-                np.nan_to_num(people.objects),
-            ),
-        )
         samples = {"id": text_column(truth.images), "file": text_column(truth.files)}
         positions = np.arange(len(truth.images), dtype=np.int32)
         job = VCocoJob(
-            Setup(self.name, options.protocol, options.signed(), labels),
+            Setup(self.name, options.protocol, options.signed(), truth.fingerprint()),
             {**samples, **(pairs.columns if pairs else {}), "position": positions},
             _constants(truth, options),
             people,
@@ -125,6 +115,10 @@ class VCoco(Interactions[VCocoOptions, VCocoTruth, VCocoPredictions]):
 
     def coverage(self, truth: VCocoTruth, predictions: VCocoPredictions) -> float:
         return len(np.unique(predictions.detections.image)) / len(truth.images)
+
+    def labels_fingerprint(self, truth: Source, options: VCocoOptions) -> str:
+        """The boxes may lie beside a file of labels, or above a folder of them."""
+        return read_truth(truth, options, Context()).fingerprint()
 
     def recognise(self, head: str) -> Literal["truth", "predictions"] | None:
         if looks_like_truth(head):

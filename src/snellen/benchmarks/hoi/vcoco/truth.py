@@ -17,6 +17,7 @@ from snellen.benchmarks.hoi.vcoco.actions import Action, Ids, Vocabulary, read_a
 from snellen.benchmarks.hoi.vcoco.options import VCocoOptions
 from snellen.core.context import Context
 from snellen.core.errors import InputError, counted, some
+from snellen.core.signature import fingerprint
 from snellen.core.source import Source
 from snellen.datasets.coco import read_dataset
 from snellen.datasets.records import Dataset
@@ -54,6 +55,13 @@ class VCocoTruth:
     vocabulary: Vocabulary
     people: People
     boxes: Boxes  # of all classes, which play no part
+
+    def fingerprint(self) -> str:
+        """Identify all that is scored."""
+        words, people = self.vocabulary, self.people
+        names = list(self.images), list(words.actions), list(words.roles)
+        columns = people.image, people.box, people.labelled, people.does
+        return fingerprint(*names, *columns, np.nan_to_num(people.objects))
 
 
 def looks_like_truth(head: str) -> bool:
