@@ -219,3 +219,8 @@ def test_a_misreading_is_not_answered_with_an_option_that_targets_refuse():
 def test_what_else_a_target_holds_is_passed_over(tmp_path):
     images = [(output, target | {"file_name": tmp_path}) for output, target in pairs()]
     assert fed(images).result().metrics == fed(pairs()).result().metrics
+
+
+def test_both_lists_in_fractions_are_named():
+    images = [[one | {"boxes": one["boxes"] / SIDE} for one in pair] for pair in pairs()]
+    assert "boxes_in_fractions" in codes(fed(images, benchmark="voc").result())

@@ -82,3 +82,12 @@ def test_a_yolo_finding_names_the_image_and_the_row(tmp_path):
 def test_other_benchmarks_still_need_predictions(cli, tmp_path):
     outcome = cli("check", "cirr", tmp_path, "--json")
     assert (outcome.status, outcome.codes) == (2, ["usage"])
+
+
+@pytest.mark.parametrize("benchmark", ["coco", "voc"])
+def test_labels_in_fractions_are_named_although_the_predictions_match_them(benchmark):
+    box = (0.1, 0.2, 0.3, 0.4)
+    assert list(audit(dataset(thing(box)))) == ["boxes_in_fractions"]
+    result = snellen.score(benchmark, dataset(thing(box)), [found(box, 0.9)])
+    assert codes(result) == ["boxes_in_fractions"]
+    assert audit(dataset(thing((0, 0, 1, 1)))) == {}

@@ -18,6 +18,7 @@ SizeRanges: TypeAlias = Callable[[Floats], NDArray[Any]]  # from areas to the ra
 
 _SAME_SHAPE = 0.95  # IoU
 _NEIGHBOURS = 100  # in a pile of boxes with almost one left edge, how many each is compared with
+_FRACTION = 1.5  # no number of a box in fractions is larger, even if it is not clipped
 _FAR = 2  # times larger or smaller
 _SLACK = 16  # pixels, which drawing a small polygon may add or take
 _VISIBLE = 0.001  # of the objects; so many wrong ones can move the third decimal
@@ -61,12 +62,20 @@ def _findings(dataset: Dataset, ranges: SizeRanges | None) -> Iterator[tuple[str
         "mostly outside their image{}, where no model finds them. Check the images' widths and "
         "heights, and that boxes are x, y, width, height; then clip or delete them.",
     )
+    in_fractions = 0 < objects.box.max(initial=0) < _FRACTION and (objects.box % 1).any()
+    yield (
+        "boxes_in_fractions",
+        counts & in_fractions & ~(has_mask & (ranges is not None)),
+        "whose boxes seem to be fractions of the image{}. They are taken as pixels, so each object "
+        "counts as small, and VOC's added pixel makes any two boxes overlap. Multiply x by the "
+        "image's width and y by its height, in the predictions too if they are fractions.",
+    )
     no_box = (box_area == 0) & (objects.keypoints is None) & ~(has_mask & (ranges is not None))
     empty = no_box | (has_mask & (own_area == 0))
     yield (
         "empty_shape",
         empty & counts,
-        "with an empty shape{}: a box without width or height, a polygon of under three points or "
+        "with an empty shape{}: a box with a side of 0 or less, a polygon of under three points or "
         "a mask with no pixels. Nothing can match them. Draw them again, or delete them.",
     )
     yield (
