@@ -224,3 +224,30 @@ def test_what_else_a_target_holds_is_passed_over(tmp_path):
 def test_both_lists_in_fractions_are_named():
     images = [[one | {"boxes": one["boxes"] / SIDE} for one in pair] for pair in pairs()]
     assert "boxes_in_fractions" in codes(fed(images, benchmark="voc").result())
+
+
+@pytest.mark.parametrize("box_format", ["xywh", "cxcywh"])
+def test_corners_under_another_box_format_are_named(box_format):
+    result = fed(pairs(), box_format=box_format).result()
+    assert "drop box_format" in message(result, "likely_misread")
+
+
+def test_large_objects_are_not_taken_for_corners():
+    boxes = [(20 + n, 50 - n, 140 - n, 120 + n) for n in range(30)]  # each side exceeds x and y
+    targets = [{"boxes": [box], "labels": [1]} for box in boxes]
+    images = [(one | {"scores": [1 / n]}, one) for n, one in enumerate(targets, 1)]
+    assert codes(fed(images, box_format="xywh").result()) == []
+
+
+@pytest.mark.parametrize(
+    ("iou_type", "shapes", "said"),
+    [
+        ("segm", {"masks": np.linspace(-9, 9, 16).reshape(1, 4, 4)}, "masks > 0"),
+        ("keypoints", {"keypoints": np.ones((1, 6, 2))}, r"has shape \(1, 6, 2\)"),
+        ("keypoints", {"keypoints": np.ones((1, 3, 17))}, r"has shape \(1, 3, 17\)"),
+    ],
+)
+def test_shapes_that_would_be_misread_are_refused(iou_type, shapes, said):
+    target = shapes | {"labels": [1]}
+    with pytest.raises(snellen.InputError, match=said):
+        fed([(target | {"scores": [0.9]}, target)], iou_type=iou_type)

@@ -252,11 +252,15 @@ def _shapes(
     name, form = ("masks", "height, width") if iou_type == "segm" else ("keypoints", "points, 3")
     array = as_array(output[name]) if name in output else np.empty(0)
     array = array[:, 0] if array.ndim == 4 and array.shape[1] == 1 else array
-    if array.ndim != 3 or len(array) != count or array.dtype.kind not in "biuf":
+    fits = array.ndim == 3 and len(array) == count and (iou_type == "segm" or array.shape[2] == 3)
+    if not fits or array.dtype.kind not in "biuf":
         problem = f"{name} has shape {array.shape}" if name in output else f"has no {name}"
         raise InputError(source, where, problem, f"give ({count}, {form})", code="bad_shape")
     if iou_type == "keypoints":
         return {"keypoints": object_column(array.reshape(count, -1).tolist())}
+    if array.dtype.kind == "f" and array.min(initial=0) < -1:  # resizing overshoots by less
+        problem = "masks has values below -1, as logits do, but masks are cut at 0.5"
+        raise InputError(source, where, problem, "give masks > 0, or a sigmoid", code="bad_mask")
     return {"mask": _encoded(array), "mask_size": np.tile(array.shape[1:], (count, 1))}
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from snellen.benchmarks.detection.batches import ImageRows, by_image, joined, split_batch
 from snellen.benchmarks.detection.options import DetectionOptions
-from snellen.core.errors import Faults, InputError, bad_option, shown
+from snellen.core.errors import Faults, InputError, Notice, bad_option, shown
 from snellen.core.source import Source
 from snellen.core.workers import slices
 from snellen.datasets.arrays import read_loaded
@@ -24,8 +24,10 @@ from snellen.metrics.grouping import distinct
 
 _SOURCE = "<targets>"
 _FORM = (
-    "give a dict for each image, with boxes (n, 4) and labels (n,), and masks if those are scored"
+    "give a dict for each image, with boxes (n, 4) and labels (n,), and masks (n, height, width) "
+    "or keypoints (n, points, 3) if those are scored"
 )
+_CLOSE_CORNERS = 20  # coordinates; of fewer, none may be on the other side by chance
 
 _Targets: TypeAlias = Mapping[str, Mapping[str, Any]]  # by the name that messages give the image
 
@@ -167,4 +169,22 @@ def join_targets(targets: Mapping[str, Any], results: Results, options: Detectio
     objects = replace(objects, id=np.full(len(objects), None))
     files = [""] * len(ids)
     dataset = Dataset(_SOURCE, "targets", ids, files, sizes, categories, objects, none, unlabelled)
-    return Source(_SOURCE, value=dataset)
+    return Source(_SOURCE, value=replace(dataset, notices=_of_corners(objects.box, options)))
+
+
+def _of_corners(box: Floats, options: DetectionOptions) -> tuple[Notice, ...]:
+    """Corners that are read as sizes grow alike in both lists, and match too well.
+
+    A far corner is never less than the near one, but often only a little more. A width that is
+    often only a little more than its x would also be less now and then.
+    """
+    if options.box_format not in ("xywh", "cxcywh"):
+        return ()
+    first, second = box[:, :2] + box[:, 2:] / 2 * (options.box_format == "cxcywh"), box[:, 2:]
+    if np.any(second < first) or np.count_nonzero(second < 1.5 * first) < _CLOSE_CORNERS:
+        return ()
+    message = (
+        f"The boxes of {_SOURCE} seem to be corners (x1, y1, x2, y2), but were read as box_format="
+        f'"{options.box_format}" says, which raises AP. If they are corners, drop box_format.'
+    )
+    return (Notice("likely_misread", message),)
