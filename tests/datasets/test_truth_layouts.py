@@ -371,6 +371,8 @@ BAD = [
         "never run",
     ),
     ({"a.xml": voc_xml(voc_object("cat", (1, 1, "x", 9)))}, "bad_box", "a.xml, line 3"),
+    ({"a.xml": VOC["a.xml"].replace("</object>\n<object>", "")}, "bad_box", "has 2 <bndbox>"),
+    ({"data.yaml": "val: images/val\nnames: {1: a, 2: b}"}, "bad_category", "run from 1 to 2"),
     ({"a.xml": voc_xml("<object><name>a</name><robndbox/></object>")}, "rotated_boxes", "line 3"),
     ({"a.xml": voc_xml(voc_object("R&D", (1, 1, 9, 9)))}, "bad_xml", "a.xml, line 3"),
     ({"a.xml": b'<?xml version="1.0"?>\n<annotation>\xe9'}, "bad_encoding", "a.xml, line 2"),
@@ -458,3 +460,16 @@ def test_no_file_that_is_read_is_replaced_by_an_output(cli, tmp_path, layout):
             for command, flag in (("score", "--samples"), ("diagnose", "--suspects")):
                 outcome = cli(command, "coco", truth, run, flag, victim, "--json")
                 assert (outcome.codes, victim.read_bytes()) == (["output_is_input"], before), victim
+
+
+def test_voc_objects_count_inside_a_wrapper(tmp_path):
+    xml = voc_xml("<objects>", voc_object("cat", (40, 20, 60, 60)), "</objects>")
+    assert labels(write(tmp_path, {"a.xml": xml})).objects.box.tolist() == BOXES[:1]
+
+
+def test_labels_that_lie_beside_their_image_and_not_with_the_others_are_named(tmp_path):
+    files = YOLO | {"images/val/a.txt": CAT, "images/val/b.txt": CAT}
+    (notice,) = labels(write(tmp_path, files)).notices
+    assert (notice.code, "images/val/b.txt" in notice.message) == ("labels_misplaced", True)
+    assert "a.txt" not in notice.message
+    assert labels(write(tmp_path, {"images/val/b.txt": "A cat on a mat."})).notices == ()

@@ -68,7 +68,7 @@ def read_folder(folder: Folder, anchor: str, options: FileOptions, purpose: Purp
             sizes.append(sides if 1 <= min(sides) <= max(sides) < 2**31 else [0, 0])
             owners += [place] * len(found)
             objects += found
-            turned += sum(map(_is_turned, root.iterfind("object/attributes/attribute")))
+            turned += sum(map(_is_turned, root.iterfind(".//object/attributes/attribute")))
         faults.raise_any()
 
         # VOC has no class ids, so names are counted from 0 in order, unless they are numbers.
@@ -160,7 +160,7 @@ def _parsed(folder: Folder, path: str, name: str, faults: Faults) -> XmlDocument
     from snellen.formats.xml import read_xml
 
     try:
-        document = read_xml(folder.file(path), "object/name")
+        document = read_xml(folder.file(path), ".//object/name")
     except InputError as error:
         for fault in error.faults:
             where = f"{base_name(path)}, {fault.record}".removesuffix(", ")
@@ -174,13 +174,14 @@ def _parsed(folder: Folder, path: str, name: str, faults: Faults) -> XmlDocument
 
 def _objects(document: XmlDocument, path: str, name: str, faults: Faults) -> list[_Object]:
     objects = []
-    for element in document.root.iterfind("object"):
+    for element in document.root.iter("object"):  # some converters wrap them in <objects>
         label, box = (element.findtext("name") or "").strip(), element.find("bndbox")
         texts = [None if box is None else box.findtext(side) for side in _SIDES]
         corners = [number for number in map(as_finite, texts) if number is not None]
         flag = (element.findtext("difficult") or "").strip()
         difficult = False if flag in ("", "Unspecified") else as_bool(flag)
-        if label and len(corners) == 4 and difficult is not None:
+        boxes = len(element.findall("bndbox"))
+        if label and len(corners) == 4 and difficult is not None and boxes == 1:
             objects.append((label, corners, difficult))
             continue
         if not label:
@@ -189,6 +190,8 @@ def _objects(document: XmlDocument, path: str, name: str, faults: Faults) -> lis
             fault = "is a rotated box", "export upright boxes, as <bndbox>", "rotated_boxes"
         elif box is None:
             fault = "has no <bndbox>", "give every object a box", "missing_bbox"
+        elif boxes > 1:
+            fault = f"has {boxes} <bndbox>", "give each box an <object> of its own", "bad_box"
         elif len(corners) < 4:
             fault = f"has the box {shown(texts)}", f"give {', '.join(_SIDES)} as numbers", "bad_box"
         else:

@@ -29,7 +29,14 @@ from snellen.datasets.folders import (
 from snellen.datasets.options import FileOptions, Purpose
 from snellen.datasets.pose_rows import guess_pose, read_as_poses
 from snellen.datasets.records import Dataset, rotated_boxes
-from snellen.datasets.rows import TextRows, in_pixels, read_rows, turned_rectangles, yolo_shapes
+from snellen.datasets.rows import (
+    TextRows,
+    in_pixels,
+    looks_like_rows,
+    read_rows,
+    turned_rectangles,
+    yolo_shapes,
+)
 from snellen.formats.blame import Blame
 from snellen.formats.ids import base_name, composed, has_image_suffix
 from snellen.formats.limits import MAX_YAML_CHARACTERS
@@ -185,6 +192,8 @@ def read_labelled(
     if orphans := [path for path in labels if path not in owners]:
         message = f"{name}: {counted(len(orphans), 'label file')} without an image, left out"
         notices.append(Notice("labels_without_image", f"{message}: {some(orphans, 3)}."))
+    unlabelled = [one for one, path in zip(images, paths, strict=True) if path not in there]
+    notices += _of_misplaced(name, folder, unlabelled)
 
     with Faults() as faults:
         shared = [p for at, p in enumerate(paths) if owners[p] != at and texts.get(p)]
@@ -216,6 +225,17 @@ def read_labelled(
     return replace(dataset, keypoint_count=pose[0] if pose else 0)
 
 
+def _of_misplaced(name: str, folder: Folder, unlabelled: Sequence[str]) -> list[Notice]:
+    """LabelImg saves labels beside their image, also in a data set that has a folder for them."""
+    beside = filter(folder.is_file, (f"{image.rpartition('.')[0]}.txt" for image in unlabelled))
+    paths = [p for p in beside if looks_like_rows(folder.read(p).decode(errors="replace"))]
+    message = (
+        f"{name}: {counted(len(paths), 'label file')} beside the images, left out: "
+        f"{some(paths, 3)}. Their images count as empty. Move them to the folder of labels."
+    )
+    return [Notice("labels_misplaced", message)] if paths else []
+
+
 def _checked(rows: TextRows, categories: Mapping[int, str], pose: tuple[int, int] | None) -> Any:
     """Check the rows' lengths and ranges, and give their classes."""
     blame, length = rows.blame, rows.length
@@ -229,7 +249,10 @@ def _checked(rows: TextRows, categories: Mapping[int, str], pose: tuple[int, int
     category = rows.classes()
     blame.add(
         ~np.isin(category, list(categories)),
-        lambda row: f"has class {category[row]}, but the names end at {max(categories)}",
+        lambda row: (
+            f"has class {category[row]}, which has no name: the names run from {min(categories)} "
+            f"to {max(categories)}"
+        ),
         "count classes from 0, and give each a name",
         "bad_category",
     )
