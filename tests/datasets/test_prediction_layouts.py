@@ -340,3 +340,25 @@ def test_two_runs_without_a_truth_take_their_class_names_from_a_label_file(cli, 
     write(tmp_path, {"old/a.txt": f"{CAT} 0.9", "new/a.txt": f"{CAT} 0.9", "names": "cat\ndog"})
     outcome = cli("signoff", tmp_path / "old", tmp_path / "new", "--labels", tmp_path / "names")
     assert outcome.status == 0
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [CAT, "0 .2 .2 .3 .2 .3 .6 .2 .6", CAT + " .25 .4 .9" * 17, CAT + " .25 .4 .9 .22 .5 .8"],
+    ids=["box", "polygon", "pose", "another skeleton"],
+)
+def test_a_tracks_id_may_follow_the_score_of_any_shape(tmp_path, yolo, shape):
+    run = write(tmp_path / "run", {"a.txt": f"{shape} 0.9 1\n{shape} 0.8 2"})
+    found, _, _ = detections(yolo, run)
+    assert found.found.score.tolist() == [0.9, 0.8]
+    assert found.pixel_boxes() == pytest.approx(np.array([BOXES[0]] * 2))
+
+
+def test_rows_that_start_with_their_box_are_not_blamed_on_save_conf(tmp_path, yolo):
+    text = str(refusal(yolo, write(tmp_path / "run", {"a.txt": "40.5 20 60 60 0.9 2"})))
+    assert ("start each row with its class" in text, "save_conf" in text) == (True, False)
+
+
+def test_the_name_column_of_ultralytics_tables_outranks_their_class():
+    table = b"xmin,ymin,xmax,ymax,confidence,class,name,image\n1,1,9,9,0.9,1,tv,1.jpg"
+    assert detections(COCO, table)[1] == ["TV"]

@@ -66,7 +66,8 @@ def read(source: Source, options: FileOptions, faults: Faults) -> Results:
 def _classes(sheet: Sheet, blame: Blame) -> tuple[Integers, NDArray[np.object_] | None]:
     """Each row's class id and class name. A table may have either, or both."""
     worded = (key for key in _CLASS if key in sheet.columns and _are_words(sheet.columns[key]))
-    named = _pick(sheet.columns, _CLASS_NAME) or next(worded, "")
+    is_yolo = {"confidence", "class", "name"} <= sheet.columns.keys()  # Ultralytics' data frames
+    named = _pick(sheet.columns, _CLASS_NAME) or next(worded, "name" * is_yolo)
     names = object_column(sheet.columns[named]) if named else None
     category = _pick(sheet.columns, _CATEGORY)
     if names is not None and category == named:

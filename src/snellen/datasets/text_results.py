@@ -123,6 +123,7 @@ def _by_image(rows: TextRows, options: FileOptions, points: int) -> Results:
     """Tell Ultralytics' fractions, which end with the score, from pixels, which start with it."""
     blame, length = rows.blame, rows.length
     category = rows.classes() if rows.words is None else np.full(len(length), NO_CLASS)
+    blame.faults.raise_any()  # if rows do not start with a class, no other cell can be placed
     if not len(length):
         return Results(Instances(rows.file, category, np.zeros((0, 4)), np.zeros(0)), blame.label)
     in_fractions = np.mean(rows.cells(4, 1) > 2) < 0.5  # that cell is a height, a width or x2
@@ -162,16 +163,22 @@ def _ultralytics(
 ) -> Results:
     blame, length, iou_type = rows.blame, rows.length, options.iou_type or "bbox"
     width = int(length[0]) if length.min() == length.max() else 0
+    last = rows.cells(-1, 1)[:, 0]
+    ends_with_id = bool(np.all((last >= 1) & (last == np.floor(last))))  # that of a track
+    extras = [0, 1, 2] if ends_with_id else [0, 1]
     # Rows of one length that fits the skeleton are poses. COCO's 17 points are the usual one.
     poses = [(points, 3), (points, 2)] if points else [(17, 3)] * (iou_type != "segm")
-    pose = next((pose for pose in poses if width - 5 - pose[0] * pose[1] in (0, 1)), None)
+    pose = next((pose for pose in poses if width - 5 - pose[0] * pose[1] in extras), None)
     notices = []
-    if width and not pose and (guess := guess_pose(rows, [0, 1])):
+    if width and not pose and (guess := guess_pose(rows, extras)):
         pose = guess.points, guess.cells
         notices.append(read_as_poses(blame.source, guess))
-    last = rows.cells(-1, 1)[:, 0]
-    is_tracked = width == 7 and not pose and bool(np.all((last >= 1) & (last == np.floor(last))))
-    score = rows.cells(5, 1)[:, 0] if is_tracked else last
+    if pose:
+        is_tracked = width == 7 + pose[0] * pose[1]
+    else:  # a lone outline without a score may well end at the image's lower edge, 1
+        is_odd = bool(np.all((length % 2 == 1) & (length > 5)))
+        is_tracked = ends_with_id and is_odd and (width == 7 or bool(last.max() > 1))
+    score = rows.cells(-2, 1)[:, 0] if is_tracked else last
     if pose:
         unscored = length == 5 + pose[0] * pose[1]
     else:  # a track's id stands where the score would; a percentage is only now and then whole
@@ -185,7 +192,7 @@ def _ultralytics(
         raise bad_option(
             "--box-format", f"does not apply to the shapes in {blame.source}", "drop it"
         )
-    if not pose and iou_type != "segm" and (turned := turned_rectangles(rows, 1)):
+    if not pose and iou_type != "segm" and (turned := turned_rectangles(rows, 1 + is_tracked)):
         notices.append(rotated_boxes(blame.source, turned))
     return Results(found, blame.label, "cxcywh", normalised=True, notices=tuple(notices))
 
