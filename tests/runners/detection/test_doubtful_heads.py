@@ -27,10 +27,10 @@ def rows(boxes, names=PLAIN, batched=True):
 
 @pytest.mark.parametrize("batched", [True, False])
 @pytest.mark.parametrize(("boxes", "head"), [(LEFT_FIRST, "boxes"), (TOP_FIRST, "ssd")])
-def test_fractions_in_an_unknown_order_are_asked_about(scene, boxes, head, batched):
+def test_fractions_in_an_unknown_order_are_warned_of(scene, boxes, head, batched):
     write_onnx(scene.model, rows(boxes, batched=batched))
     outcome = scene.run()
-    assert outcome.codes == ["bad_model"] and f"--head {head} " in outcome.err
+    assert outcome.codes == ["box_order_assumed"] and f"--head {head}" in outcome.err
     outcome = scene.score("--head", head)
     assert outcome.json["metrics"]["AP"] == pytest.approx(1) and not outcome.codes
 
@@ -56,14 +56,15 @@ def test_a_model_that_is_only_probably_an_ssd_is_read_as_one_with_a_warning(scen
 
 @pytest.mark.parametrize(("queries", "classes"), [(100, 1), (100, 3), (900, 80), (300, 365)])
 @pytest.mark.parametrize("labelled", [True, False])
-def test_queries_of_an_unusual_number_are_not_taken_for_a_yolos(scene, queries, classes, labelled):
+def test_queries_of_an_unusual_number_never_pass_for_a_yolos(scene, queries, classes, labelled):
     table = np.zeros((1, queries, 4 + classes))
     table[0, :2, :5] = [*CENTRES[0], 0.75]
     write_onnx(scene.model, [Output(table)], (1, 3, 640, 640))
     scene.labels.write_text("\n".join(["cat", *(f"c{n}" for n in range(1, classes))]))
     scene.labels = scene.labels if labelled else None
     outcome = scene.run()
-    assert outcome.codes == ["bad_model"] and "--head rt-detr" in outcome.err
+    assert outcome.codes == ["head_assumed" if labelled else "bad_model"]
+    assert "--head rt-detr" in outcome.err
     assert scene.detect("--head", "rt-detr") == close([CAT, CAT])
 
 

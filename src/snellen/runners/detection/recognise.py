@@ -13,7 +13,7 @@ from snellen.runners.detection.heads import Head, HeadError, Probe
 from snellen.runners.detection.options import DetectorOptions, Method
 from snellen.runners.detection.preprocess import Preprocessing
 from snellen.runners.detection.ssd import FinishedRows, recognise_rows
-from snellen.runners.detection.yolo import TASKS, other_task, recognise_yolo
+from snellen.runners.detection.yolo import TASKS, Yolo, other_task, recognise_yolo
 
 _HEADS = (  # tried in this order
     (("ssd", "boxes"), recognise_rows),
@@ -46,13 +46,19 @@ def recognise_head(probe: Probe) -> Head:
 
 def doubts_of(head: Head, model: object) -> list[Notice]:
     """Say what was assumed of a head that the model does not settle."""
-    if not (isinstance(head, FinishedRows) and head.is_assumed):
-        return []
-    message = (
-        f"{model} does not say how its boxes are ordered, so they were read as an SSD's: y1, x1, "
-        "y2, x2. If they are x1, y1, x2, y2, give --head boxes; otherwise, --head ssd."
-    )
-    return [Notice("box_order_assumed", message)]
+    if isinstance(head, FinishedRows) and head.is_assumed:
+        message = (
+            f"{model} does not say how its boxes are ordered, so they were read as an SSD's: y1, "
+            "x1, y2, x2. If they are x1, y1, x2, y2, give --head boxes; otherwise, --head ssd."
+        )
+        return [Notice("box_order_assumed", message)]
+    if isinstance(head, Yolo) and head.is_assumed:
+        message = (
+            f"{model} was read as a YOLO, but its output fits an RT-DETR too. If its rows are "
+            "queries, give --head rt-detr; otherwise, --head yolov8."
+        )
+        return [Notice("head_assumed", message)]
+    return []
 
 
 def choose_preprocessing(

@@ -132,14 +132,10 @@ def _form(probe: Probe, reach: float, has_count: bool, batched: bool) -> tuple[H
     if not in_pixels or (probe.from_tensorflow and batched and not is_torchvisions):
         if is_tensorflows and not is_torchvisions:
             return "ssd", False
-        if is_converted or (has_count and reach):
-            return "ssd", True
-        if not reach:
-            return "boxes", False
-    elif is_torchvisions or not is_tensorflows:
+        return ("ssd", True) if is_converted or reach else ("boxes", False)
+    if is_torchvisions or not is_tensorflows:
         return "boxes", False
-    top_first = "--pixel-boxes" if in_pixels else "--head ssd"
-    fix = f"give --head boxes if they are x1, y1, x2, y2, or {top_first} if they are y1, x1, y2, x2"
+    fix = "give --head boxes if they are x1, y1, x2, y2, or --pixel-boxes if they start with y1"
     raise HeadError("does not say whether its boxes start with the left or the top", fix)
 
 

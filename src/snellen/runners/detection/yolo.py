@@ -55,6 +55,7 @@ class Yolo:
     max_detections: int
     step: float  # of the output's quantisation, or 0
     channels_last: bool = False  # of the mask prototypes
+    is_assumed: bool = False  # its rows could as well be RT-DETR's queries
 
     def decode(self, outputs: Outputs, size: tuple[int, int]) -> ImageDetections:
         """Give each candidate its best class, then keep the best that overlap no better one."""
@@ -138,9 +139,7 @@ def recognise_yolo(probe: Probe) -> Yolo | None:
     if found is None:
         return None
     name, transposed, features = found
-    if name == "yolov8" and transposed and not masks and _may_be_queries(probe, sample[output][0]):
-        fix = "give --head rt-detr if its rows are queries, or --head yolov8 if they are anchors"
-        raise HeadError("could have an rt-detr head or a yolov8 head", fix)
+    by_rows = name == "yolov8" and transposed and not masks
     first = _BEFORE_CLASSES.get(name)
     if first is None:
         probe.refuse_nms_iou()
@@ -155,6 +154,7 @@ def recognise_yolo(probe: Probe) -> Yolo | None:
         how.max_detections or MAX_DETECTIONS,
         probe.tensors[output].scale,
         channels_last,
+        by_rows and _may_be_queries(probe, sample[output][0]),
     )
 
 
