@@ -1,4 +1,4 @@
-"""A base that was cut short is never the reason for a pass."""
+"""A base that was cut short does not let a worse model pass."""
 
 import json
 import shutil
@@ -68,18 +68,22 @@ def test_gaps_change_neither_a_failure_nor_a_floor():
     assert gate(first(100), WHOLE, {"rule": [{"metric": "AP", "min": 0.1}]}).verdict == "pass"
 
 
-def test_a_slice_that_lies_in_a_small_gap_does_not_pass():
+def test_a_better_model_passes_the_gate_against_a_sparse_base_with_a_warning():
+    decision = gate(first(100), WHOLE)
+    assert decision.verdict == "pass" and "base_incomplete" in codes(decision)
+    assert snellen.signoff(first(100), WHOLE, truth=TRUTH, rules=RULES).verdict == "unsure"
+
+
+def test_a_slice_that_lies_in_a_small_gap_is_warned_of():
     late = {"light": {key: "night" if key > 165 else "day" for key in range(1, 201)}}
     results = [snellen.score("coco", TRUTH, one, attributes=late) for one in (first(165), WHOLE)]
-    rules = {"rule": [{"metric": "AP", "slice": "light", "max_drop": 0.01}]}
-    assert {one.name: one.verdict for one in gate(*results, rules, None).checks} == {
-        "AP where light=day": "pass",
-        "AP where light=night": "unsure",
-    }
+    for part, expected in (("light=day", False), ("light=night", True)):
+        rules = {"rule": [{"metric": "AP", "slice": part, "max_drop": 0.01}]}
+        assert ("base_incomplete" in codes(gate(*results, rules, None))) == expected
 
 
 def test_a_flag_or_the_record_of_its_run_vouches_for_a_base(cli, tmp_path):
-    files = {"base.json": first(100), "new.json": WHOLE, "truth.json": TRUTH}
+    files = {"base.json": first(100), "new.json": WORSE, "truth.json": TRUTH}
     for name, value in files.items():
         (tmp_path / name).write_text(json.dumps(value))
     (rules := tmp_path / "gate.toml").write_text('[[rule]]\nmetric = "AP"\nmax_drop = 0.01')
@@ -111,8 +115,8 @@ def test_other_benchmarks_have_gaps_too(demo_of, tmp_path, name):
     base = snellen.score(name, files.truth, cut, **files.options)
     main = base.rules.headline(base.evidence)[0]
     rules = {"rule": [{"metric": main, "max_relative_drop": 0.5, "min_samples": 2}]}
-    assert gate(base, saved[1], rules, None, trust_base=True).verdict == "pass"
-    assert gate(base, saved[1], rules, None).verdict == "unsure"
+    assert "base_incomplete" not in codes(gate(base, saved[1], rules, None, trust_base=True))
+    assert "base_incomplete" in codes(gate(base, saved[1], rules, None))
 
 
 def test_without_labels_a_base_that_lacks_many_images_cannot_vouch_for_them():

@@ -9,12 +9,9 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from snellen.analysis.decision import Check
 from snellen.core.benchmark import Scorecard
 from snellen.core.errors import Notice, counted, some
-from snellen.core.evidence import Evidence
 from snellen.metrics.arrays import Flags
 
 DOUBT = "a pass could rest on that"  # how the reason of a check ends, if gaps left it unsure
@@ -22,13 +19,10 @@ LEAST_ANSWERED = 0.8  # the share of a check's samples that must remain without 
 _PARTLY_RUN = ("images_not_run", "unreadable_images")  # the warnings of a run's record
 
 
-def gaps_of(base: Scorecard, new: Scorecard) -> tuple[Flags, int]:
-    """Mark the samples that have something to find and that only the new model answers.
-
-    Also count all those that have something to find.
-    """
-    (asked, before), (_, after) = _answers(base.evidence), _answers(new.evidence)
-    return asked & after & ~before & (not is_whole(base)), int(asked.sum())
+def gaps_of(base: Scorecard, new: Scorecard) -> Flags:
+    """Mark the samples that have something to find and that only the new model answers."""
+    before, after = (card.rules.unanswered(card.evidence) for card in (base, new))
+    return before & ~after & (not is_whole(base))
 
 
 def is_whole(base: Scorecard) -> bool:
@@ -55,20 +49,3 @@ def doubted(
         for at, one in enumerate(checks)
     ]
     return changed, Notice("base_incomplete", message)
-
-
-def _answers(evidence: Evidence) -> tuple[Flags, Flags]:
-    """Mark the samples that have something to find, and those that have an answer."""
-    samples, every = evidence.samples, np.ones(len(evidence), np.bool_)
-    if "decided_by" in samples:  # judged answers
-        return every, samples["decided_by"] != "missing"
-    if "missing_tasks" in evidence.constants:
-        return every, ~np.isin(samples["task"], evidence.constants["missing_tasks"])
-    for truths, predictions in (("objects", "detections"), ("truths", "predictions")):
-        if truths in evidence.tables and predictions in evidence.tables:
-            asked, answered = (
-                np.bincount(evidence.tables[name]["sample"], minlength=len(evidence)) > 0
-                for name in (truths, predictions)
-            )
-            return asked, answered
-    return every, every

@@ -32,11 +32,14 @@ def gate(
     *,
     common: bool = False,
     trust_base: bool = False,
+    strict: bool = False,
     bootstrap: Bootstrap = STANDARD,
 ) -> GateOutcome:
     """Check every rule. `common` allows results whose samples differ.
 
     `trust_base` says that the base saw every sample, including those that it has no answer for.
+    Otherwise a pass is taken back if the drop is past its limit without those samples or, if
+    `strict`, unless the check still passes.
     """
     cards, notices = align([base, new], common=common)
     attributes = attributes_of(*cards)
@@ -52,7 +55,7 @@ def gate(
     tested, limits = _test(cards, targets, attributes, bootstrap)
     checks = [_check(one, tested[one.part], cards[0], rules.source) for one in targets]
     if not trust_base:
-        checks, doubts = _despite_gaps(cards, targets, checks, attributes, bootstrap)
+        checks, doubts = _despite_gaps(cards, targets, checks, attributes, bootstrap, strict)
         notices += doubts
     checks = [_unless_nil(one, cards[0]) for one in checks]
     notices += [*inherited_warnings(cards), *limits]
@@ -101,29 +104,33 @@ def _despite_gaps(
     checks: list[Check],
     attributes: Mapping[str, Labels],
     bootstrap: Bootstrap,
+    strict: bool,
 ) -> tuple[list[Check], list[Notice]]:
-    """Let a drop pass only if it also passes without the samples that the base left unanswered."""
-    base, (gaps, asked) = cards[0], gaps_of(*cards)
+    """Test each drop that passed again, without the samples that the base left unanswered."""
+    base, gaps = cards[0], gaps_of(*cards)
     passed = {at for at, one in enumerate(checks) if (one.kind, one.verdict) == ("metric", "pass")}
     if not passed or not gaps.any():
         return checks, []
-    if asked - gaps.sum() >= LEAST_ANSWERED * asked:
-        rest = [replace(card, evidence=card.evidence.select(~gaps)) for card in cards]
-        labels = {name: values[~gaps] for name, values in attributes.items()}
-        again = {
-            at: targets[at]
-            for at in sorted(passed)
-            if (part := targets[at].part) is None or part[1] in labels[part[0]]
-        }
-        tested = _test(rest, list(again.values()), labels, bootstrap)[0]
-        for at, target in again.items():
-            changes = tested[target.part].changes
-            change = target.among(changes.metrics, changes.classes)
-            if change and change.units >= LEAST_ANSWERED * (checks[at].units or 0):
-                any_size = replace(target, rule=replace(target.rule, min_samples=0))
-                if _check_drop(any_size, change, base).verdict == "pass":
-                    passed.remove(at)
-    checks, notice = doubted(checks, passed, cards, gaps)
+    rest = [replace(card, evidence=card.evidence.select(~gaps)) for card in cards]
+    labels = {name: values[~gaps] for name, values in attributes.items()}
+    again = {
+        at: targets[at]
+        for at in sorted(passed)
+        if not gaps.all() and ((part := targets[at].part) is None or part[1] in labels[part[0]])
+    }
+    tested = _test(rest, list(again.values()), labels, bootstrap)[0]
+    failed = set(passed) if gaps.all() else set()
+    for at, target in again.items():
+        changes = tested[target.part].changes
+        if change := target.among(changes.metrics, changes.classes):
+            any_size = replace(target, rule=replace(target.rule, min_samples=0))
+            check = _check_drop(any_size, change, base)
+            left = min(change.units / (checks[at].units or 1), 1 - gaps.mean())
+            if check.is_past_limit:
+                failed.add(at)
+            elif check.verdict == "pass" and left >= LEAST_ANSWERED:
+                passed.remove(at)
+    checks, notice = doubted(checks, passed if strict else failed, cards, gaps)
     return checks, [notice] if passed else []
 
 
@@ -132,7 +139,8 @@ def _unless_nil(check: Check, base: Scorecard) -> Check:
     main = base.rules.headline(base.evidence)[0]
     if (check.name, check.verdict) != (main, "pass") or base.rules.lower_is_better(main):
         return check
-    if not check.is_vacuous or (check.base or 0) > _NEXT_TO_NOTHING * base.rules.scale:
+    best = max(check.base or 0, check.new or 0)
+    if not check.is_vacuous or best > _NEXT_TO_NOTHING * base.rules.scale:
         return check
     return replace(check, verdict="unsure", reason="the base scores too little to show a drop")
 

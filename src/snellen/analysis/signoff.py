@@ -89,7 +89,7 @@ def sign_off(
     fates = Fates.of(runs.pairs, *thresholds)
     on_agreement, untestable = _testable(on_agreement, after.metrics)
     parts = [
-        gate(cards[0], cards[1], own, trust_base=trust_base, bootstrap=bootstrap)
+        gate(cards[0], cards[1], own, trust_base=trust_base, strict=True, bootstrap=bootstrap)
         for cards, own in ((runs.scored, on_scores), (runs.agreement, on_agreement))
         if cards
     ]

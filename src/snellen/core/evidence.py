@@ -62,6 +62,10 @@ class Evidence:
         """The weights that give the official number."""
         return np.ones(len(self))
 
+    def has_rows(self, table: str) -> NDArray[np.bool_]:
+        """Mark the samples that have a row in this table."""
+        return np.bincount(self.tables[table]["sample"], minlength=len(self)) > 0
+
     def select(self, keep: NDArray[np.bool_]) -> Evidence:
         """Keep the marked samples and all their rows."""
         renumbered = np.cumsum(keep) - 1

@@ -177,6 +177,10 @@ class AnalysisHooks(HostingHooks[OptionsT]):
         """For the classes of a `Summary`: how many samples hold a true instance of each class."""
         return {}
 
+    def unanswered(self, evidence: Evidence) -> NDArray[np.bool_]:
+        """Mark the samples that have something to find, and no prediction at all."""
+        return np.zeros(len(evidence), np.bool_)
+
     def confidences(self, evidence: Evidence) -> tuple[NDArray[Any], NDArray[Any]] | None:
         """Each prediction's stated confidence and how right it was, both from 0 to 1."""
         return None

@@ -135,6 +135,9 @@ class BenchLmm(Benchmark[BenchLmmOptions, LmmTruth, Answers]):
         given = [bool(predictions.outputs.get(one.key, "").strip()) for one in truth.questions]
         return sum(given) / len(given)
 
+    def unanswered(self, evidence: Evidence) -> NDArray[np.bool_]:
+        return np.asarray(evidence.samples["decided_by"] == "missing")
+
     def metric_sizes(self, evidence: Evidence) -> Mapping[str, int]:
         images = evidence.samples["cluster"]
         return {

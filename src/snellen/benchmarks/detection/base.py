@@ -229,6 +229,9 @@ class DetectionBenchmark(Benchmark[OptionsT, Truth, Predictions]):
     def metric_kind(self, evidence: Evidence, metric: str) -> MetricKind:
         return "ranked" if metric in self.protocol_of(evidence).metrics else "mean"
 
+    def unanswered(self, evidence: Evidence) -> NDArray[np.bool_]:
+        return evidence.has_rows("objects") & ~evidence.has_rows("detections")
+
     def class_sizes(self, evidence: Evidence) -> Mapping[str, int]:
         names = evidence.constants["class_names"]
         labels, samples = required_objects(evidence)

@@ -168,6 +168,9 @@ class Grit(Benchmark[GritOptions, GritTruth, GritSubmission]):
     def support(self, evidence: Evidence) -> Mapping[str, int]:
         return aggregate.support(evidence)
 
+    def unanswered(self, evidence: Evidence) -> NDArray[np.bool_]:
+        return np.isin(evidence.samples["task"], evidence.constants["missing_tasks"])
+
     def metric_sizes(self, evidence: Evidence) -> Mapping[str, int]:
         return aggregate.metric_sizes(evidence)
 

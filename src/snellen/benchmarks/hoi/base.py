@@ -87,6 +87,9 @@ class Interactions(Benchmark[OptionsT, TruthT, PredictionsT]):
         names = np.array(["0", *_CROWDS.values()])
         return {"triplets": names[np.searchsorted(list(_CROWDS), _triplets(evidence), "right")]}
 
+    def unanswered(self, evidence: Evidence) -> NDArray[np.bool_]:
+        return evidence.has_rows("truths") & ~evidence.has_rows("predictions")
+
     def class_sizes(self, evidence: Evidence) -> Mapping[str, int]:
         truths = evidence.tables["truths"]
         _, first = np.unique(keyed(truths["sample"], truths["label"]), return_index=True)
