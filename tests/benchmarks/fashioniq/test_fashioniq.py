@@ -171,6 +171,23 @@ def test_embeddings_may_come_by_category_in_one_file_or_in_batches():
     assert whole.warnings == joined.warnings == ()
 
 
+@pytest.mark.parametrize("prefix", ["", "dress/"])
+def test_a_vector_for_each_caption_is_not_scored_as_one_for_each_query(prefix):
+    given = vectors("dress")
+    given |= {"pair_ids": [f"{prefix}{n}" for n in range(80)], "query": given["query"].repeat(2, 0)}
+    assert "more queries than the 40 of dress val" in refusal(given)["wrong_query"]
+
+
+def test_a_misspelt_category_is_refused_and_one_that_the_truth_lacks_is_not():
+    def joined(prefix):
+        parts = [vectors("dress", "dress/"), vectors("shirt", "shirt/"), vectors("toptee", prefix)]
+        return {name: np.concatenate([one[name] for one in parts]) for name in parts[0]}
+
+    assert "50 queries of no category: top/0" in refusal(joined("top/"))["unknown_category"]
+    alone = score(joined("toptee/"), {"dress": TRUTH["dress"]})
+    assert alone.metrics == score(vectors("dress")).metrics
+
+
 def test_an_evaluator_takes_lists_under_qualified_ids():
     evaluator = snellen.Evaluator("fashioniq", TRUTH)
     for category, records in zip(CATEGORIES, MODEL, strict=True):

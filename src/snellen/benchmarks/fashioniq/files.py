@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from snellen.core.context import Context
-from snellen.core.errors import Faults, InputError, shown
+from snellen.core.errors import Faults, InputError, counted, shown, some
 from snellen.core.options import option
 from snellen.core.source import Source
 from snellen.engines.retrieval.annotations import (
@@ -117,12 +117,17 @@ def embedded_categories(source: Source, split: QuerySplit) -> Mapping[str, Searc
         held = [key for key in split.searches if split.references(key) <= names]
         category = _one_category(source, split, held, len(ids))
         searches = {category: split.searches[category]}
+    if stated and (odd := sorted(one for one in ids if one.partition("/")[0] not in CATEGORIES)):
+        problem = f"has {counted(len(odd), 'query', 'queries')} of no category: {some(odd, 3)}"
+        fix = "start each of pair_ids with dress/, shirt/ or toptee/"
+        raise InputError(source, "", problem, fix, code="unknown_category")
     for key, search in searches.items():
-        # If a board has withdrawn a query, each later vector would be scored as the next query's.
+        # After one vector too many, each later one would be scored as the next query's.
         size = len(search.queries)
-        if source.upload and (f"{key}/{size}" if stated else str(size)) in ids:
+        if (f"{key}/{size}" if stated else str(size)) in ids:
             problem = f"has more queries than the {size:,} of {search.split}"
-            raise InputError(source, "", problem, _keep_order(search), code="wrong_query")
+            fix = f"give one vector for each record of {search.split}, numbered in order from 0"
+            raise InputError(source, "", problem, fix, code="wrong_query")
     return searches
 
 
