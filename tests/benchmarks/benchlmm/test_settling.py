@@ -143,6 +143,22 @@ def test_a_filled_sheet_is_never_written_over(cli, files, todo):
     assert todo.read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    ("old", "new"), [("MRI/1", "MRI/1;ask Ann"), ("verdict", "Verdict (Ann)"), ("Soup", '"Soup')]
+)
+def test_a_filled_sheet_with_a_slip_in_it_is_not_written_over(cli, files, todo, old, new):
+    before = save_csv(todo, filled(todo, 1, 0)).read_bytes().replace(old.encode(), new.encode())
+    todo.write_bytes(before)
+    found = cli("score", "benchlmm", *files, "--undecided", todo, "--json")
+    assert (found.codes, todo.read_bytes()) == (["holds_verdicts"], before)
+
+
+def test_a_file_that_is_no_sheet_is_replaced(cli, files, todo):
+    todo.write_text("some notes")
+    assert cli("score", "benchlmm", *files, "--undecided", todo).status == 0
+    assert len(read_csv(todo)) == 2
+
+
 def test_a_person_overrules_the_rules_with_a_warning_and_spares_the_judge(files, endpoint):
     asked = {"question": "Which part? Be brief.", "answer": "Head", "verdict": 0}
     rows = [asked | {"reply": "Head"}, asked | {"reply": "<answer>Brain</answer>"}]
@@ -206,6 +222,9 @@ def test_a_synonym_stands_for_a_word_of_the_ground_truth(question, answer, reply
         "# medical terms, mostly\nhead, brain\n\naxial, transverse, horizontal\n",
         "\ufeffsep=;\r\nHorizontal;Axial;Transverse\r\nBrain;The head;\r\n",
         'head\t"brain"\naxial\ttransverse\thorizontal',
+        "head, brain\naxial, transverse; horizontal\n",
+        "head, brain  # the organ, mostly\naxial, transverse, horizontal\n",
+        '"# terms, mostly"\r\n"head, brain"\r\n"axial, transverse, horizontal"\r\n',
         '{"Head": "brain", "transverse": ["axial", "horizontal"]}',
     ],
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -23,6 +24,8 @@ from snellen.formats.text import head_text
 
 Term: TypeAlias = tuple[str, ...]  # the tokens of a word or a phrase
 _MOST_SPELLINGS = 200  # of one accepted answer
+_SEPARATOR = re.compile(r"[;\t]|(?<!\d),|,(?!\d{3})")  # 1,000 is one word
+_COMMENT = re.compile(r"(?:^|\s)#(?!\d).*", re.DOTALL)
 _FORM = "write the words that mean the same on one line, as in: head, brain"
 
 
@@ -98,7 +101,10 @@ def read_synonyms(source: Source) -> Synonyms:
 
 def _groups(source: Source) -> Iterator[tuple[str, object]]:
     if not source.is_loaded and not head_text(source).lstrip().startswith(("{", "[")):
-        yield from ((f"line {line}", cells) for line, cells in read_lists(source))
+        for line, cells in read_lists(source):
+            # A file may mix its separators, and a spreadsheet may hold a whole line in one cell.
+            if text := _COMMENT.sub("", "\t".join(cells)):
+                yield f"line {line}", _SEPARATOR.split(text)
         return
     value = read_json(source)
     if isinstance(value, Mapping):

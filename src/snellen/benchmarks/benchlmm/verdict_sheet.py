@@ -26,6 +26,7 @@ from snellen.formats.files import is_file
 from snellen.formats.guard import unguarded
 from snellen.formats.ids import composed
 from snellen.formats.json import read_records
+from snellen.formats.text import head_text
 from snellen.formats.values import as_finite
 
 _TEXTS = ("question", "answer", "reply")
@@ -77,11 +78,21 @@ def _key(cells: Sequence[str]) -> str:
 def check_unfilled(path: Path) -> None:
     """Refuse to write an empty sheet over someone's work."""
     check_output(path)
+    if not is_file(path):
+        return
+    source, start = Source.of(path, "undecided"), ""
     try:
         with unguarded():
-            rows = list(_rows(Source.of(path, "undecided"))) if is_file(path) else []
-    except InputError:
-        return  # it is no sheet, and is replaced as any output would be
+            start = head_text(source)
+            rows = list(_rows(source))
+    except InputError as error:
+        if not _KEY.search(start):
+            return  # it is no sheet, and is replaced as any output would be
+        problem = f"may hold verdicts, but cannot be read: {error.faults[0].problem}"
+        fix = "give --undecided another name"
+        raise InputError(
+            path, error.faults[0].record, problem, fix, code="holds_verdicts"
+        ) from None
     if filled := sum(bool(row.get("verdict")) for _, row in rows):
         fix = f"read it with --verdicts {path}, and give --undecided another name"
         problem = f"already holds {counted(filled, 'verdict')}"
