@@ -109,6 +109,22 @@ def test_coco_results_on_the_listing_answer_all_three(sitting):
     assert accuracies == pytest.approx([100] * 3, abs=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        (lambda n: {"category_id": 0} if n == 0 else {}, "unknown_category"),
+        (lambda n: {"score": 75}, "scores_out_of_range"),
+        (lambda n: {"score": 0.25}, "all_below_threshold"),
+        (lambda n: {"bbox": [n / 2, 5, 40 + n / 2, 20]}, "likely_misread"),
+        (lambda n: {"bbox": [n, 5, 10, 20]}, None),
+    ],
+)
+def test_results_that_seem_misread_are_warned_of(sitting, change, code):
+    rows = [row | change(n) for n, row in enumerate(sitting.right_rows() * 2)]
+    given = "--listing", sitting.listing()[0], "--task", "localization"
+    assert sitting.detect(sitting.write("r.json", rows), *given).codes == ([code] if code else [])
+
+
 def test_results_may_name_images_by_path(sitting):
     outcome = sitting.detect(sitting.write("r.json", sitting.right_rows("file_name")))
     assert "coco_ids_assumed" in outcome.codes
