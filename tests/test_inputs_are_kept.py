@@ -174,7 +174,7 @@ def writers(truth):
         ["score", "coco", truth, "found.json", "--samples"],
         ["diagnose", "coco", truth, "found.json", "--csv"],
         ["run", "detector", "m.onnx", truth, "-o"],
-        ["compare", *pair, "--format", "csv", "-o"],
+        *(["compare", *pair, "--format", one, "-o"] for one in ("csv", "markdown", "latex")),
         ["gate", *pair, "--rules", "rules.toml", "--junit"],
         ["signoff", *pair, "--markdown"],
         ["signoff", *pair, "-o"],

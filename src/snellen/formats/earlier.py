@@ -21,6 +21,7 @@ _OTHERS = (
     rb"PK(?s:.{28})samples/",  # a result
     rb'\{"id":("[^"]*"|\d+),("task":"\w+",)?"score":|\{"record":',  # rows as JSON Lines
     rb"id(,task)?,score\b|id\r?\n\Z|image_id,class,type,|image,index,class,|model,against,",  # CSV
+    rb"method,benchmark,metric,|### .*\n\n\| (Model|Method) |% Needs \\usepackage",  # other tables
 )
 _NEVER_DATA = (".result", ".run", ".html", ".md", ".tex")
 _BESIDE_A_RUN = (".run", ".journal")
