@@ -473,3 +473,12 @@ def test_labels_that_lie_beside_their_image_and_not_with_the_others_are_named(tm
     assert (notice.code, "images/val/b.txt" in notice.message) == ("labels_misplaced", True)
     assert "a.txt" not in notice.message
     assert labels(write(tmp_path, {"images/val/b.txt": "A cat on a mat."})).notices == ()
+
+
+def test_a_folder_of_a_split_whose_labels_are_misnamed_is_named(tmp_path):
+    files = YOLO | {"images/night/c.jpg": YOLO["images/val/a.jpg"], "labels/nite/c.txt": CAT}
+    files["data.yaml"] = "val: [images/val, images/night]\nnames: [cat, dog]"
+    (notice,) = labels(write(tmp_path, files)).notices
+    assert (notice.code, "images/night " in notice.message) == ("labels_not_found", True)
+    (tmp_path / "labels/night").mkdir()
+    assert labels(tmp_path).notices == ()

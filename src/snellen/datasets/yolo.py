@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -194,6 +194,7 @@ def read_labelled(
         notices.append(Notice("labels_without_image", f"{message}: {some(orphans, 3)}."))
     unlabelled = [one for one, path in zip(images, paths, strict=True) if path not in there]
     notices += _of_misplaced(name, folder, unlabelled)
+    notices += _of_bare_folders(name, folder, unlabelled, there) if texts else []
 
     with Faults() as faults:
         shared = [p for at, p in enumerate(paths) if owners[p] != at and texts.get(p)]
@@ -234,6 +235,19 @@ def _of_misplaced(name: str, folder: Folder, unlabelled: Sequence[str]) -> list[
         f"{some(paths, 3)}. Their images count as empty. Move them to the folder of labels."
     )
     return [Notice("labels_misplaced", message)] if paths else []
+
+
+def _of_bare_folders(
+    name: str, folder: Folder, unlabelled: Sequence[str], labels: Collection[str]
+) -> list[Notice]:
+    """One of a split's folders may have lost its labels, as by a misspelt name."""
+    homes = set(map(posixpath.dirname, unlabelled)) - set(map(posixpath.dirname, labels))
+    bare = sorted(home for home in homes if _label_folder(folder, home) == home)
+    message = (
+        f"{name}: the images in {some(bare, 3)} have no folder of labels, and count as empty. "
+        "Check that folder's name, or make an empty one if they are backgrounds."
+    )
+    return [Notice("labels_not_found", message)] if bare else []
 
 
 def _checked(rows: TextRows, categories: Mapping[int, str], pose: tuple[int, int] | None) -> Any:
