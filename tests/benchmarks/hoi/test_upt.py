@@ -67,6 +67,14 @@ def ride_ap(truth, predictions, **options):
     return snellen.score("hicodet", truth, predictions, **options).classes["ride bicycle"]
 
 
+@pytest.mark.parametrize(("numbers", "warned"), [((1, 2, 3), False), ((2, 1, 3), True)])
+def test_a_cache_warns_of_a_truth_whose_images_were_reordered(cache, numbers, warned):
+    rows = [(), [(SMALL, BIKE, BICYCLE, RIDE)], [(LEFT, BIKE, HORSE, NO_INTERACTION)]]
+    truth = [image(f"HICO_test2015_{n:08}", *row) for n, row in zip(numbers, rows, strict=True)]
+    result = snellen.score("hicodet", truth, cache, protocol="upt")
+    assert ("joined_by_position" in codes(result)) == warned
+
+
 def test_upts_own_numbers(data):
     expected = loaded("hico-upt", "expected.json")
     truth, cache = (

@@ -168,6 +168,14 @@ def _joined(
 
 def _by_position(file: _PredictionFile, truth: HicoTruth, context: Context) -> NDArray[np.int32]:
     if file.layout == "matlab" and file.records == len(truth.images):
+        published = [name for name in truth.images if "HICO_test2015_" in name]
+        if published != sorted(published):
+            message = (
+                f"{file.source} names no images, so its cells are taken in the truth's order, but "
+                "that is not HICO-DET's own. Unless the cache was made from this truth, give "
+                "instances_test2015.json as it is published."
+            )
+            context.warn("joined_by_position", message)
         return np.arange(file.records, dtype=np.int32)
     for protocol in PROTOCOLS.values():
         images = np.flatnonzero(protocol.images(truth.triplets, len(truth.images)))
