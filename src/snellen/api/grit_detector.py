@@ -7,7 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from snellen.api.run_detector import is_model, run_detector
-from snellen.benchmarks.grit.detections import IOU_TYPES, Exam, answers, find_images
+from snellen.benchmarks.grit.detections import (
+    IOU_TYPES,
+    Exam,
+    answers,
+    find_images,
+    warn_of_misreading,
+)
 from snellen.benchmarks.grit.writer import SubmissionWriter
 from snellen.core.context import Context
 from snellen.core.errors import InputError, bad_option, counted, some
@@ -143,6 +149,7 @@ class GritDetectJob:
             _warn_of_silence(source, task, silent, paths, len(paths) - len(places), context)
         samples = [sample for sample in exam.samples[task] if sample.image_id in places]
         names = {**truth.categories, **(read.other_classes or {})}
+        warn_of_misreading(source, task, found, names, self.score_threshold, context)
         for sample, answer, sure in answers(
             samples, found, places, names, self.score_threshold, context
         ):

@@ -65,8 +65,9 @@ class NameIndex:
     """Finds images by name, whatever the folder, suffix, letter case and zero padding.
 
     Of several images that fit, the closest wins: the same stem counts most, then the folders that
-    both paths end in, then the suffix. So among ``day/1.jpg`` and ``night/1.jpg``, the name
-    ``/data/night/1.png`` finds the second, and ``1.jpg`` is ambiguous.
+    both paths end in, then the suffix, then that no folder differs. So among ``day/1.jpg``,
+    ``night/1.jpg`` and ``blurred/night/1.jpg``, the name ``/data/night/1.png`` finds the second,
+    and ``1.jpg`` is ambiguous.
     """
 
     def __init__(self, files: Sequence[str]) -> None:
@@ -115,10 +116,11 @@ class NameIndex:
 
 
 def _closest(name: str, others: Mapping[int, str]) -> int:
-    def closeness(other: str) -> tuple[bool, int, bool]:
-        pairs = zip(_folders(name), _folders(other), strict=False)
+    def closeness(other: str) -> tuple[bool, int, bool, bool]:
+        pairs = list(zip(_folders(name), _folders(other), strict=False))
         shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
-        return image_stem(name) == image_stem(other), shared, base_name(name) == base_name(other)
+        same_stem = image_stem(name) == image_stem(other)
+        return same_stem, shared, base_name(name) == base_name(other), 0 < shared == len(pairs)
 
     ranked = sorted((closeness(other), place) for place, other in others.items())
     return AMBIGUOUS if ranked[-1][0] == ranked[-2][0] else ranked[-1][1]

@@ -125,8 +125,10 @@ def test_results_that_seem_misread_are_warned_of(sitting, change, code):
     assert sitting.detect(sitting.write("r.json", rows), *given).codes == ([code] if code else [])
 
 
-def test_results_may_name_images_by_path(sitting):
-    outcome = sitting.detect(sitting.write("r.json", sitting.right_rows("file_name")))
+@pytest.mark.parametrize("root", ["", "/data/exam/images/"])
+def test_results_may_name_images_by_path(sitting, root):
+    rows = [row | {"image_id": root + row["image_id"]} for row in sitting.right_rows("file_name")]
+    outcome = sitting.detect(sitting.write("r.json", rows))
     assert "coco_ids_assumed" in outcome.codes
     assert sitting.accuracy("loc") == pytest.approx(100, abs=1e-3)
 

@@ -127,7 +127,6 @@ def answers(
             f"{task} ({some(unknown)}), so those samples got empty answers, with confidence 0."
         )
         context.warn("unknown_categories", message)
-    _warn_of_misreading(task, found, categories, threshold, context)
     groups = defaultdict(list)
     for row, key in enumerate(zip(found.image.tolist(), found.category.tolist(), strict=True)):
         groups[key].append(row)
@@ -140,8 +139,13 @@ def answers(
         yield sample, _shapes(task, found.take(kept)), float(np.clip(sure, 0, 1)) * bool(fitting)
 
 
-def _warn_of_misreading(
-    task: str, found: Instances, categories: Mapping[int, str], threshold: float, context: Context
+def warn_of_misreading(
+    source: Source,
+    task: str,
+    found: Instances,
+    categories: Mapping[int, str],
+    threshold: float,
+    context: Context,
 ) -> None:
     """A submission keeps no class id or score, so nothing can show these slips afterwards."""
     assert found.score is not None
@@ -150,29 +154,29 @@ def _warn_of_misreading(
     if len(strangers := found.category[~np.isin(found.category, list(categories))]):
         context.warn(
             "unknown_category",
-            f"Left out {counted(len(strangers), 'detection')} with a class id that has no name "
-            f"({some(np.unique(strangers).tolist())}). If the detector numbers its classes in "
-            "another way, the other ids were misread too: name them with --labels.",
+            f"{source}: left out {counted(len(strangers), 'detection')} with a class id that has "
+            f"no name ({some(np.unique(strangers).tolist())}). If the detector numbers its classes "
+            "in another way, the other ids were misread too: name them with --labels.",
         )
     low, high = found.score.min(), found.score.max()
     if low < -_SCORE_SLACK or high > 1 + _SCORE_SLACK:
         context.warn(
             "scores_out_of_range",
-            f"The detections' scores run from {low:.4g} to {high:.4g}, but --score-threshold and "
+            f"{source}: its scores run from {low:.4g} to {high:.4g}, but --score-threshold and "
             "GRIT's confidences run from 0 to 1. Bring the scores into that range.",
         )
     elif high < threshold:
         context.warn(
             "all_below_threshold",
-            f"No score reaches {threshold:g} (the best is {high:.4g}), so every {task} answer is "
-            "empty. Lower --score-threshold.",
+            f"{source}: no score reaches {threshold:g} (the best is {high:.4g}), so every {task} "
+            "answer is empty. Lower --score-threshold.",
         )
     # Corners that are read as x, y, width, height give every box a width above its x.
     is_wide = task == "localization" and (found.box[:, 2:] > found.box[:, :2]).all()
     if is_wide and len(np.unique(found.box, axis=0)) >= _BOXES_TO_JUDGE:
         context.warn(
             "likely_misread",
-            "The detections' boxes seem to be corners (x1, y1, x2, y2). If they are, write each "
+            f"{source}: its boxes seem to be corners (x1, y1, x2, y2). If they are, write each "
             "bbox as x, y, width, height.",
         )
 
