@@ -94,8 +94,10 @@ class Evidence:
             parts = [shard.tables[name] for shard in shards]
             owners = [part["sample"] + start for part, start in zip(parts, starts, strict=True)]
             owner = renumbered[np.concatenate(owners)]
-            order = np.argsort(owner, kind="stable")[np.count_nonzero(owner < 0) :]
-            tables[name] = take(concatenate(parts) | {"sample": owner}, order)
+            tables[name] = rows = concatenate(parts) | {"sample": owner}
+            if owner.min(initial=0) < 0 or np.any(owner[1:] < owner[:-1]):
+                order = np.argsort(owner, kind="stable")[np.count_nonzero(owner < 0) :]
+                tables[name] = take(rows, order)
         return cls(first.setup, take(samples, kept), tables, first.constants)
 
 
