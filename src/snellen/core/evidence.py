@@ -64,7 +64,7 @@ class Evidence:
 
     def has_rows(self, table: str) -> NDArray[np.bool_]:
         """Mark the samples that have a row in this table."""
-        return np.bincount(self.tables[table]["sample"], minlength=len(self)) > 0
+        return np.diff(np.searchsorted(self.tables[table]["sample"], np.arange(len(self) + 1))) > 0
 
     def select(self, keep: NDArray[np.bool_]) -> Evidence:
         """Keep the marked samples and all their rows."""

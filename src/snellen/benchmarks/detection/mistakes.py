@@ -106,7 +106,7 @@ def _earns_its_order(guess: Guess, score: float, without: float) -> bool:
 def _finds_few(evidence: Evidence) -> bool:
     """Whether few objects are found in the images that have detections at all."""
     objects, found = (evidence.tables[name] for name in ("objects", "detections"))
-    has_any = np.diff(np.searchsorted(found["sample"], np.arange(len(evidence) + 1))) > 0
+    has_any = evidence.has_rows("detections")
     return bool(np.count_nonzero(found["hit"]) <= _LOW * has_any[objects["sample"]].sum())
 
 
